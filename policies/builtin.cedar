@@ -1,0 +1,122 @@
+// The policies that are always in force. policy.yaml supplies the facts that they test.
+// `@code` is the stable code of a decision that the policy makes.
+
+@id("use-skills")
+@code("policy.allowed")
+permit (principal, action in [Action::"activate", Action::"read_resource", Action::"run_script"], resource);
+
+@id("use-grants")
+@code("grant.allowed")
+permit (principal, action in [Action::"read_path", Action::"write_path", Action::"connect", Action::"use_env"], resource)
+when { context.granted };
+
+// What a skill says of itself can only narrow.
+
+@id("denied-tools")
+@code("tool.denied")
+forbid (principal, action in [Action::"read_resource", Action::"run_script"], resource)
+when {
+  !context.forScript &&
+  resource.skill.declared.deniedTools.contains(if action == Action::"run_script" then "runScript" else "readResource")
+};
+
+@id("allowed-tools")
+@code("tool.not_allowed")
+forbid (principal, action in [Action::"read_resource", Action::"run_script"], resource)
+when { !context.forScript && !resource.skill.declared.allowedTools.isEmpty() }
+unless {
+  resource.skill.declared.allowedTools.contains(if action == Action::"run_script" then "runScript" else "readResource")
+};
+
+@id("skill-read-list")
+@code("read.denied_by_permissions")
+forbid (principal, action == Action::"read_resource", resource)
+when { !context.forScript && context.unlistedIn.contains("permissions.read") };
+
+@id("skill-execute")
+@code("execute.denied_by_permissions")
+forbid (principal, action == Action::"run_script", resource)
+unless { resource.skill.declared.execute };
+
+// Reading. A script needs its own modules and fonts, so only sensitive files are kept from it.
+
+@id("policy-read-list")
+@code("read.denied_by_permissions")
+forbid (principal, action == Action::"read_resource", resource)
+when { !context.forScript && context.unlistedIn.contains("resources.allow") };
+
+@id("denied-extensions")
+@code("resource.extension_denied")
+forbid (principal, action == Action::"read_resource", resource)
+when { !context.forScript && resource.extensions.containsAny(context.settings.deniedExtensions) };
+
+@id("allowed-extensions")
+@code("resource.extension_not_allowed")
+forbid (principal, action == Action::"read_resource", resource)
+when { !context.forScript && context.unlistedIn.contains("resources.allowedExtensions") };
+
+@id("sensitive-files")
+@code("resource.sensitive_default_denied")
+forbid (principal, action in [Action::"read_resource", Action::"run_script"], resource)
+when { resource.sensitive };
+
+@id("binary-files")
+@code("resource.binary_denied")
+forbid (principal, action == Action::"read_resource", resource)
+when { !context.forScript && resource.binary && !context.settings.allowBinary };
+
+@id("file-size")
+@code("resource.too_large")
+forbid (principal, action == Action::"read_resource", resource)
+when { !context.forScript && resource.size > context.settings.maxFileBytes };
+
+// Running.
+
+@id("script-trust")
+@code("trust.too_low")
+forbid (principal, action == Action::"run_script", resource)
+when { resource.skill.trustLevel < context.settings.minimumTrustForScripts };
+
+@id("script-list")
+@code("script.not_allowed")
+forbid (principal, action == Action::"run_script", resource)
+when { context.unlistedIn.contains("scripts.allow") };
+
+@id("scripts-folder")
+@code("script.outside_scripts")
+forbid (principal, action == Action::"run_script", resource)
+unless { resource.path like "scripts/*" || context.granted };
+
+@id("scripts-switch")
+@code("scripts.disabled")
+forbid (principal, action == Action::"run_script", resource)
+unless { context.settings.scriptsEnabled };
+
+// A skill with a high finding reaches no model and runs nothing.
+
+@id("high-findings")
+@code("findings.high")
+forbid (principal, action in [Action::"read_resource", Action::"run_script"], resource)
+unless { resource.skill.findings.high.isEmpty() };
+
+@id("high-findings-on-activation")
+@code("findings.high")
+forbid (principal, action in [Action::"activate", Action::"install"], resource)
+unless { resource.findings.high.isEmpty() };
+
+@id("untrusted-skills")
+@code("trust.too_low")
+forbid (principal, action == Action::"activate", resource)
+when { resource.trust == "untrusted" };
+
+// What confined code may reach.
+
+@id("protected-paths")
+@code("grant.protected_path")
+forbid (principal, action == Action::"write_path", resource)
+when { resource.protected };
+
+@id("network-switch")
+@code("network.disabled")
+forbid (principal, action == Action::"connect", resource)
+unless { context.settings.networkEnabled };

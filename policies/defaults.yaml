@@ -1,0 +1,15 @@
+# The values that hold where no layer sets a key.
+version: 1
+scripts:
+  enabled: false
+  timeoutMs: 30000
+  maxOutputBytes: 1048576
+  memoryMb: 2048
+trust:
+  default: local
+  minimumTrustForScripts: local
+resources:
+  maxFileBytes: 67108864
+  allowBinary: false
+network:
+  enabled: true # No host is reachable without a grant; `false` overrides every grant.

@@ -1,0 +1,95 @@
+//! Compiles the table of [`super::syscalls`] to a seccomp program. It is written here because
+//! seccompiler cannot shut out the x32 ABI, through which each call has a second number.
+
+use libc::{BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W};
+use libc::{c_long, sock_filter};
+use nix::errno::Errno;
+
+#[cfg(target_arch = "x86_64")]
+const AUDIT_ARCH: u32 = 0xC000_003E;
+#[cfg(target_arch = "aarch64")]
+const AUDIT_ARCH: u32 = 0xC000_00B7;
+#[cfg(target_arch = "riscv64")]
+const AUDIT_ARCH: u32 = 0xC000_00F3;
+
+const X32_BIT: u32 = 0x4000_0000;
+
+// Offsets in `seccomp_data`.
+const NUMBER: u32 = 0;
+const ARCH: u32 = 4;
+const ARGS: u32 = 16;
+
+/// A test of an argument's low 32 bits, which are all that the kernel reads of an `int`.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Test {
+    Is(u32, u32),
+    IsNot(u32, u32),
+    HasAny(u32, u32),
+    /// The argument, a mask, and a value that the masked argument does not have.
+    MaskedIsNot(u32, u32, u32),
+}
+
+/// Refuses a call for which all the tests hold. The first rule that fits decides.
+#[derive(Clone, Debug)]
+pub(super) struct Rule {
+    pub(super) call: c_long,
+    pub(super) tests: Vec<Test>,
+    pub(super) errno: Errno,
+}
+
+pub(super) fn compile(rules: &[Rule]) -> Vec<sock_filter> {
+    let mut program = vec![
+        load(ARCH),
+        jump(BPF_JEQ, AUDIT_ARCH, 1, 0),
+        statement(BPF_RET | BPF_K, libc::SECCOMP_RET_KILL_PROCESS),
+        load(NUMBER),
+        jump(BPF_JGE, X32_BIT, 0, 1),
+        refuse(Errno::ENOSYS),
+    ];
+    for rule in rules {
+        // Built from its end, so that each failing test knows how far to jump.
+        let mut block = vec![refuse(rule.errno)];
+        if !rule.tests.is_empty() {
+            // A failing test lands here, and restores the number for the next rule.
+            block.insert(0, load(NUMBER));
+        }
+        for test in rule.tests.iter().rev() {
+            let out = (block.len() - 1) as u8;
+            match *test {
+                Test::Is(arg, value) => block.extend([jump(BPF_JEQ, value, 0, out), load_arg(arg)]),
+                Test::IsNot(arg, value) => block.extend([jump(BPF_JEQ, value, out, 0), load_arg(arg)]),
+                Test::HasAny(arg, bits) => block.extend([jump(BPF_JSET, bits, 0, out), load_arg(arg)]),
+                Test::MaskedIsNot(arg, mask, value) => block.extend([
+                    jump(BPF_JEQ, value, out, 0),
+                    statement(BPF_ALU | BPF_AND | BPF_K, mask),
+                    load_arg(arg),
+                ]),
+            }
+        }
+        program.push(jump(BPF_JEQ, rule.call as u32, 0, block.len() as u8));
+        program.extend(block.into_iter().rev());
+    }
+    program.push(statement(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW));
+    program
+}
+
+fn statement(code: u32, k: u32) -> sock_filter {
+    sock_filter { code: code as u16, jt: 0, jf: 0, k }
+}
+
+fn jump(test: u32, k: u32, jt: u8, jf: u8) -> sock_filter {
+    sock_filter { jt, jf, ..statement(BPF_JMP | test | BPF_K, k) }
+}
+
+fn load(offset: u32) -> sock_filter {
+    statement(BPF_LD | BPF_W | BPF_ABS, offset)
+}
+
+/// The supported architectures are little-endian, so the low half comes first.
+fn load_arg(index: u32) -> sock_filter {
+    load(ARGS + 8 * index)
+}
+
+fn refuse(errno: Errno) -> sock_filter {
+    statement(BPF_RET | BPF_K, libc::SECCOMP_RET_ERRNO | errno as u32)
+}

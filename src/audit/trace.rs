@@ -1,0 +1,149 @@
+//! The trace of one request.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use crate::policy::{Action, Decision};
+
+/// What happened in one request, and in no other.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Trace {
+    /// `run_` and a UUID.
+    pub run_id: String,
+    #[serde(flatten)]
+    routing: Routing,
+    /// The name of the skill that the request last used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selected_skill: Option<String>,
+    context: Tokens,
+    /// Each read that was asked for.
+    pub tools: Vec<Attempt>,
+    /// Each run that was asked for.
+    pub scripts: Vec<Attempt>,
+    /// Everything, in order.
+    pub events: Vec<Event>,
+}
+
+/// The parts of the record's format that tell how a skill was chosen. A request that names its
+/// skill leaves them empty.
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Routing {
+    user_message: String,
+    candidates: Vec<Value>,
+    retrieved: Vec<Value>,
+    policy_filtered: Vec<Value>,
+    reranked: Vec<Value>,
+}
+
+/// Characters divided by four, rounded up.
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Tokens {
+    catalog_tokens: usize,
+    skill_tokens: usize,
+    resource_tokens: usize,
+}
+
+/// A read or a run, and the gate's answer.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Attempt {
+    /// `readResource` for a read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<&'static str>,
+    /// The file, relative to its skill.
+    pub path: String,
+    /// Whether the gate allowed it.
+    pub allowed: bool,
+    /// Why.
+    pub reason: String,
+    /// The decision's stable code.
+    pub code: String,
+}
+
+/// One step of a request.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Event {
+    /// What kind of step, such as `policy_audit`.
+    #[serde(rename = "type")]
+    pub kind: &'static str,
+    /// The step in words.
+    pub message: String,
+    /// When, in ISO 8601 and UTC.
+    pub timestamp: String,
+    /// Details, which depend on the kind.
+    pub metadata: Map<String, Value>,
+}
+
+impl Trace {
+    pub(crate) fn new() -> Self {
+        Self {
+            run_id: format!("run_{}", uuid::Uuid::new_v4()),
+            routing: Routing::default(),
+            selected_skill: None,
+            context: Tokens::default(),
+            tools: Vec::new(),
+            scripts: Vec::new(),
+            events: Vec::new(),
+        }
+    }
+
+    /// `metadata` is an object. Its null members are left out, apart from a killed script's exit code.
+    pub(crate) fn event(&mut self, kind: &'static str, message: impl Into<String>, metadata: Value) {
+        let mut metadata = if let Value::Object(members) = metadata { members } else { Map::new() };
+        metadata.retain(|key, value| !value.is_null() || key == "exitCode");
+        let message = message.into();
+        tracing::info!(run_id = self.run_id, kind, text = ?message);
+        self.events.push(Event { kind, message, timestamp: format!("{:.3}", Timestamp::now()), metadata });
+    }
+
+    /// One event for each check that passed, and one for the decision.
+    pub(crate) fn decision(&mut self, skill: &str, decision: &Decision) {
+        let target = match decision.action {
+            Action::Activate | Action::ReadResource => "resourcePath",
+            Action::RunScript => "scriptPath",
+            Action::ReadPath | Action::WritePath | Action::UseEnv => "target",
+        };
+        let action = decision.action.name();
+        for code in &decision.passed {
+            let metadata = json!({ "action": action, "allowed": true, "skillName": skill, "code": code, target: decision.target });
+            self.event("policy_audit", format!("{action} of {}: {code}", decision.target), metadata);
+        }
+        let metadata = json!({
+            "action": action,
+            "allowed": decision.allowed,
+            "skillName": skill,
+            "code": decision.code,
+            target: decision.target,
+            "policy": decision.policy,
+            "origin": decision.origin,
+            "remedy": decision.remedy,
+        });
+        self.event("policy_audit", decision.to_string(), metadata);
+    }
+
+    /// Sums up a read or a run by the decision that settled it.
+    pub(crate) fn attempt(&mut self, action: Action, path: &str, decision: &Decision) {
+        let (name, list) = if action == Action::RunScript {
+            (None, &mut self.scripts)
+        } else {
+            (Some("readResource"), &mut self.tools)
+        };
+        list.push(Attempt {
+            name,
+            path: path.into(),
+            allowed: decision.allowed,
+            reason: decision.reason.clone(),
+            code: decision.code.clone(),
+        });
+    }
+
+    pub(crate) fn count_resource(&mut self, text: &str) {
+        self.context.resource_tokens += text.chars().count().div_ceil(4);
+    }
+}

@@ -1,0 +1,74 @@
+//! Reading files that a stranger may have prepared, without hanging or filling memory.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Component, Path, PathBuf};
+
+use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
+use cap_std::fs::{Dir, OpenOptions};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ReadError {
+    #[error("it is not a regular file")]
+    NotRegular,
+    #[error("it is larger than the limit of {} MiB", .0 >> 20)]
+    TooLarge(u64),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// The one use of ambient authority: everything beneath is then reached through the handle.
+pub(crate) fn open_folder(path: &Path) -> io::Result<Dir> {
+    Dir::open_ambient_dir(path, cap_std::ambient_authority())
+}
+
+/// Reads a regular file beneath `folder`. The path's last part must not be a link.
+pub(crate) fn read_in(folder: &Dir, path: &Path, limit: u64) -> Result<Vec<u8>, ReadError> {
+    // Without `nonblock`, opening a FIFO waits for a writer.
+    let mut options = OpenOptions::new();
+    options.read(true).follow(FollowSymlinks::No).nonblock(true);
+    read_regular(folder.open_with(path, &options)?.into_std(), limit)
+}
+
+/// Reads a regular file that the operator chose, through any links.
+pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>, ReadError> {
+    let path = path.canonicalize()?;
+    let (folder, name) = path.parent().zip(path.file_name()).ok_or(ReadError::NotRegular)?;
+    read_in(&open_folder(folder)?, name.as_ref(), limit)
+}
+
+fn read_regular(file: File, limit: u64) -> Result<Vec<u8>, ReadError> {
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        return Err(ReadError::NotRegular);
+    }
+    if metadata.len() > limit {
+        return Err(ReadError::TooLarge(limit));
+    }
+    let mut bytes = Vec::with_capacity(usize::try_from(metadata.len()).unwrap_or(0));
+    // The file may grow while it is read.
+    if file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        return Err(ReadError::TooLarge(limit));
+    }
+    Ok(bytes)
+}
+
+/// The path as the user spelt it, made absolute and free of `..`, with its links kept.
+pub(crate) fn absolute(path: &Path) -> io::Result<PathBuf> {
+    let mut result = PathBuf::new();
+    for component in std::path::absolute(path)?.components() {
+        if component == Component::ParentDir {
+            // The parent of a link is that of its target.
+            result = result.canonicalize()?;
+            result.pop();
+        } else {
+            result.push(component);
+        }
+    }
+    Ok(result)
+}
+
+/// A path with forward slashes on every system, for hashing and matching.
+pub(crate) fn slashed(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}

@@ -1,0 +1,10 @@
+//! What every other module builds on. Nothing here knows of skills or policy.
+
+pub(crate) mod digest;
+pub(crate) mod files;
+pub(crate) mod glob;
+pub(crate) mod places;
+pub(crate) mod problem;
+pub(crate) mod text;
+pub(crate) mod words;
+pub(crate) mod yaml;

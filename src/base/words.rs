@@ -1,0 +1,48 @@
+//! Comparing and quoting names.
+
+use unicode_normalization::UnicodeNormalization;
+
+/// The form in which names and paths are compared: NFKC, in lower case.
+pub(crate) fn fold(text: &str) -> String {
+    if text.is_ascii() {
+        text.to_ascii_lowercase()
+    } else {
+        text.nfkc().flat_map(char::to_lowercase).collect()
+    }
+}
+
+/// Only the letters and digits of a folded name, so that `allowed-tools` equals `allowedTools`.
+pub(crate) fn squash(text: &str) -> String {
+    fold(text).chars().filter(|c| c.is_alphanumeric()).collect()
+}
+
+/// The candidate that `wrong` is most like, with a likeness from 0 to 1.
+pub(crate) fn nearest<'a>(
+    wrong: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<(&'a str, f64)> {
+    let wrong = squash(&excerpt(wrong));
+    let scored =
+        candidates.into_iter().map(|candidate| (candidate, strsim::jaro_winkler(&wrong, &squash(candidate))));
+    scored.max_by(|a, b| a.1.total_cmp(&b.1))
+}
+
+/// A question that offers the nearest candidate, if one is near.
+pub(crate) fn did_you_mean<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    nearest(wrong, candidates)
+        .filter(|(_, likeness)| *likeness > 0.85)
+        .map(|(near, _)| format!("did you mean `{near}`?"))
+}
+
+/// Someone's text, cut to a length that fits in a message.
+pub(crate) fn excerpt(text: &str) -> String {
+    const MAX_CHARS: usize = 200;
+    let mut chars = text.chars();
+    let start: String = chars.by_ref().take(MAX_CHARS).collect();
+    if chars.next().is_some() { start + "…" } else { start }
+}
+
+/// `1 skill`, `2 skills`.
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

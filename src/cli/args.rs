@@ -1,0 +1,227 @@
+//! The commands and their flags.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::BoolishValueParser;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::lint::Profile;
+use crate::runtime::{Error, Runtime, RuntimeBuilder};
+
+/// A security gateway for agent skills: scan them, decide by policy, run them in a sandbox
+#[derive(Parser)]
+#[command(name = "skillbridge", version, propagate_version = true, max_term_width = 100)]
+pub(super) struct Cli {
+    #[command(flatten)]
+    pub(super) global: Global,
+    #[command(subcommand)]
+    pub(super) command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub(super) struct Global {
+    /// Print exactly one JSON value on stdout, for errors too
+    #[arg(long, global = true)]
+    pub(super) json: bool,
+    /// Show absolute paths
+    #[arg(long, global = true)]
+    pub(super) debug: bool,
+    /// Add a policy file, with the Cedar files beside it; it counts as approved
+    #[arg(long, global = true, value_name = "FILE")]
+    policy: Vec<PathBuf>,
+    /// Characters of prompt context; accepted by every command, as SkillBridge's CLI does
+    #[arg(long, global = true, value_name = "N", hide = true, value_parser = clap::value_parser!(u64).range(1..))]
+    budget: Option<u64>,
+}
+
+impl Global {
+    pub(super) fn builder<'a>(&self, roots: impl IntoIterator<Item = &'a PathBuf>) -> RuntimeBuilder {
+        let builder = roots.into_iter().fold(Runtime::builder().surface("cli"), RuntimeBuilder::root);
+        self.policy.iter().fold(builder, RuntimeBuilder::policy)
+    }
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// See the gate at work on built-in examples; needs no network or set-up
+    Quickstart,
+    /// Check skills for hostile content and for faults; exits 1 on errors
+    Lint(Lint),
+    /// The same as `lint`
+    Validate(Lint),
+    /// List the skills in some folders
+    Scan(Roots),
+    /// Print a file of a skill, if policy allows it
+    #[command(
+        override_usage = "skillbridge read [OPTIONS] <ROOT> <SKILL> <FILE>\n       skillbridge read [OPTIONS] <SKILL_DIR> <FILE>"
+    )]
+    Read(Target),
+    /// Run a script of a skill in the sandbox, if policy allows it
+    #[command(
+        override_usage = "skillbridge run [OPTIONS] <ROOT> <SKILL> <SCRIPT> [-- <ARGS>...]\n       skillbridge run [OPTIONS] <SKILL_DIR> <SCRIPT> [-- <ARGS>...]"
+    )]
+    Run(Run),
+    /// Scan skills and print the trace of doing so
+    Trace(Trace),
+    /// Manage policy
+    #[command(subcommand)]
+    Policy(Policy),
+    /// Try the sandbox, load the policy, and list the agents' skill folders
+    Doctor(Doctor),
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args)]
+pub(super) struct Roots {
+    /// Folders that are skills or hold skills
+    #[arg(value_name = "PATH", default_value = ".")]
+    pub(super) paths: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub(super) struct Lint {
+    #[command(flatten)]
+    pub(super) roots: Roots,
+    /// How severely issues are rated
+    #[arg(long, value_enum, default_value_t)]
+    pub(super) profile: Profile,
+    /// The lowest severity that makes the command exit 1
+    #[arg(long, value_enum, default_value = "error")]
+    pub(super) fail_on: FailOn,
+    /// Also print the issues of severity `info`
+    #[arg(long)]
+    pub(super) show_info: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(super) enum FailOn {
+    Error,
+    Warning,
+    Info,
+    Never,
+}
+
+/// A file of a skill.
+#[derive(Args)]
+pub(super) struct Target {
+    /// A folder that holds skills, or the skill's own folder
+    root: PathBuf,
+    /// The skill's id or name; leave it out if ROOT is the skill's own folder
+    skill: String,
+    /// The file, relative to the skill's folder
+    file: Option<String>,
+    /// Look for the skill in this folder too
+    #[arg(long, value_name = "DIR")]
+    skill_dir: Vec<PathBuf>,
+    /// Print the request's trace: on stderr, or as `trace` in the JSON
+    #[arg(long)]
+    pub(super) trace: bool,
+}
+
+impl Target {
+    pub(super) fn builder(&self, global: &Global) -> RuntimeBuilder {
+        global.builder([&self.root].into_iter().chain(&self.skill_dir))
+    }
+
+    /// The skill and the file.
+    pub(super) fn resolve(&self, runtime: &Runtime) -> Result<(String, &str), Error> {
+        if let Some(file) = &self.file {
+            return Ok((self.skill.clone(), file));
+        }
+        let skill = runtime.root_skill().ok_or_else(|| {
+            let message = format!("{} has no SKILL.md", self.root.display());
+            let remedy = "name the skill's own folder, or give the root, the skill's name and the file";
+            Error::NotFound(crate::Problem::new("skill.not_found", message, remedy))
+        })?;
+        Ok((skill, &self.skill))
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Run {
+    #[command(flatten)]
+    pub(super) target: Target,
+    /// An argument for the script, passed on literally
+    #[arg(long = "arg", value_name = "VALUE", allow_hyphen_values = true)]
+    pub(super) args: Vec<String>,
+    /// More arguments for the script
+    #[arg(last = true, value_name = "ARGS")]
+    pub(super) trailing: Vec<String>,
+    #[command(flatten)]
+    pub(super) grants: Grants,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "What the script may do")]
+pub(super) struct Grants {
+    /// Let scripts run; they are off unless this or the policy turns them on
+    #[arg(long, env = "SKILLBRIDGE_ENABLE_SCRIPTS", value_parser = BoolishValueParser::new())]
+    enable_scripts: bool,
+    /// End the script, and all that it started, after this long [default: the policy's, or 30000]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    timeout_ms: Option<u64>,
+    /// Read and write this folder, and start in it
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
+    /// Read this file or folder
+    #[arg(long, value_name = "PATH")]
+    allow_read: Vec<PathBuf>,
+    /// Read and write this file or folder
+    #[arg(long, value_name = "PATH")]
+    allow_write: Vec<PathBuf>,
+    /// Receive this variable of your environment
+    #[arg(long, value_name = "NAME")]
+    allow_env: Vec<String>,
+}
+
+impl Grants {
+    pub(super) fn apply(&self, mut builder: RuntimeBuilder) -> RuntimeBuilder {
+        if self.enable_scripts {
+            builder = builder.enable_scripts(true);
+        }
+        builder =
+            self.timeout_ms.map(Duration::from_millis).into_iter().fold(builder, RuntimeBuilder::timeout);
+        builder = self.workspace.iter().fold(builder, RuntimeBuilder::workspace);
+        builder = self.allow_read.iter().fold(builder, RuntimeBuilder::allow_read);
+        builder = self.allow_write.iter().fold(builder, RuntimeBuilder::allow_write);
+        self.allow_env.iter().fold(builder, RuntimeBuilder::allow_env)
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Trace {
+    #[command(flatten)]
+    pub(super) roots: Roots,
+    /// The same as --json
+    #[arg(long)]
+    pub(super) last: bool,
+    /// Explain the trace in prose, even with --json
+    #[arg(long)]
+    pub(super) explain: bool,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Policy {
+    /// Put the grants, waivers and trust of a project's .skillbridge folder in force, until it changes
+    Approve {
+        /// The project, or any folder in it
+        #[arg(default_value = ".")]
+        path: PathBuf,
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
+}
+
+#[derive(Args)]
+pub(super) struct Doctor {
+    /// Skill roots whose policy is loaded too
+    #[arg(value_name = "PATH")]
+    pub(super) paths: Vec<PathBuf>,
+}

@@ -1,0 +1,171 @@
+//! `doctor`: tries what a run needs, for real.
+
+use std::path::PathBuf;
+
+use clap::CommandFactory;
+use serde::Serialize;
+use serde_json::json;
+use skillbridge_sandbox::Sandbox;
+
+use super::args::{Cli, Doctor, Global};
+use super::output::{BAD, GOOD, Output, Stream, WARNING};
+use super::{FAILURE, Outcome, SUCCESS, USAGE};
+use crate::base::places;
+use crate::base::words::count;
+use crate::runtime::{Error, Toolchain};
+use crate::skill::{Catalog, Root};
+
+/// Where agents look for skills: beneath a project, and beneath the home folder.
+const AGENT_FOLDERS: &[(&str, &str, &str)] = &[
+    (".agents/skills", ".agents/skills", "Codex, Cursor, Gemini CLI, OpenCode"),
+    (".claude/skills", ".claude/skills", "Claude Code, Cursor, OpenCode"),
+    (".codex/skills", ".codex/skills", "Codex, Cursor"),
+    (".cursor/skills", ".cursor/skills", "Cursor"),
+    (".gemini/skills", ".gemini/skills", "Gemini CLI"),
+    (".opencode/skills", ".config/opencode/skills", "OpenCode"),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Status {
+    Ok,
+    Warning,
+    Failed,
+}
+
+#[derive(Serialize)]
+struct Check {
+    name: &'static str,
+    status: Status,
+    message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    remedy: Option<String>,
+}
+
+impl Check {
+    fn ok(name: &'static str, message: String) -> Self {
+        Self { name, status: Status::Ok, message, remedy: None }
+    }
+
+    fn warning(name: &'static str, message: String, remedy: &str) -> Self {
+        Self { name, status: Status::Warning, message, remedy: Some(remedy.into()) }
+    }
+
+    fn failed(name: &'static str, error: &Error) -> Self {
+        Self { status: Status::Failed, ..Self::warning(name, error.to_string(), error.remedy()) }
+    }
+}
+
+#[derive(Serialize)]
+struct SkillFolder {
+    path: String,
+    agents: &'static str,
+    skills: usize,
+}
+
+pub(super) fn run(args: &Doctor, global: &Global, out: &mut Output) -> Outcome {
+    let probe = Sandbox::new().probe();
+    let mut checks = vec![match &probe {
+        Ok(support) => Check::ok(
+            "sandbox",
+            format!(
+                "ran a shell in the `{}` tier, with Landlock ABI {}",
+                support.tier.name(),
+                support.landlock_abi
+            ),
+        ),
+        Err(error) => Check::failed("sandbox", &Error::sandbox(error)),
+    }];
+
+    let runtime = global.builder(&args.paths).build();
+    match &runtime {
+        Err(error) => checks.push(Check::failed("policy", error)),
+        Ok(runtime) => {
+            let describe = |(folder, approved): (PathBuf, bool)| {
+                format!(
+                    "{} ({})",
+                    out.path(&folder).display(),
+                    if approved { "approved" } else { "not approved" }
+                )
+            };
+            let layers = ["built-in defaults".to_owned()]
+                .into_iter()
+                .chain(runtime.layers().into_iter().map(describe));
+            checks.push(Check::ok("policy", layers.collect::<Vec<_>>().join(", ")));
+            checks.extend(
+                runtime
+                    .notices()
+                    .iter()
+                    .map(|notice| Check::warning("policy", notice.to_string(), &notice.remedy)),
+            );
+        }
+    }
+
+    let Toolchain { python, node } = Toolchain::find();
+    checks.extend([("python", python), ("node", node)].map(|(name, found)| match found {
+        Some(interpreter) => Check::ok(name, interpreter.program.display().to_string()),
+        None => Check::warning(name, "not found".into(), "install it if your skills have such scripts"),
+    }));
+
+    let ok = checks.iter().all(|check| check.status != Status::Failed);
+    let folders = skill_folders(out);
+    if out.is_json() {
+        out.json(&json!({
+            "ok": ok,
+            // The name under which scripts written for SkillBridge know this command.
+            "package": "agent-skill-bridge",
+            "name": env!("CARGO_PKG_NAME"),
+            "version": env!("CARGO_PKG_VERSION"),
+            "commands": Cli::command().get_subcommands().map(clap::Command::get_name).collect::<Vec<_>>(),
+            "sandbox": probe.ok().map(|support| json!({ "tier": support.tier, "landlockAbi": support.landlock_abi })),
+            "checks": checks,
+            "skillFolders": folders,
+        }));
+    } else {
+        print(&checks, &folders, out);
+    }
+    Ok(match runtime {
+        Err(Error::Policy(_)) => USAGE,
+        _ if ok => SUCCESS,
+        _ => FAILURE,
+    })
+}
+
+fn skill_folders(out: &Output) -> Vec<SkillFolder> {
+    let home = places::home();
+    let in_project = AGENT_FOLDERS.iter().map(|&(folder, _, agents)| (out.base.join(folder), agents));
+    let in_home =
+        AGENT_FOLDERS.iter().filter_map(|&(_, folder, agents)| Some((home.as_ref()?.join(folder), agents)));
+    let mut folders: Vec<SkillFolder> = Vec::new();
+    for (folder, agents) in in_project.chain(in_home) {
+        let path = out.path(&folder).display().to_string();
+        if let Some(root) =
+            Root::open(&folder).ok().filter(|_| folders.iter().all(|listed| listed.path != path))
+        {
+            folders.push(SkillFolder { path, agents, skills: Catalog::load(vec![root]).entries.len() });
+        }
+    }
+    folders
+}
+
+fn print(checks: &[Check], folders: &[SkillFolder], out: &mut Output) {
+    out.line(concat!(env!("CARGO_PKG_NAME"), " ", env!("CARGO_PKG_VERSION")));
+    for check in checks {
+        let (style, label) = match check.status {
+            Status::Ok => (GOOD, "ok      "),
+            Status::Warning => (WARNING, "warning "),
+            Status::Failed => (BAD, "failed  "),
+        };
+        out.print(Stream::Out, style, label, format_args!("{}: {}", check.name, check.message));
+        check.remedy.iter().for_each(|remedy| out.line(format_args!("        remedy: {remedy}")));
+    }
+    out.line("");
+    out.line(if folders.is_empty() {
+        "No agent has a skill folder here or in your home."
+    } else {
+        "Agents' skill folders, for `skillbridge lint`:"
+    });
+    for folder in folders {
+        out.line(format_args!("  {}  {} ({})", folder.path, count(folder.skills, "skill"), folder.agents));
+    }
+}

@@ -1,0 +1,93 @@
+//! The command line. It translates arguments and results, and decides nothing.
+
+mod args;
+mod doctor;
+mod lint;
+mod output;
+mod policy;
+mod quickstart;
+mod read;
+mod run;
+mod scan;
+mod trace;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use self::args::{Cli, Command};
+use self::output::Output;
+use crate::runtime::Error;
+
+const SUCCESS: u8 = 0;
+/// Findings, a failed check, a denied read, or something not found.
+const FAILURE: u8 = 1;
+/// Bad usage or bad policy.
+const USAGE: u8 = 2;
+const TIMED_OUT: u8 = 124;
+/// A script was denied, or could not be started.
+const NOT_RUN: u8 = 126;
+
+/// A command's exit code, or the error that it leaves to be reported.
+type Outcome = Result<u8, Error>;
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return usage_error(&error).into(),
+    };
+    let mut out = Output::new(cli.global.json, cli.global.debug);
+    let is_run = matches!(cli.command, Command::Run(_));
+    let code = dispatch(cli, &mut out).unwrap_or_else(|error| {
+        out.error(&error, serde_json::Map::new());
+        exit_code(&error, is_run)
+    });
+    out.finish(code).into()
+}
+
+fn dispatch(Cli { global, command }: Cli, out: &mut Output) -> Outcome {
+    match command {
+        Command::Quickstart => quickstart::run(out),
+        Command::Lint(args) | Command::Validate(args) => lint::run(&args, &global, out),
+        Command::Scan(args) => scan::run(&args, &global, out),
+        Command::Read(args) => read::run(&args, &global, out),
+        Command::Run(args) => run::run(&args, &global, out),
+        Command::Trace(args) => trace::run(&args, &global, out),
+        Command::Policy(command) => policy::run(&command, out),
+        Command::Doctor(args) => doctor::run(&args, &global, out),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "skillbridge", &mut script);
+            if out.is_json() {
+                out.json(&serde_json::json!({ "shell": shell.to_string(), "script": String::from_utf8_lossy(&script) }));
+            } else {
+                out.content(&script);
+            }
+            Ok(SUCCESS)
+        }
+    }
+}
+
+fn exit_code(error: &Error, is_run: bool) -> u8 {
+    match error {
+        Error::Usage(_) | Error::Policy(_) => USAGE,
+        Error::Denied(_) | Error::Start(_) if is_run => NOT_RUN,
+        _ => FAILURE,
+    }
+}
+
+fn usage_error(error: &clap::Error) -> u8 {
+    let wants_json = std::env::args_os().take_while(|arg| arg != "--").any(|arg| arg == "--json");
+    if !(wants_json && error.use_stderr()) {
+        // Help and the version come this way too. If they cannot be printed, nor can that fact.
+        let _ = error.print();
+        return if error.use_stderr() { USAGE } else { SUCCESS };
+    }
+    let text = error.to_string();
+    let cause = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    let cause = cause.split_whitespace().collect::<Vec<_>>().join(" ");
+    let mut out = Output::new(true, false);
+    out.error(&Error::usage(cause, "see `skillbridge --help`"), serde_json::Map::new());
+    out.finish(USAGE)
+}

@@ -1,0 +1,213 @@
+//! Everything that the commands print. A skill's text passes through here, and stays text.
+
+use std::borrow::Cow;
+use std::fmt::{Display, Write as _};
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use anstream::{AutoStream, ColorChoice};
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::FAILURE;
+use crate::base::problem::{Location, Problem};
+use crate::runtime::Error;
+
+pub(super) const PLAIN: Style = Style::new();
+pub(super) const BOLD: Style = Style::new().bold();
+pub(super) const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub(super) const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+pub(super) const BAD: Style = AnsiColor::Red.on_default().bold();
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stream {
+    Out,
+    Err,
+}
+
+pub(super) struct Output {
+    json: bool,
+    debug: bool,
+    /// Paths beneath it are shown relative to it.
+    pub(super) base: PathBuf,
+    failure: Option<io::Error>,
+}
+
+impl Output {
+    pub(super) fn new(json: bool, debug: bool) -> Self {
+        Self { json, debug, base: std::env::current_dir().unwrap_or_default(), failure: None }
+    }
+
+    pub(super) fn is_json(&self) -> bool {
+        self.json
+    }
+
+    pub(super) fn json(&mut self, value: &impl Serialize) {
+        match serde_json::to_string_pretty(value) {
+            Ok(text) => self.write(Stream::Out, (escape_in_json(&text) + "\n").as_bytes()),
+            Err(error) => self.failure = Some(error.into()),
+        }
+    }
+
+    /// One line, of which `label` is styled. Neither part can break the line or steer the terminal.
+    pub(super) fn print(&mut self, stream: Stream, style: Style, label: &str, text: impl Display) {
+        let choice = match stream {
+            Stream::Out => AutoStream::choice(&io::stdout()),
+            Stream::Err => AutoStream::choice(&io::stderr()),
+        };
+        let style = if choice == ColorChoice::Never { PLAIN } else { style };
+        let line = format!("{style}{}{style:#}{}\n", escape(label, ""), escape(&text.to_string(), ""));
+        self.write(stream, line.as_bytes());
+    }
+
+    pub(super) fn line(&mut self, text: impl Display) {
+        self.print(Stream::Out, PLAIN, "", text);
+    }
+
+    /// A file's content or a script's output: exact for a pipe or a file, escaped for a terminal.
+    pub(super) fn relay(&mut self, stream: Stream, bytes: &[u8]) {
+        let is_terminal =
+            if stream == Stream::Out { io::stdout().is_terminal() } else { io::stderr().is_terminal() };
+        if is_terminal {
+            self.write(
+                stream,
+                escape(&String::from_utf8_lossy(bytes).replace("\r\n", "\n"), "\n\t").as_bytes(),
+            );
+        } else {
+            self.write(stream, bytes);
+        }
+    }
+
+    pub(super) fn content(&mut self, bytes: &[u8]) {
+        self.relay(Stream::Out, bytes);
+    }
+
+    pub(super) fn warn(&mut self, problem: &Problem) {
+        self.problem(Stream::Err, WARNING, "warning", problem);
+    }
+
+    pub(super) fn problem(&mut self, stream: Stream, style: Style, label: &str, problem: &Problem) {
+        let place =
+            problem.location.as_ref().map(|at| format!("{}: ", self.location(at))).unwrap_or_default();
+        self.print(
+            stream,
+            style,
+            &format!("{label}[{}]", problem.code),
+            format_args!(": {place}{}", problem.message),
+        );
+        self.print(stream, BOLD, "  remedy", format_args!(": {}", problem.remedy));
+    }
+
+    /// `extra` are further members for the JSON.
+    pub(super) fn error(&mut self, error: &Error, extra: Map<String, Value>) {
+        if !self.json {
+            return self.describe(Stream::Err, error);
+        }
+        let mut members = members(
+            &serde_json::json!({ "ok": false, "error": error.to_string(), "code": error.code(), "remedy": error.remedy() }),
+        );
+        match error.cause() {
+            Ok(problem) => members.extend(self::members(&problem.location)),
+            Err(decision) => members.extend([("decision".into(), self::members(decision).into())]),
+        }
+        members.extend(extra);
+        self.json(&members);
+    }
+
+    pub(super) fn describe(&mut self, stream: Stream, error: &Error) {
+        let decision = match error.cause() {
+            Ok(problem) => return self.problem(stream, BAD, "error", problem),
+            Err(decision) => decision,
+        };
+        let origin = match &decision.origin {
+            Some(crate::Origin::File(at)) => format!(", at {}", self.location(at)),
+            Some(origin) => format!(", at {origin}"),
+            None => String::new(),
+        };
+        self.print(stream, BAD, &format!("denied[{}]", decision.code), format_args!(": {decision}"));
+        self.print(stream, BOLD, "  policy", format_args!(": {}{origin}", decision.policy));
+        self.print(stream, BOLD, "  remedy", format_args!(": {}", error.remedy()));
+    }
+
+    /// Relative if it lies beneath the working directory, and otherwise whole.
+    pub(super) fn path(&self, path: &Path) -> PathBuf {
+        match path.strip_prefix(&self.base) {
+            Ok(relative) if !self.debug => {
+                if relative.as_os_str().is_empty() {
+                    ".".into()
+                } else {
+                    relative.into()
+                }
+            }
+            _ => path.components().collect(),
+        }
+    }
+
+    /// For results that may reach a model: nothing of the machine's layout outside the working directory.
+    pub(super) fn discreet_path(&self, path: &Path) -> PathBuf {
+        let shown = self.path(path);
+        if shown.is_absolute() && !self.debug { shown.file_name().unwrap_or_default().into() } else { shown }
+    }
+
+    pub(super) fn location(&self, location: &Location) -> Location {
+        Location { file: self.path(&location.file), ..location.clone() }
+    }
+
+    fn write(&mut self, stream: Stream, bytes: &[u8]) {
+        let written = match stream {
+            Stream::Out => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
+            Stream::Err => io::stderr().write_all(bytes),
+        };
+        // A reader such as `head` that has seen enough is no failure.
+        if let Some(error) = written.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+            self.failure = Some(error);
+        }
+    }
+
+    /// The exit code, which is a failure if a result was lost.
+    pub(super) fn finish(mut self, code: u8) -> u8 {
+        let Some(error) = self.failure.take() else { return code };
+        self.print(Stream::Err, BAD, "error", format_args!(": cannot write the output: {error}"));
+        code.max(FAILURE)
+    }
+}
+
+/// The members of a value that serialises as an object.
+pub(super) fn members(value: &impl Serialize) -> Map<String, Value> {
+    if let Ok(Value::Object(members)) = serde_json::to_value(value) { members } else { Map::new() }
+}
+
+/// Control characters, and those that reorder or hide text.
+fn is_unsafe(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
+}
+
+fn escape<'a>(text: &'a str, keep: &str) -> Cow<'a, str> {
+    let must_escape = |c: char| is_unsafe(c) && !keep.contains(c);
+    if !text.contains(must_escape) {
+        return text.into();
+    }
+    let mut escaped = String::new();
+    for c in text.chars() {
+        if must_escape(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
+    }
+    escaped.into()
+}
+
+/// serde_json escapes only the first 32. The others can occur only within strings.
+fn escape_in_json(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        if c == '\n' || !is_unsafe(c) {
+            escaped.push(c);
+            continue;
+        }
+        for unit in c.encode_utf16(&mut [0; 2]) {
+            // Writing to a string cannot fail.
+            let _ = write!(escaped, "\\u{unit:04x}");
+        }
+    }
+    escaped
+}

@@ -1,0 +1,70 @@
+//! `scan`: lists skills.
+
+use serde_json::json;
+
+use super::args::{Global, Roots};
+use super::output::{BAD, BOLD, Output, Stream, members};
+use super::{Outcome, SUCCESS};
+use crate::base::problem::Problem;
+use crate::base::words::{count, excerpt};
+
+pub(super) fn run(args: &Roots, global: &Global, out: &mut Output) -> Outcome {
+    let runtime = global.builder(&args.paths).build()?;
+    runtime.notices().iter().for_each(|notice| out.warn(notice));
+    let mut listing = runtime.list();
+
+    if out.is_json() {
+        let hide = |problem: &mut Problem| {
+            if let Some(at) = &mut problem.location {
+                // The file's own name would not tell which skill is meant.
+                let folder = at.file.parent().map(|folder| out.discreet_path(folder)).unwrap_or_default();
+                at.file = folder.join(at.file.file_name().unwrap_or_default());
+            }
+        };
+        listing.errors.iter_mut().for_each(hide);
+        let summaries = listing.skills.iter_mut().map(|skill| {
+            skill.path = out.discreet_path(&skill.path);
+            skill.warnings.iter_mut().for_each(hide);
+            let mut summary = members(skill);
+            summary.retain(|key, _| !matches!(key.as_str(), "frontmatter" | "rawFrontmatter"));
+            summary
+        });
+        let skills: Vec<_> = summaries.collect();
+        let roots: Vec<_> = args
+            .paths
+            .iter()
+            .map(|root| out.discreet_path(&out.base.join(root)).display().to_string())
+            .collect();
+        out.json(&json!({ "skillRoot": roots.first(), "skillRoots": roots, "count": skills.len(), "skills": skills, "errors": listing.errors }));
+        return Ok(SUCCESS);
+    }
+
+    for skill in &listing.skills {
+        let counts =
+            [(skill.files.len(), "file"), (skill.scripts.len(), "script"), (skill.findings.len(), "finding")];
+        let counts: Vec<_> = counts
+            .into_iter()
+            .filter(|(number, _)| *number > 0)
+            .map(|(number, noun)| count(number, noun))
+            .collect();
+        out.print(
+            Stream::Out,
+            BOLD,
+            &skill.id,
+            format_args!("  {}  ({})", out.discreet_path(&skill.path).display(), counts.join(", ")),
+        );
+        out.line(format_args!(
+            "  {}",
+            excerpt(&skill.manifest.description.split_whitespace().collect::<Vec<_>>().join(" "))
+        ));
+        skill.warnings.iter().for_each(|warning| out.warn(warning));
+    }
+    listing.errors.iter().for_each(|error| out.problem(Stream::Err, BAD, "error", error));
+    let broken = if listing.errors.is_empty() {
+        String::new()
+    } else {
+        format!(", and {} that did not load", listing.errors.len())
+    };
+    out.line(format_args!("{}{broken}", count(listing.skills.len(), "skill")));
+    Ok(SUCCESS)
+}

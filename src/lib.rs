@@ -1,0 +1,48 @@
+//! A security gateway for agent skills.
+//!
+//! A scanner finds facts about a skill, a Cedar policy decides on every read and run, a kernel
+//! sandbox enforces that decision, and a trace records it. [`Runtime`] is the way in.
+//!
+//! ```
+//! # fn main() -> Result<(), skillbridge::Error> {
+//! skillbridge::init(); // first in `main`, so that this program can launch sandboxes
+//! let runtime = skillbridge::Runtime::builder().root("examples/skills").build()?;
+//!
+//! let mut request = runtime.request();
+//! let guide = request.read("expense-report", "references/format.md")?;
+//! assert!(guide.text().is_some_and(|text| text.contains("category")));
+//!
+//! let denied = request.read("expense-report", "notes/draft.md").unwrap_err();
+//! assert_eq!(denied.code(), "read.denied_by_permissions");
+//! assert_eq!(request.trace().tools.len(), 2);
+//! # Ok(())
+//! # }
+//! ```
+#![forbid(unsafe_code)]
+
+mod audit;
+mod base;
+#[doc(hidden)]
+pub mod cli;
+mod lint;
+mod policy;
+mod runtime;
+mod scan;
+mod skill;
+
+pub use audit::{Attempt, Event, Trace};
+pub use base::problem::{Location, Problem};
+pub use policy::{Action, Decision, Origin};
+pub use runtime::{
+    Error, Listing, Request, Resource, RunOptions, RunResult, Runtime, RuntimeBuilder, SkillInfo,
+};
+pub use scan::{Finding, Severity};
+pub use skill::{Compatibility, Entrypoints, Manifest, Metadata, Permissions, Trust};
+
+/// Lets this program launch sandboxes. Call it first in `main`, before any thread starts.
+///
+/// A sandbox is set up by a fresh copy of the running executable, in which this call never
+/// returns. A program that cannot call it names another with [`RuntimeBuilder::launcher`].
+pub fn init() {
+    skillbridge_sandbox::init();
+}

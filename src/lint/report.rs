@@ -1,0 +1,216 @@
+//! Lint's results, in the shape of its JSON.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::base::digest::Digest;
+use crate::base::files::slashed;
+use crate::base::problem::{Problem, lossy_path};
+use crate::scan::{Finding, Inspection};
+use crate::skill::{Entry, Folder, Metadata, Permissions};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Level {
+    Info,
+    Warning,
+    Error,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Issue {
+    pub(crate) category: String,
+    pub(crate) severity: Level,
+    pub(crate) code: String,
+    pub(crate) message: String,
+    pub(crate) remedy: String,
+    /// Relative to the skill.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) path: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) line: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) column: Option<u32>,
+    /// The scanner's rule, or else the code.
+    pub(crate) rule: String,
+    pub(crate) fingerprint: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) finding: Option<Finding>,
+    /// The reason of the waiver that covers it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) waiver: Option<String>,
+}
+
+impl Issue {
+    pub(super) fn of(severity: Level, problem: &Problem, folder: &Folder) -> Self {
+        let location = problem.location.as_ref();
+        let path = location
+            .and_then(|at| at.file.strip_prefix(&folder.path).ok())
+            .map(slashed)
+            .filter(|path| !path.is_empty());
+        let parts = [
+            (problem.code, Digest::of(&problem.message)),
+            ("path", Digest::of(path.as_deref().unwrap_or_default())),
+        ];
+        Self {
+            category: problem.code.split('.').next().unwrap_or_default().into(),
+            severity,
+            code: problem.code.into(),
+            message: problem.message.clone(),
+            remedy: problem.remedy.clone(),
+            path,
+            line: location.and_then(|at| at.line),
+            column: location.and_then(|at| at.column),
+            rule: problem.code.into(),
+            fingerprint: Digest::of_named(parts).hex(16),
+            finding: None,
+            waiver: None,
+        }
+    }
+
+    pub(super) fn of_finding(severity: Level, finding: &Finding) -> Self {
+        Self {
+            category: "security".into(),
+            severity,
+            code: format!("security.{}", finding.category),
+            message: finding.message.clone(),
+            remedy: finding.remedy.clone(),
+            path: Some(finding.path.clone()),
+            line: Some(finding.line),
+            column: Some(finding.column),
+            rule: finding.rule.clone(),
+            fingerprint: finding.fingerprint.clone(),
+            finding: Some(finding.clone()),
+            waiver: None,
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct SkillReport {
+    id: String,
+    name: String,
+    #[serde(serialize_with = "lossy_path")]
+    pub(crate) path: PathBuf,
+    ok: bool,
+    errors: usize,
+    warnings: usize,
+    /// Whether every file was scanned.
+    complete: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    digest: Option<String>,
+    frontmatter: Frontmatter,
+    metadata: Metadata,
+    entrypoints: Entrypoints,
+    permissions: Permissions,
+    references: Vec<String>,
+    scripts: Vec<String>,
+    pub(crate) issues: Vec<Issue>,
+    pub(crate) waived: Vec<Issue>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Frontmatter {
+    has_name: bool,
+    has_description: bool,
+    fields: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+struct Entrypoints {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    default: Option<String>,
+    tools: Vec<String>,
+}
+
+impl SkillReport {
+    pub(super) fn new(entry: &Entry, inspection: Option<&Inspection>) -> Self {
+        let manifest = entry.skill().ok().map(|skill| &skill.header.manifest);
+        let entrypoints = manifest.and_then(|manifest| manifest.entrypoints.clone()).unwrap_or_default();
+        let paths_in =
+            |folder| inspection.map(|inspection| inspection.snapshot.paths_in(folder)).unwrap_or_default();
+        // The name is checked first, so a skill that lacks only its description has one.
+        let has_name =
+            entry.skill().err().is_none_or(|problem| problem.code == "frontmatter.description_missing");
+        Self {
+            id: entry.ids.unique.clone(),
+            name: entry.name(),
+            path: entry.folder.path.clone(),
+            ok: true,
+            errors: 0,
+            warnings: 0,
+            complete: inspection.is_some_and(Inspection::is_complete),
+            digest: inspection.map(|inspection| inspection.snapshot.digest.to_string()),
+            frontmatter: Frontmatter {
+                has_name,
+                has_description: manifest.is_some(),
+                fields: manifest
+                    .map(|manifest| manifest.frontmatter.keys().cloned().collect())
+                    .unwrap_or_default(),
+            },
+            metadata: manifest.and_then(|manifest| manifest.metadata.clone()).unwrap_or_default(),
+            entrypoints: Entrypoints {
+                default: entrypoints.default,
+                tools: entrypoints.tools.into_values().collect(),
+            },
+            permissions: manifest.and_then(|manifest| manifest.permissions.clone()).unwrap_or_default(),
+            references: paths_in("references"),
+            scripts: paths_in("scripts"),
+            issues: Vec::new(),
+            waived: Vec::new(),
+        }
+    }
+
+    pub(super) fn with(self, issues: Vec<Issue>) -> Self {
+        let count = |level| issues.iter().filter(|issue| issue.severity == level).count();
+        let errors = count(Level::Error);
+        Self { ok: errors == 0, errors, warnings: count(Level::Warning), issues, ..self }
+    }
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Report {
+    /// The first root.
+    skill_root: String,
+    skill_roots: Vec<String>,
+    pub(crate) total: usize,
+    count: usize,
+    /// No issue is at or above the level that fails.
+    pub(crate) ok: bool,
+    pub(crate) errors: usize,
+    pub(crate) warnings: usize,
+    pub(crate) infos: usize,
+    pub(crate) waived: usize,
+    pub(crate) skills: Vec<SkillReport>,
+    /// Folders that could not be searched, and policy that is not in force.
+    notices: Vec<Problem>,
+}
+
+impl Report {
+    /// With no `fail_on`, nothing fails.
+    pub(crate) fn new(
+        roots: Vec<String>,
+        skills: Vec<SkillReport>,
+        notices: Vec<Problem>,
+        fail_on: Option<Level>,
+    ) -> Self {
+        let issues = || skills.iter().flat_map(|skill| &skill.issues);
+        let count = |level| issues().filter(|issue| issue.severity == level).count();
+        Self {
+            skill_root: roots.first().cloned().unwrap_or_default(),
+            skill_roots: roots,
+            total: skills.len(),
+            count: skills.len(),
+            ok: fail_on.is_none_or(|level| issues().all(|issue| issue.severity < level)),
+            errors: count(Level::Error),
+            warnings: count(Level::Warning),
+            infos: count(Level::Info),
+            waived: skills.iter().map(|skill| skill.waived.len()).sum(),
+            skills,
+            notices,
+        }
+    }
+}

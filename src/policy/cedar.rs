@@ -1,0 +1,115 @@
+//! Loads Cedar policies, and remembers where each was written.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use cedar_policy::{Policy, PolicyId, PolicySet, Schema, ValidationMode, Validator};
+use miette::Diagnostic;
+
+use super::Origin;
+use crate::base::problem::{Location, Position, Problem};
+use crate::base::text;
+
+const SCHEMA: &str = include_str!("../../policies/schema.cedarschema");
+const BUILT_IN: &str = include_str!("../../policies/builtin.cedar");
+/// Cedar walks expressions recursively, so deep nesting would overflow the stack.
+const MAX_DEPTH: usize = 100;
+
+#[derive(Clone, Debug)]
+pub(super) struct Written {
+    /// Under an id that no other policy has.
+    pub(super) policy: Policy,
+    /// Its `@id`, or else its file and line.
+    pub(super) name: String,
+    pub(super) origin: Origin,
+}
+
+/// Built only for a layer that has Cedar files. A test validates the built-in policies.
+pub(super) fn validator() -> Result<&'static Validator, Problem> {
+    static VALIDATOR: LazyLock<Result<Validator, Problem>> = LazyLock::new(|| {
+        let parsed = Schema::from_cedarschema_str(SCHEMA);
+        let (schema, _) =
+            parsed.map_err(|error| invalid(&error, SCHEMA, "policies/schema.cedarschema".as_ref()))?;
+        Ok(Validator::new(schema))
+    });
+    VALIDATOR.as_ref().map_err(Problem::clone)
+}
+
+pub(super) fn built_in() -> Result<&'static [Written], Problem> {
+    static POLICIES: LazyLock<Result<Vec<Written>, Problem>> = LazyLock::new(|| {
+        let file = Path::new("policies/builtin.cedar");
+        Ok(locate(&parse(BUILT_IN, file)?, BUILT_IN, file, Origin::BuiltIn))
+    });
+    POLICIES.as_deref().map_err(Problem::clone)
+}
+
+/// A layer's file, validated strictly against the schema.
+pub(super) fn load(bytes: &[u8], file: &Path) -> Result<Vec<Written>, Problem> {
+    let decoded = text::decode(bytes);
+    let source = text::unix_lines(&decoded.text);
+    let set = parse(&source, file)?;
+    if set.num_of_templates() > 0 {
+        let problem = Problem::new(
+            "policy.invalid",
+            "a template is never linked, so it would have no effect",
+            "replace `?principal` and `?resource`",
+        );
+        return Err(problem.at(file));
+    }
+    match validator()?.validate(&set, ValidationMode::Strict).validation_errors().next() {
+        Some(error) => Err(invalid(error, &source, file)),
+        None => Ok(locate(&set, &source, file, Origin::File)),
+    }
+}
+
+fn parse(source: &str, file: &Path) -> Result<PolicySet, Problem> {
+    PolicySet::from_str_with_depth_limit(source, MAX_DEPTH).map_err(|error| invalid(&error, source, file))
+}
+
+fn locate(set: &PolicySet, source: &str, file: &Path, origin: fn(Location) -> Origin) -> Vec<Written> {
+    // Cedar numbers policies in their order, and keeps the text of each.
+    let policies = (0..set.num_of_policies())
+        .filter_map(|index| Some((index, set.policy(&PolicyId::new(format!("policy{index}")))?)));
+    let (mut offset, mut line) = (0, 1);
+    let written = policies.map(|(index, policy)| {
+        let (rest, own) = (source.get(offset..).unwrap_or_default(), policy.to_string());
+        let start = rest.find(&own).unwrap_or(0);
+        let first_line = line + text::position(rest, start).line - 1;
+        (offset, line) = (offset + start + own.len(), first_line + text::position(&own, own.len()).line - 1);
+        let location = Location { column: None, ..Position::line(first_line).in_file(file) };
+        let short = format!("{}:{first_line}", file.file_name().unwrap_or_default().display());
+        Written {
+            policy: policy.new_id(PolicyId::new(format!("{}#{index}", file.display()))),
+            name: policy.annotation("id").map_or(short, str::to_owned),
+            origin: origin(location),
+        }
+    });
+    written.collect()
+}
+
+fn invalid(error: &dyn Diagnostic, source: &str, file: &Path) -> Problem {
+    let offset = error.labels().and_then(|mut labels| labels.next()).map_or(0, |label| label.offset());
+    let remedy = error
+        .help()
+        .map_or_else(|| "see the Cedar vocabulary in docs/policy.md".to_owned(), |help| help.to_string());
+    Problem::new("policy.invalid", error, remedy).at(text::position(source, offset).in_file(file))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_built_in_policies_fit_the_schema_and_know_their_lines() {
+        let policies = load(BUILT_IN.as_bytes(), "builtin.cedar".as_ref()).unwrap();
+        assert_eq!(policies.len(), BUILT_IN.matches("@id(").count());
+        for written in policies {
+            let Origin::File(Location { line: Some(line), .. }) = written.origin else { panic!() };
+            assert_eq!(
+                BUILT_IN.lines().nth(line as usize - 1).unwrap(),
+                format!("@id(\"{}\")", written.name)
+            );
+            assert!(written.policy.annotation("code").is_some());
+        }
+    }
+}

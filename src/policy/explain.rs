@@ -1,0 +1,213 @@
+//! Puts a built-in denial into words: the cause, the line behind it, and the smallest remedy.
+
+use std::collections::BTreeSet;
+
+use super::origin::{Origin, Set};
+use super::settings::Settings;
+use super::{Action, Audience, Subject};
+use crate::base::problem::{Location, Position};
+use crate::base::words::excerpt;
+use crate::scan::Severity;
+use crate::skill::{File, Tool};
+
+pub(super) struct Explanation {
+    pub(super) reason: String,
+    pub(super) remedy: String,
+    /// The setting that the policy tested, if there is one.
+    pub(super) origin: Option<Origin>,
+}
+
+fn explanation(reason: String, remedy: impl Into<String>, origin: Option<&Origin>) -> Option<Explanation> {
+    Some(Explanation { reason, remedy: remedy.into(), origin: origin.cloned() })
+}
+
+/// The first list of each kind that leaves a file out.
+pub(super) struct Unlisted<'a> {
+    skill: Option<Position>,
+    resources: Option<&'a Origin>,
+    extensions: Option<&'a Origin>,
+    scripts: Option<&'a Origin>,
+}
+
+impl<'a> Unlisted<'a> {
+    pub(super) fn new(subject: &Subject, file: &File, settings: &'a Settings) -> Self {
+        fn first<T>(lists: &[Set<T>], has: impl Fn(&T) -> bool) -> Option<&Origin> {
+            lists.iter().find(|list| !has(&list.value)).map(|list| &list.origin)
+        }
+        let path = file.path.folded();
+        let own = subject.skill.header.rights.read.as_ref();
+        Self {
+            skill: own.filter(|globs| !globs.value.matches(&path)).map(|globs| globs.position),
+            resources: first(&settings.resources_allow, |globs| globs.matches(&path)),
+            extensions: first(&settings.allowed_extensions, |list| has_extension(list, file)),
+            scripts: first(&settings.scripts_allow, |list| list.contains(&path)),
+        }
+    }
+
+    pub(super) fn keys(&self, action: Action) -> Vec<&'static str> {
+        let reading = action == Action::ReadResource;
+        let keys = [
+            ("permissions.read", reading && self.skill.is_some()),
+            ("resources.allow", reading && self.resources.is_some()),
+            ("resources.allowedExtensions", reading && self.extensions.is_some()),
+            ("scripts.allow", action == Action::RunScript && self.scripts.is_some()),
+        ];
+        keys.into_iter().filter_map(|(key, unlisted)| unlisted.then_some(key)).collect()
+    }
+}
+
+fn has_extension(list: &BTreeSet<String>, file: &File) -> bool {
+    file.path.extensions().iter().any(|extension| list.contains(extension))
+}
+
+/// For a built-in policy about a skill or one of its files.
+pub(super) fn about_file(
+    policy: &str,
+    action: Action,
+    subject: &Subject,
+    file: &File,
+    settings: &Settings,
+) -> Option<Explanation> {
+    let (path, rights) = (&file.path, &subject.skill.header.rights);
+    let unlisted = Unlisted::new(subject, file, settings);
+    let tool = if action == Action::RunScript { Tool::RunScript } else { Tool::ReadResource }.name();
+    let own = |at: Position| {
+        Origin::File(Location { column: None, ..at.in_file(&subject.skill.folder.skill_md()) })
+    };
+    match policy {
+        "denied-tools" => explanation(
+            format!("Tool is denied by skill metadata: {tool}"),
+            format!("remove {tool} from the skill's `denied-tools`"),
+            Some(&own(rights.denied_tools.as_ref()?.position)),
+        ),
+        "allowed-tools" => explanation(
+            format!("Tool is not allowed by skill metadata: {tool}"),
+            format!("add {tool} to the skill's `allowed-tools`"),
+            Some(&own(rights.allowed_tools.as_ref()?.position)),
+        ),
+        "skill-read-list" => explanation(
+            format!("`{path}` is outside the skill's `permissions.read`"),
+            format!("add `{path}` to the skill's `permissions.read`"),
+            Some(&own(unlisted.skill?)),
+        ),
+        "skill-execute" => explanation(
+            "the skill's `permissions.execute` is false".into(),
+            "set `permissions.execute: true` in the skill",
+            Some(&own(rights.execute.as_ref()?.position)),
+        ),
+        "policy-read-list" => explanation(
+            format!("`{path}` is outside `resources.allow`"),
+            format!("add `{path}` to `resources.allow`"),
+            unlisted.resources,
+        ),
+        "denied-extensions" => explanation(
+            format!("`{path}` has an extension in `resources.deniedExtensions`"),
+            "remove its extension from `resources.deniedExtensions`",
+            settings
+                .denied_extensions
+                .iter()
+                .find(|list| has_extension(&list.value, file))
+                .map(|list| &list.origin),
+        ),
+        "allowed-extensions" => explanation(
+            format!("`{path}` has no extension in `resources.allowedExtensions`"),
+            "add its extension to `resources.allowedExtensions`",
+            unlisted.extensions,
+        ),
+        "sensitive-files" => explanation(
+            "Resource is denied by default sensitive resource policy".into(),
+            format!("no policy serves a file with such a name; if `{path}` holds no secret, rename it"),
+            None,
+        ),
+        "binary-files" => explanation(
+            format!("`{path}` is binary"),
+            "set `resources.allowBinary: true` in the policy",
+            Some(&settings.allow_binary.origin),
+        ),
+        "file-size" => explanation(
+            format!(
+                "`{path}` has {} bytes, and `resources.maxFileBytes` is {}",
+                file.size, settings.max_file_bytes.value
+            ),
+            format!("raise `resources.maxFileBytes` to {}", file.size),
+            Some(&settings.max_file_bytes.origin),
+        ),
+        "script-list" => explanation(
+            format!("`{path}` is not in `scripts.allow`"),
+            format!("add `{path}` to `scripts.allow`"),
+            unlisted.scripts,
+        ),
+        "scripts-folder" => explanation(
+            format!("`{path}` is not in the skill's scripts/ folder"),
+            format!("name `{path}` in `scripts.allow` of an approved policy"),
+            None,
+        ),
+        "scripts-switch" => explanation(
+            "scripts are disabled".into(),
+            "pass --enable-scripts, or set `scripts.enabled: true` in the policy",
+            Some(&settings.scripts_enabled.origin),
+        ),
+        "script-trust" => low_trust(
+            subject,
+            &format!("scripts need `{}` ({})", settings.minimum_trust.value, settings.minimum_trust.origin),
+            settings.minimum_trust.value,
+        ),
+        "untrusted-skills" => {
+            low_trust(subject, "such a skill is never activated", crate::skill::Trust::Community)
+        }
+        "high-findings" | "high-findings-on-activation" => high_finding(subject),
+        _ => None,
+    }
+}
+
+fn low_trust(subject: &Subject, consequence: &str, needed: crate::skill::Trust) -> Option<Explanation> {
+    let trust = &subject.standing.trust;
+    let remedy = if subject.standing.self_lowered {
+        "the skill lowers its own trust: change `trust` in its frontmatter".to_owned()
+    } else {
+        let (id, digest) = (quoted(&subject.skill.ids.declared), subject.inspection.snapshot.digest);
+        format!(
+            "in an approved policy, add `skills: {{ {id}: {{ digest: \"{digest}\", trust: {needed} }} }}`, and lift any entry that lowers it"
+        )
+    };
+    explanation(
+        format!("the skill's trust is `{}`, and {consequence}", trust.value),
+        remedy,
+        Some(&trust.origin),
+    )
+}
+
+fn high_finding(subject: &Subject) -> Option<Explanation> {
+    let mut findings = subject.unwaived(Audience::Gate).filter(|finding| finding.severity == Severity::High);
+    let first = findings.next()?;
+    let more = match findings.count() {
+        0 => String::new(),
+        more => format!(", and {more} more"),
+    };
+    let (id, digest) = (quoted(&subject.skill.ids.declared), subject.inspection.snapshot.digest);
+    explanation(
+        format!(
+            "the skill has a high finding, `{}` at {}:{}:{}{more}",
+            first.rule, first.path, first.line, first.column
+        ),
+        format!(
+            "read it with `skillbridge lint`; if it is harmless, add to `lint.waivers` of an approved policy: \
+             {{ skill: {id}, digest: \"{digest}\", rule: {}, reason: \"…\" }}",
+            first.rule
+        ),
+        None,
+    )
+}
+
+/// A skill's own id, safe to paste into YAML.
+fn quoted(id: &str) -> String {
+    serde_json::Value::from(globset::escape(&excerpt(id))).to_string()
+}
+
+pub(super) fn protected_path(path: &str) -> Option<Explanation> {
+    explanation(
+        format!("writing to {path} could change skillbridge's own policy or approvals"),
+        "grant a narrower folder, such as one project's and not the whole home",
+        None,
+    )
+}

@@ -1,0 +1,166 @@
+//! Turns what is known into Cedar's entities and context, as `policies/schema.cedarschema` has them.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::str::FromStr;
+
+use cedar_policy::{Context, Entity, EntityId, EntityTypeName, EntityUid, RestrictedExpression as Value};
+
+use super::settings::Settings;
+use super::{Audience, Subject};
+use crate::base::files::slashed;
+use crate::base::words::fold;
+use crate::scan::Severity;
+use crate::skill::{File, Tool, is_sensitive};
+
+/// Why facts could not be put to Cedar. Like any error in evaluation, it denies.
+pub(super) type Fault = Box<dyn std::error::Error>;
+type Fact<T> = Result<T, Fault>;
+
+/// Who asks the gate.
+#[derive(Clone, Debug)]
+pub(crate) struct Caller {
+    pub(crate) surface: &'static str,
+    pub(crate) name: String,
+    pub(crate) groups: Vec<String>,
+}
+
+/// The facts of a request that belong to no entity.
+#[derive(Clone, Default)]
+pub(super) struct Circumstances<'a> {
+    pub(super) tier: &'a str,
+    pub(super) args: &'a [String],
+    pub(super) unlisted_in: Vec<&'static str>,
+    pub(super) granted: bool,
+    pub(super) for_script: bool,
+}
+
+pub(super) fn uid(kind: &str, id: &str) -> Fact<EntityUid> {
+    Ok(EntityUid::from_type_name_and_id(EntityTypeName::from_str(kind)?, EntityId::new(id)))
+}
+
+pub(super) fn caller(caller: &Caller) -> Fact<Entity> {
+    let groups = caller.groups.iter().map(|group| uid("Group", group)).collect::<Fact<_>>()?;
+    entity("Caller", &caller.name, [("surface", text(caller.surface)), ("name", text(&caller.name))], groups)
+}
+
+/// Under its declared id: a forbid must not lose its skill when a namesake appears.
+pub(super) fn skill(subject: &Subject) -> Fact<Entity> {
+    let Subject { skill, inspection, standing } = subject;
+    let rights = &skill.header.rights;
+    let categories = |severity: Severity| {
+        let findings = subject.unwaived(Audience::Gate).filter(|finding| finding.severity == severity);
+        (severity.name(), texts(findings.map(|finding| &finding.category)))
+    };
+    let tools = |tools: Option<&std::collections::BTreeSet<Tool>>| {
+        texts(tools.into_iter().flatten().map(|tool| tool.name()))
+    };
+    let declared = record([
+        ("allowedTools", tools(rights.allowed_tools.as_ref().map(|declared| &declared.value))),
+        ("deniedTools", tools(rights.denied_tools.as_ref().map(|declared| &declared.value))),
+        ("execute", Value::new_bool(rights.execute.as_ref().is_none_or(|declared| declared.value))),
+    ])?;
+    let id = fold(&skill.ids.declared);
+    let attributes = [
+        ("id", text(&id)),
+        ("name", text(fold(&skill.header.manifest.name))),
+        ("path", text(slashed(&skill.folder.canonical))),
+        ("source", text("")),
+        ("digest", text(inspection.snapshot.digest.to_string())),
+        ("pinned", Value::new_bool(standing.pinned)),
+        ("trust", text(standing.trust().name())),
+        ("trustLevel", Value::new_long(standing.trust() as i64)),
+        ("complete", Value::new_bool(inspection.is_complete())),
+        ("findings", record(Severity::ALL.map(categories))?),
+        (
+            "capabilities",
+            record(["hosts", "env", "programs", "paths"].map(|kind| (kind, Value::new_set([]))))?,
+        ),
+        ("declared", declared),
+    ];
+    entity("Skill", &id, attributes, HashSet::new())
+}
+
+pub(super) fn file(file: &File, skill: &Entity) -> Fact<Entity> {
+    let path = file.path.folded();
+    let attributes = [
+        ("skill", Value::new_entity_uid(skill.uid())),
+        ("path", text(&path)),
+        ("extension", text(file.path.extension())),
+        ("extensions", texts(file.path.extensions())),
+        ("size", Value::new_long(file.size.try_into()?)),
+        ("binary", Value::new_bool(file.binary)),
+        ("sensitive", Value::new_bool(file.sensitive)),
+    ];
+    entity(
+        "File",
+        &format!("{}/{path}", skill.uid().id().unescaped()),
+        attributes,
+        HashSet::from([skill.uid()]),
+    )
+}
+
+/// `also_in` are other spellings of the path, or of folders above it.
+pub(super) fn path<'a>(
+    canonical: &'a Path,
+    also_in: impl Iterator<Item = &'a Path>,
+    protected: bool,
+) -> Fact<Entity> {
+    let id = slashed(canonical);
+    let above = canonical.ancestors().chain(also_in).map(slashed).filter(|above| *above != id);
+    let attributes = [
+        ("path", text(fold(&id))),
+        ("sensitive", Value::new_bool(is_sensitive(&id))),
+        ("protected", Value::new_bool(protected)),
+    ];
+    entity("Path", &id, attributes, above.map(|above| uid("Path", &above)).collect::<Fact<_>>()?)
+}
+
+pub(super) fn variable(name: &str) -> Fact<Entity> {
+    entity("Variable", name, [("name", text(fold(name)))], HashSet::new())
+}
+
+pub(super) fn context(settings: &Settings, circumstances: &Circumstances) -> Fact<Context> {
+    let settings = record([
+        ("scriptsEnabled", Value::new_bool(settings.scripts_enabled.value)),
+        ("minimumTrustForScripts", Value::new_long(settings.minimum_trust.value as i64)),
+        ("maxFileBytes", Value::new_long(settings.max_file_bytes.value.try_into()?)),
+        ("allowBinary", Value::new_bool(settings.allow_binary.value)),
+        ("deniedExtensions", texts(settings.denied_extensions.iter().flat_map(|list| &list.value))),
+        ("networkEnabled", Value::new_bool(settings.network_enabled.value)),
+    ])?;
+    Ok(Context::from_pairs(owned([
+        ("tier", text(circumstances.tier)),
+        ("args", texts(circumstances.args)),
+        ("argsText", text(circumstances.args.join(" "))),
+        ("settings", settings),
+        ("unlistedIn", texts(&circumstances.unlisted_in)),
+        ("granted", Value::new_bool(circumstances.granted)),
+        ("forScript", Value::new_bool(circumstances.for_script)),
+    ]))?)
+}
+
+fn entity<const N: usize>(
+    kind: &str,
+    id: &str,
+    attributes: [(&str, Value); N],
+    parents: HashSet<EntityUid>,
+) -> Fact<Entity> {
+    Ok(Entity::new(uid(kind, id)?, owned(attributes).collect(), parents)?)
+}
+
+fn record<const N: usize>(fields: [(&str, Value); N]) -> Fact<Value> {
+    Ok(Value::new_record(owned(fields))?)
+}
+
+fn owned<const N: usize>(fields: [(&str, Value); N]) -> impl Iterator<Item = (String, Value)> {
+    fields.into_iter().map(|(name, value)| (name.to_owned(), value))
+}
+
+fn text(text: impl AsRef<str>) -> Value {
+    Value::new_string(text.as_ref().to_owned())
+}
+
+fn texts(items: impl IntoIterator<Item = impl AsRef<str>>) -> Value {
+    Value::new_set(items.into_iter().map(text))
+}

@@ -1,0 +1,132 @@
+//! Merges the layers' switches, limits, floors and lists.
+
+use std::collections::BTreeSet;
+
+use super::document::Document;
+use super::layer::{Authority, Layer};
+use super::origin::Set;
+use crate::base::glob::Globs;
+use crate::base::problem::Problem;
+use crate::skill::Trust;
+
+/// A resource must be in every list of a kind, so they are kept apart and a denial can name one.
+#[derive(Debug)]
+pub(super) struct Settings {
+    pub(super) scripts_enabled: Set<bool>,
+    pub(super) timeout_ms: Set<u64>,
+    pub(super) max_output_bytes: Set<u64>,
+    pub(super) memory_mb: Set<u64>,
+    pub(super) default_trust: Set<Trust>,
+    pub(super) minimum_trust: Set<Trust>,
+    pub(super) max_file_bytes: Set<u64>,
+    pub(super) allow_binary: Set<bool>,
+    pub(super) network_enabled: Set<bool>,
+    pub(super) scripts_allow: Vec<Set<BTreeSet<String>>>,
+    /// The scripts that an approved list names, which may lie outside `scripts/`.
+    pub(super) named_scripts: BTreeSet<String>,
+    pub(super) resources_allow: Vec<Set<Globs>>,
+    pub(super) allowed_extensions: Vec<Set<BTreeSet<String>>>,
+    pub(super) denied_extensions: Vec<Set<BTreeSet<String>>>,
+}
+
+#[derive(Clone, Copy)]
+enum Strictest {
+    /// For a switch, `false`.
+    Lowest,
+    Highest,
+}
+
+/// Whether a key reaches beyond the skill, so that only an approved layer may loosen it.
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    Skill,
+    Beyond,
+}
+
+impl Settings {
+    pub(super) fn merge(layers: &[&Layer]) -> Result<Self, Problem> {
+        use Reach::{Beyond, Skill};
+        use Strictest::{Highest, Lowest};
+        fn lists<T: Clone>(layers: &[&Layer], get: fn(&Document) -> &Option<Set<T>>) -> Vec<Set<T>> {
+            layers.iter().filter_map(|layer| get(&layer.document).clone()).collect()
+        }
+        let approved = layers.iter().filter(|layer| layer.may_loosen());
+        let named = approved.filter_map(|layer| layer.document.scripts_allow.as_ref());
+        Ok(Self {
+            scripts_enabled: merge(layers, |d| &d.scripts_enabled, Lowest, Skill)?,
+            timeout_ms: merge(layers, |d| &d.timeout_ms, Lowest, Skill)?,
+            max_output_bytes: merge(layers, |d| &d.max_output_bytes, Lowest, Beyond)?,
+            memory_mb: merge(layers, |d| &d.memory_mb, Lowest, Beyond)?,
+            default_trust: merge(layers, |d| &d.default_trust, Lowest, Beyond)?,
+            minimum_trust: merge(layers, |d| &d.minimum_trust, Highest, Beyond)?,
+            max_file_bytes: merge(layers, |d| &d.max_file_bytes, Lowest, Skill)?,
+            allow_binary: merge(layers, |d| &d.allow_binary, Lowest, Skill)?,
+            network_enabled: merge(layers, |d| &d.network_enabled, Lowest, Beyond)?,
+            scripts_allow: lists(layers, |d| &d.scripts_allow),
+            named_scripts: named.flat_map(|list| list.value.iter().cloned()).collect(),
+            resources_allow: lists(layers, |d| &d.resources_allow),
+            allowed_extensions: lists(layers, |d| &d.allowed_extensions),
+            denied_extensions: lists(layers, |d| &d.denied_extensions),
+        })
+    }
+}
+
+fn merge<T: Ord + Clone>(
+    layers: &[&Layer],
+    get: fn(&Document) -> &Option<Set<T>>,
+    strictest: Strictest,
+    reach: Reach,
+) -> Result<Set<T>, Problem> {
+    let from = |authority| {
+        layers
+            .iter()
+            .filter(move |layer| layer.authority == authority)
+            .filter_map(|layer| get(&layer.document).as_ref())
+    };
+    let is_set = from(Authority::Approved).next().is_some()
+        || (reach == Reach::Skill && from(Authority::Unapproved).next().is_some());
+    // While the default takes part, an unapproved layer can only be stricter than it.
+    let values = from(Authority::Approved)
+        .chain(from(Authority::Unapproved))
+        .chain(from(Authority::Default).filter(|_| !is_set));
+    let merged = values.min_by(|a, b| match strictest {
+        Strictest::Lowest => a.value.cmp(&b.value),
+        Strictest::Highest => b.value.cmp(&a.value),
+    });
+    let missing = || Problem::new("policy.invalid", "a key has no built-in default", "report this as a bug");
+    from(Authority::Flags).next().or(merged).cloned().ok_or_else(missing)
+}
+
+/// The values of a document that count only once it is approved, in words.
+pub(super) fn loosened(document: &Document) -> Vec<String> {
+    let Ok(defaults) = Layer::defaults().and_then(|defaults| Settings::merge(&[&defaults])) else {
+        return Vec::new();
+    };
+    fn above<T: Ord + std::fmt::Display>(
+        key: &str,
+        value: &Option<Set<T>>,
+        default: &Set<T>,
+    ) -> Option<String> {
+        value
+            .as_ref()
+            .filter(|set| set.value > default.value)
+            .map(|set| format!("{key} rises to {}", set.value))
+    }
+    let floor = document.minimum_trust.as_ref().filter(|floor| floor.value < defaults.minimum_trust.value);
+    let outside = document
+        .scripts_allow
+        .iter()
+        .flat_map(|list| &list.value)
+        .filter(|path| !path.starts_with("scripts/"));
+    let lines = [
+        above("scripts.maxOutputBytes", &document.max_output_bytes, &defaults.max_output_bytes),
+        above("scripts.memoryMb", &document.memory_mb, &defaults.memory_mb),
+        above("trust.default", &document.default_trust, &defaults.default_trust),
+        floor.map(|floor| format!("trust.minimumTrustForScripts falls to {}", floor.value)),
+    ];
+    lines
+        .into_iter()
+        .flatten()
+        .chain(outside.map(|path| format!("{path} may run, though it is outside scripts/")))
+        .collect()
+}

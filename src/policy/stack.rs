@@ -1,0 +1,163 @@
+//! Finds the layers in force, and builds a gate for each set of them that governs some skill.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::document::ANCHOR_REMEDY;
+use super::layer::{Flags, Layer, found_above};
+use super::settings::Settings;
+use super::{Gate, approval};
+use crate::base::problem::Problem;
+use crate::skill::{Catalog, Folder, is_skill_folder};
+
+#[derive(Debug)]
+struct Placed {
+    layer: Arc<Layer>,
+    /// The roots that it governs, or `None` for all.
+    roots: Option<Vec<usize>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Stack {
+    placed: Vec<Placed>,
+    /// By the indices of the roots that hold a skill.
+    gates: BTreeMap<Vec<usize>, Arc<Gate>>,
+    /// The gate for no root in particular.
+    common: Arc<Gate>,
+    /// What the operator should know of the layers.
+    pub(crate) notices: Vec<Problem>,
+}
+
+impl Stack {
+    /// With no `cwd`, no layer is looked for.
+    pub(crate) fn load(
+        catalog: &Catalog,
+        named: &[PathBuf],
+        flags: &Flags,
+        cwd: Option<&Path>,
+    ) -> Result<Self, Problem> {
+        let mut layers = vec![Layer::defaults()?, Layer::flags(flags)?];
+        for path in named {
+            let layer = Layer::named(path)?;
+            if !layers.iter().any(|other| (&other.folder, other.digest) == (&layer.folder, layer.digest)) {
+                layers.push(layer);
+            }
+        }
+        let mut placed: Vec<_> =
+            layers.into_iter().map(|layer| Placed { layer: layer.into(), roots: None }).collect();
+
+        let mut notices = Vec::new();
+        for (folder, roots) in cwd.map(|cwd| search(catalog, cwd)).unwrap_or_default() {
+            let project = folder.parent().unwrap_or(&folder);
+            let layer = Layer::found(&folder);
+            // Only the operator can have approved it, and a SKILL.md dropped beside it must not switch it off.
+            let approved = matches!(&layer, Ok(Some(layer)) if layer.may_loosen());
+            if !approved && (catalog.owns(project) || is_skill_folder(project)) {
+                let remedy = "keep policy above the skill's folder, or name it with --policy";
+                let notice = Problem::new(
+                    "policy.inside_skill",
+                    "policy inside a skill's folder has no effect",
+                    remedy,
+                );
+                notices.extend(
+                    (!matches!(layer, Ok(None)) && !placed.iter().any(|named| named.layer.folder == folder))
+                        .then(|| notice.at(&*folder)),
+                );
+            } else if let Some(layer) = layer?
+                && !placed
+                    .iter()
+                    .any(|named| (&named.layer.folder, named.layer.digest) == (&folder, layer.digest))
+            {
+                notices.extend(unapproved_notice(&layer));
+                placed.push(Placed { layer: layer.into(), roots });
+            }
+        }
+
+        // Roots that share their layers share a gate.
+        let mut built = BTreeMap::<Vec<usize>, Arc<Gate>>::new();
+        let mut gate_for = |roots: &[usize]| {
+            let governs = |placed: &Placed| {
+                placed.roots.as_ref().is_none_or(|own| own.iter().any(|root| roots.contains(root)))
+            };
+            let chosen = || placed.iter().enumerate().filter(|(_, placed)| governs(placed));
+            let key: Vec<usize> = chosen().map(|(index, _)| index).collect();
+            if let Some(gate) = built.get(&key) {
+                return Ok(gate.clone());
+            }
+            let layers: Vec<_> =
+                chosen().map(|(_, placed)| (placed.layer.clone(), placed.roots.is_none())).collect();
+            let settings = check(&layers.iter().map(|(layer, _)| &**layer).collect::<Vec<_>>())?;
+            Ok::<_, Problem>(built.entry(key).or_insert(Arc::new(Gate::new(layers, settings))).clone())
+        };
+        let mut gates = BTreeMap::new();
+        let each_root = (0..catalog.roots.len()).map(|root| vec![root]);
+        for roots in each_root.chain(catalog.entries.iter().map(|entry| entry.folder.roots.clone())) {
+            gates.insert(roots.clone(), gate_for(&roots)?);
+        }
+        let common = gate_for(&[])?;
+        Ok(Self { placed, gates, common, notices })
+    }
+
+    pub(crate) fn gate(&self, folder: &Folder) -> &Arc<Gate> {
+        self.gates.get(&folder.roots).unwrap_or(&self.common)
+    }
+
+    /// The layers that were read from files.
+    pub(crate) fn layers(&self) -> impl Iterator<Item = &Layer> {
+        self.placed.iter().map(|placed| &*placed.layer).filter(|layer| !layer.folder.as_os_str().is_empty())
+    }
+
+    pub(super) fn check_alone(layer: &Layer) -> Result<(), Problem> {
+        check(&[&Layer::defaults()?, layer]).map(drop)
+    }
+}
+
+/// The `.skillbridge` folders above the working directory, which govern everything, and above
+/// each root, which govern that root.
+fn search(catalog: &Catalog, cwd: &Path) -> BTreeMap<PathBuf, Option<Vec<usize>>> {
+    let mut found: BTreeMap<_, _> = found_above(cwd).into_iter().map(|folder| (folder, None)).collect();
+    for (index, root) in catalog.roots.iter().enumerate() {
+        for folder in [&root.path, &root.canonical].into_iter().flat_map(|path| found_above(path)) {
+            if let Some(roots) = found.entry(folder).or_insert(Some(Vec::new())) {
+                roots.push(index);
+            }
+        }
+    }
+    found
+}
+
+/// Merges the layers, and refuses whatever would let a name earn something.
+fn check(layers: &[&Layer]) -> Result<Settings, Problem> {
+    let settings = Settings::merge(layers)?;
+    let by_name =
+        |what: String| Problem::new("policy.invalid", format!("{what} by name alone"), ANCHOR_REMEDY);
+    for layer in layers {
+        // Against the layer's own default: a stricter layer elsewhere must not make this one invalid.
+        let own_default =
+            layer.document.default_trust.as_ref().map_or(crate::skill::Trust::Local, |default| default.value);
+        for entry in &layer.document.skills {
+            if let (Some(selector), Some(trust)) = (&entry.selector, &entry.trust)
+                && !selector.is_anchored()
+                && trust.value > own_default
+            {
+                return Err(entry.origin.blame(by_name(format!("`skills.{}` raises trust", selector.skill))));
+            }
+        }
+        if let Some(waiver) =
+            layer.document.waivers.iter().find(|waiver| layer.may_loosen() && !waiver.selector.is_anchored())
+        {
+            return Err(waiver
+                .origin
+                .blame(by_name(format!("this waiver picks the skill `{}`", waiver.selector.skill))));
+        }
+    }
+    Ok(settings)
+}
+
+pub(super) fn unapproved_notice(layer: &Layer) -> Option<Problem> {
+    let message = "this policy is not approved, so the gate ignores its grants, waivers and raised trust";
+    let remedy = format!("review it with `skillbridge policy approve {}`", layer.folder.parent()?.display());
+    (!layer.may_loosen() && !approval::effects(layer).is_empty())
+        .then(|| Problem::new("policy.unapproved", message, remedy).at(&*layer.folder))
+}

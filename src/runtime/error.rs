@@ -1,0 +1,69 @@
+use std::fmt;
+
+use crate::base::problem::Problem;
+use crate::policy::Decision;
+
+/// Why a call failed. A script that ran and failed is a result, not an error.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Error {
+    /// The gate said no.
+    Denied(Box<Decision>),
+    /// An argument or a grant cannot be used.
+    Usage(Problem),
+    /// The policy cannot be loaded, so nothing is allowed.
+    Policy(Problem),
+    /// No root, skill or file fits what was asked for, or more than one does.
+    NotFound(Problem),
+    /// The skill cannot be loaded.
+    Skill(Problem),
+    /// The script did not start, for want of a sandbox or an interpreter.
+    Start(Problem),
+}
+
+impl Error {
+    /// A stable name for the cause, such as `scripts.disabled`.
+    pub fn code(&self) -> &str {
+        self.cause().map_or_else(|decision| &*decision.code, |problem| problem.code)
+    }
+
+    /// What to do about it.
+    pub fn remedy(&self) -> &str {
+        self.cause()
+            .map_or_else(|decision| decision.remedy.as_deref().unwrap_or_default(), |problem| &problem.remedy)
+    }
+
+    pub(crate) fn cause(&self) -> Result<&Problem, &Decision> {
+        match self {
+            Self::Denied(decision) => Err(decision),
+            Self::Usage(problem)
+            | Self::Policy(problem)
+            | Self::NotFound(problem)
+            | Self::Skill(problem)
+            | Self::Start(problem) => Ok(problem),
+        }
+    }
+
+    pub(crate) fn usage(message: impl fmt::Display, remedy: impl fmt::Display) -> Self {
+        Self::Usage(Problem::new("usage", message, remedy))
+    }
+
+    pub(crate) fn sandbox(error: &skillbridge_sandbox::Error) -> Self {
+        Self::Start(Problem::new(
+            "sandbox.unavailable",
+            format!("the sandbox did not start: {error}"),
+            error.remedy(),
+        ))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.cause() {
+            Ok(problem) => problem.fmt(f),
+            Err(decision) => decision.fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,137 @@
+//! Which files an interpreter needs.
+//!
+//! A workspace can hold a virtual environment whose links and `pyvenv.cfg` point anywhere. So a
+//! path is granted only if it is a native program, or part of what is plainly an installation.
+
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use skillbridge_sandbox::{Link, Resolved, is_system_path, resolve};
+
+use super::{family, is_python};
+use crate::base::{files, places};
+
+/// The parts of an installation. The folder that holds them may hold a project too.
+const PARTS: &[&str] = &["bin", "lib", "lib64", "libexec", "include", "share", "ssl", "pyvenv.cfg"];
+
+#[derive(Clone, Debug)]
+pub(crate) struct Interpreter {
+    /// As it was found: Python learns its virtual environment from this path, not from its target.
+    pub(crate) program: PathBuf,
+    pub(super) readable: Vec<Resolved>,
+    pub(super) links: Vec<Link>,
+    pub(super) env: Vec<(&'static str, PathBuf)>,
+}
+
+impl Interpreter {
+    /// A relative path would depend on the working directory, which may be a stranger's.
+    pub(super) fn at(program: &Path) -> Option<Self> {
+        let real = resolve(program).ok().filter(|_| program.is_absolute())?;
+        // Volta's one binary picks a program by the name that it is called by, from a home folder.
+        if !is_program(&real.canonical) || real.canonical.ends_with("volta-shim") {
+            return None;
+        }
+        let name = real.canonical.file_name()?.to_str()?.to_owned();
+        let mut interpreter = Self {
+            program: program.into(),
+            readable: Vec::new(),
+            links: real.links.clone(),
+            env: Vec::new(),
+        };
+        if !is_system_path(&real.canonical) {
+            interpreter.add_installation(real.canonical.ancestors().nth(2)?, family(&name));
+            if !interpreter.readable.iter().any(|part| real.canonical.starts_with(&part.canonical)) {
+                interpreter.readable.push(real);
+            }
+        }
+        if is_python(&name) {
+            interpreter.add_python_packages();
+        }
+        Some(interpreter)
+    }
+
+    pub(super) fn in_system(program: &Path) -> Option<Self> {
+        let real = resolve(program).ok()?;
+        (is_system_path(program) && is_system_path(&real.canonical)).then(|| Self::at(program))?
+    }
+
+    pub(super) fn is_environment(&self) -> bool {
+        self.env.iter().any(|(name, _)| *name == "VIRTUAL_ENV")
+    }
+
+    fn add_installation(&mut self, prefix: &Path, family: &str) {
+        let Ok(prefix) = prefix.canonicalize() else { return };
+        let libraries = libraries(&prefix, family);
+        // These two hold far more than an installation: `~/.local/share` has the user's keyrings.
+        let shared = places::home()
+            .and_then(|home| home.canonicalize().ok())
+            .is_some_and(|home| prefix == home || prefix == home.join(".local"));
+        if shared {
+            self.add(&prefix, libraries);
+        } else if !libraries.is_empty() {
+            self.add(&prefix, PARTS.iter().map(|part| prefix.join(part)));
+        }
+    }
+
+    fn add_python_packages(&mut self) {
+        let environment = self.program.ancestors().nth(2).map(Path::to_owned);
+        if let Some((config, environment)) =
+            environment.and_then(|folder| Some((read_small(&folder.join("pyvenv.cfg"))?, folder)))
+        {
+            self.add_installation(&environment, "py");
+            // An environment made with `--copies` has no link to the Python that it came from.
+            let setting = |line: &str| {
+                line.split_once('=')
+                    .filter(|(key, _)| key.trim() == "home")
+                    .map(|(_, home)| PathBuf::from(home.trim()))
+            };
+            let base = config.lines().find_map(setting).and_then(|home| Some(home.parent()?.to_owned()));
+            if let Some(base) = base.filter(|base| {
+                libraries(base, "python").iter().any(|library| library.join("os.py").is_file())
+            }) {
+                self.add_installation(&base, "python");
+            }
+            self.env.push(("VIRTUAL_ENV", environment));
+        } else if let Some(local) = places::home().and_then(|home| home.join(".local").canonicalize().ok()) {
+            // Where `pip install --user` puts packages. The script's HOME would not lead there.
+            let libraries = libraries(&local, "python");
+            if !libraries.is_empty() {
+                self.add(&local, libraries);
+                self.env.push(("PYTHONUSERBASE", local));
+            }
+        }
+    }
+
+    /// A part that is a link to somewhere else is left out.
+    fn add(&mut self, prefix: &Path, parts: impl IntoIterator<Item = PathBuf>) {
+        let parts = parts.into_iter().filter_map(|part| resolve(&part).ok());
+        let is_part = |path: &Path| PARTS.iter().any(|part| path.starts_with(prefix.join(part)));
+        self.readable
+            .extend(parts.filter(|part| is_part(&part.canonical) && !is_system_path(&part.canonical)));
+    }
+}
+
+/// The entries of `lib` that belong to a family, such as `python3.12`, `libpython3.so` or `node_modules`.
+fn libraries(prefix: &Path, family: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(prefix.join("lib")).into_iter().flatten().flatten();
+    let belongs =
+        |name: &str| !family.is_empty() && name.strip_prefix("lib").unwrap_or(name).starts_with(family);
+    entries
+        .filter(|entry| entry.file_name().to_str().is_some_and(belongs))
+        .map(|entry| entry.path())
+        .collect()
+}
+
+/// Outside the system's folders only a native program counts, since a script may hold secrets.
+fn is_program(path: &Path) -> bool {
+    let is_native = || {
+        let mut magic = [0; 4];
+        fs::File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == *b"\x7fELF"
+    };
+    path.is_file() && (is_system_path(path) || !cfg!(target_os = "linux") || is_native())
+}
+
+pub(super) fn read_small(path: &Path) -> Option<String> {
+    String::from_utf8(files::read(path, 64 << 10).ok()?).ok()
+}

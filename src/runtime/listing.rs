@@ -1,0 +1,87 @@
+//! What the runtime tells of its skills.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::state::State;
+use crate::base::problem::{Problem, lossy_path};
+use crate::scan::Finding;
+use crate::skill::{Manifest, Trust};
+
+/// The skills beneath the roots.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Listing {
+    /// Those that loaded, by root and then by path.
+    pub skills: Vec<SkillInfo>,
+    /// For each of the others, why it did not.
+    pub errors: Vec<Problem>,
+}
+
+/// One skill. Being listed does not mean that the gate will serve or run it.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct SkillInfo {
+    /// Fits this skill and no other of the runtime.
+    pub id: String,
+    /// What the skill says about itself.
+    #[serde(flatten)]
+    pub manifest: Manifest,
+    /// The same as the manifest's `frontmatter`, under the other name that readers expect.
+    raw_frontmatter: serde_json::Map<String, serde_json::Value>,
+    /// Its folder.
+    #[serde(serialize_with = "lossy_path")]
+    pub path: PathBuf,
+    /// Other ids that it answers to.
+    pub aliases: Vec<String>,
+    /// SHA-256 over its files, the same wherever it lies.
+    pub digest: String,
+    /// Its trust under the policy in force.
+    pub trust: Trust,
+    /// The files in `references/`.
+    pub references: Vec<String>,
+    /// The files in `scripts/`.
+    pub scripts: Vec<String>,
+    /// The files in `assets/`.
+    pub assets: Vec<String>,
+    /// Every file, in those folders or not.
+    pub files: Vec<String>,
+    /// What the scanner found, waived or not.
+    pub findings: Vec<Finding>,
+    /// What loading had to repair, and each file that it had to leave out.
+    pub warnings: Vec<Problem>,
+}
+
+impl Listing {
+    pub(super) fn of(state: &State) -> Self {
+        let mut listing = Self { skills: Vec::new(), errors: Vec::new() };
+        for (entry, examined) in state.examine_all() {
+            let (skill, examined) = match entry.skill().and_then(|skill| Ok((skill, examined?))) {
+                Ok(loaded) => loaded,
+                Err(problem) => {
+                    listing.errors.push(problem.clone());
+                    continue;
+                }
+            };
+            let snapshot = &examined.inspection.snapshot;
+            listing.skills.push(SkillInfo {
+                id: skill.ids.unique.clone(),
+                manifest: skill.header.manifest.clone(),
+                raw_frontmatter: skill.header.manifest.frontmatter.clone(),
+                path: skill.folder.path.clone(),
+                aliases: vec![skill.ids.alias.clone()],
+                digest: snapshot.digest.to_string(),
+                trust: examined.standing.trust(),
+                references: snapshot.paths_in("references"),
+                scripts: snapshot.paths_in("scripts"),
+                assets: snapshot.paths_in("assets"),
+                files: snapshot.paths().map(ToString::to_string).collect(),
+                findings: examined.inspection.findings.clone(),
+                warnings: skill.header.warnings.iter().chain(snapshot.refused()).cloned().collect(),
+            });
+        }
+        listing
+    }
+}

@@ -1,0 +1,146 @@
+//! Every skill beneath some roots, loaded or broken, and lookup among them.
+
+use std::path::Path;
+
+use rayon::prelude::*;
+
+use super::discover::{self, Folder, Root};
+use super::id::{self, Ids};
+use super::limits;
+use super::manifest::Header;
+use crate::base::digest::Digest;
+use crate::base::files::{self, ReadError};
+use crate::base::problem::{Position, Problem};
+use crate::base::words::{did_you_mean, excerpt, fold};
+
+/// Below this many skills, starting threads costs more than it saves.
+const PARALLEL_FROM: usize = 16;
+
+#[derive(Debug)]
+pub(crate) struct Catalog {
+    pub(crate) roots: Vec<Root>,
+    pub(crate) entries: Vec<Entry>,
+    /// The places that could not be searched.
+    pub(crate) gaps: Vec<Problem>,
+}
+
+/// A folder with a `SKILL.md`.
+#[derive(Debug)]
+pub(crate) struct Entry {
+    pub(crate) folder: Folder,
+    pub(crate) ids: Ids,
+    /// With the digest of the bytes that it was parsed from.
+    loaded: Result<(Header, Digest), Problem>,
+}
+
+/// An entry that loaded.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Skill<'a> {
+    pub(crate) folder: &'a Folder,
+    pub(crate) ids: &'a Ids,
+    pub(crate) header: &'a Header,
+    pub(crate) header_digest: Digest,
+}
+
+impl Entry {
+    fn load(folder: Folder) -> Self {
+        let file = folder.skill_md();
+        let loaded = read_skill_md(&folder).and_then(|bytes| {
+            let mut header = Header::parse(&bytes, &file)?;
+            if folder.file_name != discover::SKILL_MD {
+                let message = format!("the file is named `{}`, which some agents overlook", folder.file_name);
+                header
+                    .warnings
+                    .push(Problem::new("frontmatter.file_name", message, "rename it to SKILL.md").at(&*file));
+            }
+            Ok((header, Digest::of(&bytes)))
+        });
+        let ids = Ids::new(&folder, loaded.as_ref().ok().map(|(header, _)| header));
+        Self { folder, ids, loaded }
+    }
+
+    pub(crate) fn skill(&self) -> Result<Skill<'_>, &Problem> {
+        let (header, header_digest) = self.loaded.as_ref()?;
+        Ok(Skill { folder: &self.folder, ids: &self.ids, header, header_digest: *header_digest })
+    }
+
+    pub(crate) fn name(&self) -> String {
+        self.skill().map_or_else(|_| self.folder.name(), |skill| skill.header.manifest.name.clone())
+    }
+
+    /// Every name that it answers to, folded.
+    pub(crate) fn names(&self) -> [String; 4] {
+        [&self.ids.unique, &self.ids.declared, &self.name(), &self.ids.alias].map(|name| fold(name))
+    }
+}
+
+fn read_skill_md(folder: &Folder) -> Result<Vec<u8>, Problem> {
+    let read = || {
+        let dir = files::open_folder(&folder.canonical)?;
+        // cap-std fails here on a link that leaves the folder.
+        files::read_in(&dir, &dir.canonicalize(&folder.file_name)?, limits::SKILL_MD_BYTES)
+    };
+    read().map_err(|error| {
+        let remedy = match error {
+            ReadError::TooLarge(_) => "move long text to files in references/",
+            _ => "make it a readable regular file inside the skill's folder",
+        };
+        let message = format!("cannot read the file: {error}");
+        Problem::new("skill.unreadable", message, remedy).at(Position::START.in_file(&folder.skill_md()))
+    })
+}
+
+impl Catalog {
+    pub(crate) fn load(roots: Vec<Root>) -> Self {
+        let mut gaps = Vec::new();
+        let folders = discover::discover(&roots, &mut gaps);
+        let mut entries: Vec<Entry> = if folders.len() < PARALLEL_FROM {
+            folders.into_iter().map(Entry::load).collect()
+        } else {
+            folders.into_par_iter().map(Entry::load).collect()
+        };
+        let names: Vec<String> = entries.iter().map(Entry::name).collect();
+        let claims = entries
+            .iter_mut()
+            .zip(&names)
+            .map(|(entry, name)| (&mut entry.ids, name.as_str(), &entry.folder));
+        id::disambiguate(&mut claims.collect::<Vec<_>>());
+        Self { roots, entries, gaps }
+    }
+
+    /// The one skill with this id, name or alias, and its item of a list that runs beside the entries.
+    pub(crate) fn find<'a, T>(&'a self, query: &str, beside: &'a [T]) -> Result<(&'a Entry, &'a T), Problem> {
+        let wanted = fold(query.trim());
+        let entries = || self.entries.iter().zip(beside);
+        // A skill can copy another's alias as its name, but cannot have it as its own alias.
+        if let Some(found) = entries().find(|(entry, _)| entry.ids.alias == wanted) {
+            return Ok(found);
+        }
+        let fitting: Vec<_> = entries().filter(|(entry, _)| entry.names().contains(&wanted)).collect();
+        match fitting.as_slice() {
+            [found] => Ok(*found),
+            [] => {
+                let near = did_you_mean(&wanted, self.entries.iter().map(|entry| entry.ids.unique.as_str()));
+                let remedy = near.unwrap_or_else(|| "list the skills with `skillbridge scan`".into());
+                Err(Problem::new(
+                    "skill.not_found",
+                    format!("no skill has the id or name `{}`", excerpt(query)),
+                    remedy,
+                ))
+            }
+            several => {
+                let list = several
+                    .iter()
+                    .map(|(entry, _)| format!("{} ({})", entry.ids.unique, entry.folder.relative.display()));
+                let list = list.collect::<Vec<_>>().join(", ");
+                let message = format!("`{}` fits {} skills: {list}", excerpt(query), several.len());
+                Err(Problem::new("skill.ambiguous", message, "use one of these ids"))
+            }
+        }
+    }
+
+    /// Whether a canonical path is, or lies in, the folder of one of these skills.
+    pub(crate) fn owns(&self, path: &Path) -> bool {
+        self.entries.iter().any(|entry| path.starts_with(&entry.folder.canonical))
+    }
+}

@@ -1,0 +1,67 @@
+//! The names by which a skill is known.
+
+use std::collections::HashMap;
+
+use super::Folder;
+use super::manifest::Header;
+use crate::base::digest::Digest;
+use crate::base::files::slashed;
+use crate::base::words::fold;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Ids {
+    /// What the frontmatter gives. Another skill may claim the same.
+    pub(crate) declared: String,
+    /// `declared`, with a suffix if need be. It fits no other skill of the catalog.
+    pub(crate) unique: String,
+    /// A hash of the folder's path. It changes when the folder moves, so it is only an alias.
+    pub(crate) alias: String,
+}
+
+impl Ids {
+    /// A skill that cannot load goes by its folder's name.
+    pub(super) fn new(folder: &Folder, header: Option<&Header>) -> Self {
+        let alias = format!("skill-{}", Digest::of(slashed(&folder.path)).hex(6));
+        let name = slug(&header.map_or_else(|| folder.name(), |header| header.manifest.name.clone()));
+        let package = header.and_then(|header| header.manifest.package_name.as_deref());
+        let declared = match (header.and_then(|header| header.explicit_id.clone()), package) {
+            (Some(id), _) => id,
+            _ if name.is_empty() => alias.clone(),
+            (None, Some(package)) => format!("{}/{name}", slug(package)),
+            (None, None) => name,
+        };
+        Self { unique: declared.clone(), declared, alias }
+    }
+}
+
+/// Lower case, with each run of other characters as one hyphen. Only `a-z`, digits and Chinese
+/// characters are kept, as SkillBridge's ids require, unless that would leave no letter.
+pub(crate) fn slug(text: &str) -> String {
+    let keeping = |keep: fn(char) -> bool| {
+        text.to_lowercase().split(|c| !keep(c)).filter(|run| !run.is_empty()).collect::<Vec<_>>().join("-")
+    };
+    let narrow = keeping(|c| c.is_ascii_alphanumeric() || ('\u{4e00}'..='\u{9fa5}').contains(&c));
+    if narrow.contains(char::is_alphabetic) { narrow } else { keeping(char::is_alphanumeric) }
+}
+
+/// Makes each `unique` fit its skill alone. No skill keeps a contested id, so none wins by coming first.
+pub(super) fn disambiguate(skills: &mut [(&mut Ids, &str, &Folder)]) {
+    let by_place = |ids: &Ids, folder: &Folder| {
+        format!("{}-{}", ids.declared, Digest::of(slashed(&folder.relative)).hex(3))
+    };
+    let by_alias = |ids: &Ids, _: &Folder| ids.alias.clone();
+    for rename in [&by_place as &dyn Fn(&Ids, &Folder) -> String, &by_alias] {
+        let mut claims = HashMap::<String, usize>::new();
+        for (ids, name, _) in skills.iter() {
+            let mut own = vec![fold(&ids.unique), fold(&ids.declared), fold(name), ids.alias.clone()];
+            own.sort();
+            own.dedup();
+            own.into_iter().for_each(|claim| *claims.entry(claim).or_default() += 1);
+        }
+        for (ids, _, folder) in skills.iter_mut() {
+            if claims.get(&fold(&ids.unique)).is_some_and(|&claims| claims > 1) {
+                ids.unique = rename(ids, folder);
+            }
+        }
+    }
+}

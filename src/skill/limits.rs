@@ -1,0 +1,15 @@
+//! Bounds on what a skill may be. docs/skills.md lists them.
+
+/// Folders visited beneath one root.
+pub(crate) const FOLDERS_PER_ROOT: usize = 200_000;
+/// Depth of folders beneath a root, and within a skill.
+pub(crate) const DEPTH: usize = 32;
+/// Depth of the search beneath a linked folder, which may lead anywhere.
+pub(crate) const DEPTH_BENEATH_LINK: usize = 4;
+pub(crate) const FRONTMATTER_BYTES: usize = 256 << 10;
+pub(crate) const SKILL_MD_BYTES: u64 = 8 << 20;
+pub(crate) const FILE_BYTES: u64 = 64 << 20;
+pub(crate) const SKILL_BYTES: u64 = 1 << 30;
+/// Files, links and folders in one skill.
+pub(crate) const ENTRIES: usize = 50_000;
+pub(crate) const PATH_BYTES: usize = 4096;

@@ -1,0 +1,28 @@
+//! Skills as they lie on disk: finding them, reading their frontmatter, and hashing their files.
+
+mod catalog;
+mod discover;
+mod fields;
+mod frontmatter;
+mod id;
+pub(crate) mod limits;
+mod manifest;
+mod path;
+mod repair;
+mod rights;
+mod sensitive;
+mod snapshot;
+mod trust;
+mod walk;
+
+pub(crate) use catalog::{Catalog, Entry, Skill};
+pub(crate) use discover::{Folder, Root, is_skill_folder};
+pub(crate) use frontmatter::metadata_lines;
+pub(crate) use id::slug;
+pub use manifest::{Compatibility, Entrypoints, Manifest, Metadata};
+pub(crate) use path::SkillPath;
+pub use rights::Permissions;
+pub(crate) use rights::Tool;
+pub(crate) use sensitive::{is_sensitive, is_template};
+pub(crate) use snapshot::{Content, File, Item, Snapshot, changed};
+pub use trust::Trust;

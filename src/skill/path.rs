@@ -1,0 +1,85 @@
+//! Paths within a skill.
+
+use std::fmt;
+use std::path::Path;
+
+use super::limits;
+use crate::base::problem::Problem;
+use crate::base::words::{excerpt, fold};
+
+/// A relative path with forward slashes and no `.` or `..`, so it cannot leave its skill.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct SkillPath(String);
+
+impl SkillPath {
+    /// The skill's own folder.
+    pub(super) const TOP: Self = Self(String::new());
+
+    /// Normalises what a caller asked for. A backslash separates too, as it does on Windows.
+    pub(crate) fn parse(text: &str) -> Result<Self, Problem> {
+        let refuse = |code, why: &str| {
+            let remedy = "name a file relative to the skill's folder, such as `references/guide.md`";
+            Err(Problem::new(code, format!("the path `{}` {why}", excerpt(text)), remedy))
+        };
+        let drive =
+            matches!(text.as_bytes(), [letter, b':', b'/' | b'\\', ..] if letter.is_ascii_alphabetic());
+        let parts: Vec<_> = text.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
+        if drive || text.starts_with(['/', '\\']) {
+            refuse("path.outside_skill", "is absolute")
+        } else if parts.contains(&"..") {
+            refuse("path.outside_skill", "contains `..`")
+        } else if text.len() > limits::PATH_BYTES {
+            refuse("path.invalid", &format!("is longer than {} bytes", limits::PATH_BYTES))
+        } else if text.contains('\0') {
+            refuse("path.invalid", "contains a NUL byte")
+        } else if parts.is_empty() {
+            refuse("path.invalid", "names no file")
+        } else {
+            Ok(Self(parts.join("/")))
+        }
+    }
+
+    /// `name` must be one normal segment, as a folder's listing gives.
+    pub(super) fn join(&self, name: &str) -> Self {
+        Self(if self.0.is_empty() { name.to_owned() } else { format!("{}/{name}", self.0) })
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub(crate) fn as_path(&self) -> &Path {
+        Path::new(&self.0)
+    }
+
+    pub(crate) fn segments(&self) -> std::str::Split<'_, char> {
+        self.0.split('/')
+    }
+
+    /// The form that policy is asked about.
+    pub(crate) fn folded(&self) -> String {
+        fold(&self.0)
+    }
+
+    /// What follows the name's last dot, folded. That of `.env` is `env`.
+    pub(crate) fn extension(&self) -> String {
+        self.extensions().pop().unwrap_or_default()
+    }
+
+    /// `tar.gz` and `gz` for `a.tar.gz`.
+    pub(crate) fn extensions(&self) -> Vec<String> {
+        let name = fold(self.segments().next_back().unwrap_or_default());
+        name.match_indices('.').filter_map(|(dot, _)| name.get(dot + 1..)).map(str::to_owned).collect()
+    }
+
+    /// Whether the path lies beneath this top-level folder.
+    pub(crate) fn is_in(&self, folder: &str) -> bool {
+        self.0.split_once('/').is_some_and(|(first, _)| first.eq_ignore_ascii_case(folder))
+    }
+}
+
+impl fmt::Display for SkillPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}

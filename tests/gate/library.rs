@@ -1,0 +1,124 @@
+//! The `Runtime` API.
+
+use std::time::Duration;
+
+use skillbridge::{Error, RunOptions, Runtime, RuntimeBuilder};
+
+use crate::world::{BINARY, World};
+
+fn builder(world: &World) -> RuntimeBuilder {
+    Runtime::builder().root(world.path("skills")).enable_scripts(true).launcher(BINARY)
+}
+
+#[test]
+fn bug_each_request_has_its_own_trace_among_threads() {
+    let world = World::new();
+    world.skill("a", "").write("skills/a/scripts/echo.sh", "echo $1");
+    for n in 0..8 {
+        world.write(&format!("skills/a/{n}.md"), n.to_string());
+    }
+    let runtime = builder(&world).build().unwrap();
+
+    let serve = |n: usize| {
+        let mut request = runtime.request();
+        assert_eq!(request.read("a", &format!("{n}.md")).unwrap().text(), Some(&*n.to_string()));
+        let result = request.run("a", "scripts/echo.sh", RunOptions::new().args([n.to_string()])).unwrap();
+        assert_eq!(result.stdout, format!("{n}\n").as_bytes());
+
+        let trace = request.trace();
+        let paths: Vec<_> =
+            trace.events.iter().filter_map(|event| event.metadata.get("resourcePath")).collect();
+        assert!(!paths.is_empty() && paths.iter().all(|path| **path == format!("{n}.md")));
+        assert_eq!((trace.tools.len(), trace.scripts.len()), (1, 1));
+        trace.run_id.clone()
+    };
+    let mut ids: Vec<_> = std::thread::scope(|scope| {
+        let threads: Vec<_> = (0..8).map(|n| scope.spawn(move || [serve(n), serve(n)])).collect();
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    });
+    ids.sort();
+    ids.dedup();
+    assert_eq!(ids.len(), 16);
+    assert!(runtime.request().trace().events.is_empty());
+}
+
+#[test]
+fn bug_a_caller_can_shorten_the_timeout_but_not_raise_it() {
+    let world = World::new();
+    world.skill("a", "").write("skills/a/scripts/slow.sh", "sleep 1");
+    let times_out = |operator: u64, caller: u64| {
+        let runtime = builder(&world).timeout(Duration::from_millis(operator)).build().unwrap();
+        runtime
+            .request()
+            .run("a", "scripts/slow.sh", RunOptions::new().timeout(Duration::from_millis(caller)))
+            .unwrap()
+            .timed_out
+    };
+    assert!(times_out(50, 60_000));
+    assert!(times_out(60_000, 50));
+    assert!(!times_out(60_000, 60_000));
+}
+
+#[test]
+fn bytes_that_changed_since_the_scan_are_refused_until_a_refresh() {
+    let world = World::new();
+    world.skill("a", "");
+    let runtime = builder(&world).build().unwrap();
+    let run = || runtime.request().run("a", "scripts/hello.sh", RunOptions::new());
+    assert_eq!(run().unwrap().stdout, b"hello\n");
+
+    world.write("skills/a/scripts/added.sh", "").write("skills/a/references/guide.md", "other\n");
+    assert_eq!(run().unwrap_err().code(), "skill.changed");
+    assert_eq!(runtime.request().read("a", "references/guide.md").unwrap_err().code(), "skill.changed");
+    assert_eq!(runtime.request().read("a", "scripts/added.sh").unwrap_err().code(), "resource.not_found");
+    runtime.refresh().unwrap();
+    assert_eq!(run().unwrap().stdout, b"hello\n");
+
+    runtime.refresh().unwrap();
+    world.skill("a", "permissions: { execute: false }");
+    assert_eq!(run().unwrap_err().code(), "skill.changed");
+}
+
+#[test]
+fn cedar_sees_the_caller() {
+    let world = World::new();
+    world.skill("a", "").write(
+        ".skillbridge/a.cedar",
+        "forbid (principal is Caller, action, resource) unless { principal in Group::\"staff\" };",
+    );
+    let read =
+        |group: &str| builder(&world).caller("ci", [group]).build().unwrap().request().read("a", "SKILL.md");
+    assert!(read("staff").is_ok());
+    assert!(matches!(read("guests"), Err(Error::Denied(decision)) if decision.code == "policy.forbidden"));
+}
+
+#[test]
+fn without_a_working_launcher_nothing_runs() {
+    let world = World::new();
+    world.skill("a", "").write("skills/a/scripts/mark.sh", "touch ran");
+    let run = |builder: RuntimeBuilder| {
+        builder.workspace(world.path("work")).build().unwrap().request().run(
+            "a",
+            "scripts/mark.sh",
+            RunOptions::new(),
+        )
+    };
+    let error = run(Runtime::builder().root(world.path("skills")).enable_scripts(true)).unwrap_err();
+    assert!(error.remedy().contains("skillbridge::init()"));
+    assert_eq!(run(builder(&world).launcher("/bin/true")).unwrap_err().code(), "sandbox.unavailable");
+    assert!(!world.path("work/ran").exists());
+    run(builder(&world)).unwrap();
+    assert!(world.path("work/ran").exists());
+}
+
+#[test]
+fn an_argument_that_no_process_could_take_is_a_usage_error() {
+    let world = World::new();
+    let runtime = builder(world.skill("a", "")).build().unwrap();
+    for arg in ["a\0b".to_owned(), "x".repeat(200_000)] {
+        assert!(matches!(
+            runtime.request().run("a", "scripts/hello.sh", RunOptions::new().args([arg])),
+            Err(Error::Usage(_))
+        ));
+    }
+}

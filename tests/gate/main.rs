@@ -1,0 +1,23 @@
+//! End-to-end tests of the real binary and the public library, in one executable.
+//!
+//! A test whose name starts with `bug_` pins a fault of the TypeScript SkillBridge, which we
+//! replace. Hostile fixtures are inert: they touch only canaries and listeners that a test made.
+#![cfg(target_os = "linux")]
+#![allow(
+    clippy::expect_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::unwrap_used,
+    reason = "a test fails by panicking"
+)]
+
+mod cli;
+mod containment;
+mod interpreters;
+mod library;
+mod lint;
+mod policy;
+mod read;
+mod run;
+mod skills;
+mod world;

@@ -1,0 +1,213 @@
+//! A disposable machine: a home, a project to work in, and a folder outside both.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_skillbridge");
+pub(crate) const CANARY: &str = "canary-7f3a-not-a-secret";
+
+pub(crate) struct World {
+    _temp: tempfile::TempDir,
+    pub(crate) top: PathBuf,
+    pub(crate) env: Vec<(String, String)>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Ran {
+    pub(crate) code: Option<i32>,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl World {
+    pub(crate) fn new() -> Self {
+        let temp = tempfile::tempdir().unwrap();
+        let top = temp.path().canonicalize().unwrap();
+        for folder in ["home", "project/work", "outside", "tmp"] {
+            fs::create_dir_all(top.join(folder)).unwrap();
+        }
+        fs::write(top.join("outside/canary"), CANARY).unwrap();
+        let env = [
+            ("HOME", top.join("home")),
+            ("TMPDIR", top.join("tmp")),
+            ("PATH", "/usr/local/bin:/usr/bin:/bin".into()),
+        ];
+        let env = env.map(|(name, value)| (name.to_owned(), value.display().to_string())).into();
+        Self { _temp: temp, top, env }
+    }
+
+    /// Relative paths start at the project.
+    pub(crate) fn path(&self, path: &str) -> PathBuf {
+        match path.strip_prefix("../") {
+            Some(beside) => self.top.join(beside),
+            None => self.top.join("project").join(path),
+        }
+    }
+
+    pub(crate) fn absolute(&self, path: &str) -> String {
+        self.path(path).display().to_string()
+    }
+
+    pub(crate) fn set_env(&mut self, name: &str, value: &str) {
+        self.env.push((name.into(), value.into()));
+    }
+
+    fn make_room(&self, path: &str) -> PathBuf {
+        let path = self.path(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        path
+    }
+
+    pub(crate) fn write(&self, path: &str, content: impl AsRef<[u8]>) -> &Self {
+        fs::write(self.make_room(path), content).unwrap();
+        self
+    }
+
+    pub(crate) fn executable(&self, path: &str, content: &str) -> &Self {
+        self.write(path, content);
+        fs::set_permissions(self.path(path), fs::Permissions::from_mode(0o755)).unwrap();
+        self
+    }
+
+    pub(crate) fn link(&self, path: &str, target: impl AsRef<Path>) -> &Self {
+        symlink(target, self.make_room(path)).unwrap();
+        self
+    }
+
+    pub(crate) fn fifo(&self, path: &str) -> &Self {
+        assert!(Command::new("mkfifo").arg(self.make_room(path)).status().unwrap().success());
+        self
+    }
+
+    pub(crate) fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.path(path)).unwrap()
+    }
+
+    /// A skill in `skills/`, with a reference and a script that says hello.
+    pub(crate) fn skill(&self, name: &str, frontmatter: &str) -> &Self {
+        self.skill_at(&format!("skills/{name}"), name, frontmatter)
+    }
+
+    pub(crate) fn skill_at(&self, folder: &str, name: &str, frontmatter: &str) -> &Self {
+        self.write(
+            &format!("{folder}/SKILL.md"),
+            format!("---\nname: {name}\ndescription: A test skill\n{frontmatter}\n---\nBody\n"),
+        )
+        .write(&format!("{folder}/references/guide.md"), "guide\n")
+        .write(&format!("{folder}/scripts/hello.sh"), "echo hello\n")
+    }
+
+    /// The project's policy, not approved.
+    pub(crate) fn policy(&self, yaml: &str) -> &Self {
+        self.write(".skillbridge/policy.yaml", yaml)
+    }
+
+    pub(crate) fn approve(&self) -> &Self {
+        self.cli("policy approve --yes").exits(0);
+        self
+    }
+
+    /// Any program, in the project and with this world's environment alone.
+    pub(crate) fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.path("")).env_clear().envs(self.env.iter().cloned()).stdin(Stdio::null());
+        command
+    }
+
+    /// The binary, with arguments between spaces.
+    pub(crate) fn cli(&self, args: &str) -> Ran {
+        self.cli_with(args, &[])
+    }
+
+    pub(crate) fn cli_with(&self, args: &str, more: &[&str]) -> Ran {
+        Ran::of(self.command(BINARY).args(args.split_whitespace()).args(more))
+    }
+
+    pub(crate) fn json(&self, args: &str) -> Value {
+        self.cli(&format!("--json {args}")).json()
+    }
+
+    /// The code of the denial or error that a command gives, or `ok`.
+    pub(crate) fn verdict(&self, args: &str) -> String {
+        let ran = self.cli(&format!("--json {args}"));
+        let code = ran.json()["code"].as_str().unwrap_or("ok").to_owned();
+        assert_eq!(code == "ok", ran.code == Some(0), "{args}: {ran:#?}");
+        code
+    }
+}
+
+impl Ran {
+    pub(crate) fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    #[track_caller]
+    pub(crate) fn exits(&self, code: i32) -> &Self {
+        assert_eq!(self.code, Some(code), "{self:#?}");
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn prints(&self, stdout: &str) -> &Self {
+        assert_eq!(self.stdout, stdout, "{self:#?}");
+        self
+    }
+
+    /// On either stream.
+    #[track_caller]
+    pub(crate) fn says(&self, text: &str) -> &Self {
+        assert!(self.has(text), "no {text:?} in {self:#?}");
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn never_says(&self, text: &str) -> &Self {
+        assert!(!self.has(text), "{text:?} in {self:#?}");
+        self
+    }
+
+    fn has(&self, text: &str) -> bool {
+        self.stdout.contains(text) || self.stderr.contains(text)
+    }
+
+    #[track_caller]
+    pub(crate) fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:#?}"))
+    }
+}
+
+/// One member of each object in an array.
+pub(crate) fn each<'a>(array: &'a Value, member: &str) -> Vec<&'a str> {
+    array.as_array().unwrap().iter().filter_map(|item| item[member].as_str()).collect()
+}
+
+/// Waits for something that another process brings about. The bound only keeps a failure from hanging.
+#[track_caller]
+pub(crate) fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < Duration::from_secs(60), "never happened: {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// The ids of the processes that have this text in their command line.
+pub(crate) fn processes_with(marker: &str) -> Vec<String> {
+    let has_marker = |entry: &fs::DirEntry| {
+        fs::read(entry.path().join("cmdline"))
+            .is_ok_and(|line| String::from_utf8_lossy(&line).contains(marker))
+    };
+    fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter(has_marker)
+        .map(|entry| entry.file_name().into_string().unwrap())
+        .collect()
+}
