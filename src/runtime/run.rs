@@ -11,6 +11,7 @@ use skillbridge_sandbox::{Access, Exit, Outcome, Profile, RunDir, Sandbox, resol
 use super::{Error, Toolchain, stage};
 use crate::base::problem::Problem;
 use crate::policy::{Permit, Run, Subject};
+use crate::skill::Snapshot;
 
 /// Linux takes 128 KiB an argument, and usually 2 MiB in all.
 const MAX_ARG_BYTES: usize = (128 << 10) - 1;
@@ -180,6 +181,9 @@ impl Job {
             run.variables.into_iter().filter_map(|name| std::env::var_os(&name).map(|value| (name, value))),
         );
         profile.env.insert("SKILL_DIR".into(), skill_dir.into());
+        if run.script.path.extension() == "py" && imports_from_skill_folder(&source, snapshot) {
+            profile.env.entry("PYTHONPATH".into()).or_insert(skill_dir.into());
+        }
         Ok(Self { profile, dir })
     }
 
@@ -190,6 +194,15 @@ impl Job {
     pub(super) fn run(self, sandbox: &Sandbox) -> Result<RunResult, Error> {
         sandbox.run(&self.profile, self.dir).map(RunResult::from).map_err(|error| Error::sandbox(&error))
     }
+}
+
+/// `from scripts.util import x` is written for `python -m`, started in the skill's folder.
+fn imports_from_skill_folder(source: &[u8], snapshot: &Snapshot) -> bool {
+    let source = String::from_utf8_lossy(source);
+    let imported =
+        source.lines().filter_map(|line| line.strip_prefix("from ").or(line.strip_prefix("import ")));
+    let mut packages = imported.filter_map(|rest| rest.split(['.', ' ']).next());
+    packages.any(|package| snapshot.paths().any(|path| path.is_in(package) && path.extension() == "py"))
 }
 
 fn workspace_folder(workspace: &Path) -> Result<std::path::PathBuf, Error> {

@@ -33,6 +33,7 @@ fn bug_each_script_gets_its_own_interpreter() {
         .write("skills/a/node_modules/word/index.js", "module.exports = 'node'");
     for (name, script, expected) in [
         ("a.py", "import sibling; print(sibling.WORD)", "python\n"),
+        ("package.py", "from scripts.sibling import WORD; print(WORD)", "python\n"),
         ("uv.py", "#!/usr/bin/env -S uv run --script\nprint('python')", "python\n"),
         ("a.js", "console.log(require('word'))", "node\n"),
         ("a.mjs", "import word from 'word'; console.log(await word)", "node\n"),
