@@ -9,6 +9,7 @@ use miette::Diagnostic;
 use super::Origin;
 use crate::base::problem::{Location, Position, Problem};
 use crate::base::text;
+use crate::base::words::fold;
 
 const SCHEMA: &str = include_str!("../../policies/schema.cedarschema");
 const BUILT_IN: &str = include_str!("../../policies/builtin.cedar");
@@ -58,8 +59,28 @@ pub(super) fn load(bytes: &[u8], file: &Path) -> Result<Vec<Written>, Problem> {
     }
     match validator()?.validate(&set, ValidationMode::Strict).validation_errors().next() {
         Some(error) => Err(invalid(error, &source, file)),
-        None => Ok(locate(&set, &source, file, Origin::File)),
+        None => locate(&set, &source, file, Origin::File).into_iter().map(refuse_dead_names).collect(),
     }
+}
+
+/// A `forbid` that names what no request can name would load, and forbid nothing.
+fn refuse_dead_names(written: Written) -> Result<Written, Problem> {
+    for uid in written.policy.entity_literals() {
+        let id = uid.id().unescaped();
+        let remedy = match uid.type_name().basename() {
+            "Path" if !Path::new(id).is_absolute() => "write an absolute path, without `~`".to_owned(),
+            "Skill" | "File" | "Host" if id != fold(id) => {
+                format!("write it in lower case: \"{}\"", fold(id))
+            }
+            _ => continue,
+        };
+        return Err(written.origin.blame(Problem::new(
+            "policy.invalid",
+            format!("{uid} can never match"),
+            remedy,
+        )));
+    }
+    Ok(written)
 }
 
 fn parse(source: &str, file: &Path) -> Result<PolicySet, Problem> {

@@ -117,7 +117,7 @@ pub(super) fn path<'a>(
 }
 
 pub(super) fn variable(name: &str) -> Fact<Entity> {
-    entity("Variable", name, [("name", text(fold(name)))], HashSet::new())
+    entity("Variable", name, [("name", text(name))], HashSet::new())
 }
 
 pub(super) fn context(settings: &Settings, circumstances: &Circumstances) -> Fact<Context> {

@@ -26,6 +26,8 @@ pub(super) enum Authority {
     Default,
     /// Found in a folder, and perhaps a stranger's. It can do little but tighten.
     Unapproved,
+    /// Found in a skill's folder. It can only tighten.
+    InSkill,
     Approved,
     Flags,
 }
@@ -163,7 +165,7 @@ impl Layer {
 
     /// Whether its grants, waivers and raised trust count.
     pub(crate) fn may_loosen(&self) -> bool {
-        self.authority != Authority::Unapproved
+        !matches!(self.authority, Authority::Unapproved | Authority::InSkill)
     }
 }
 

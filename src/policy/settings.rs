@@ -88,6 +88,7 @@ fn merge<T: Ord + Clone>(
     // While the default takes part, an unapproved layer can only be stricter than it.
     let values = from(Authority::Approved)
         .chain(from(Authority::Unapproved))
+        .chain(from(Authority::InSkill))
         .chain(from(Authority::Default).filter(|_| !is_set));
     let merged = values.min_by(|a, b| match strictest {
         Strictest::Lowest => a.value.cmp(&b.value),

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::document::ANCHOR_REMEDY;
-use super::layer::{Flags, Layer, found_above};
+use super::layer::{Authority, Flags, Layer, found_above};
 use super::settings::Settings;
 use super::{Gate, approval};
 use crate::base::problem::Problem;
-use crate::skill::{Catalog, Folder, is_skill_folder};
+use crate::skill::{Catalog, Entry, Folder, is_skill_folder};
 
 #[derive(Debug)]
 struct Placed {
@@ -49,27 +49,12 @@ impl Stack {
 
         let mut notices = Vec::new();
         for (folder, roots) in cwd.map(|cwd| search(catalog, cwd)).unwrap_or_default() {
-            let project = folder.parent().unwrap_or(&folder);
-            let layer = Layer::found(&folder);
-            // Only the operator can have approved it, and a SKILL.md dropped beside it must not switch it off.
-            let approved = matches!(&layer, Ok(Some(layer)) if layer.may_loosen());
-            if !approved && (catalog.owns(project) || is_skill_folder(project)) {
-                let remedy = "keep policy above the skill's folder, or name it with --policy";
-                let notice = Problem::new(
-                    "policy.inside_skill",
-                    "policy inside a skill's folder has no effect",
-                    remedy,
-                );
-                notices.extend(
-                    (!matches!(layer, Ok(None)) && !placed.iter().any(|named| named.layer.folder == folder))
-                        .then(|| notice.at(&*folder)),
-                );
-            } else if let Some(layer) = layer?
-                && !placed
+            let is_named = |layer: &Layer| {
+                placed
                     .iter()
-                    .any(|named| (&named.layer.folder, named.layer.digest) == (&folder, layer.digest))
-            {
-                notices.extend(unapproved_notice(&layer));
+                    .any(|named| (&named.layer.folder, named.layer.digest) == (&layer.folder, layer.digest))
+            };
+            if let Some(layer) = found(&folder, catalog, &mut notices, is_named)? {
                 placed.push(Placed { layer: layer.into(), roots });
             }
         }
@@ -127,6 +112,38 @@ fn search(catalog: &Catalog, cwd: &Path) -> BTreeMap<PathBuf, Option<Vec<usize>>
     found
 }
 
+/// The layer in a `.skillbridge` folder, as far as it counts.
+fn found(
+    folder: &Path,
+    catalog: &Catalog,
+    notices: &mut Vec<Problem>,
+    is_named: impl Fn(&Layer) -> bool,
+) -> Result<Option<Layer>, Problem> {
+    let project = folder.parent().unwrap_or(folder);
+    let layer = Layer::found(folder);
+    match &layer {
+        Ok(None) => return Ok(None),
+        Ok(Some(layer)) if is_named(layer) => return Ok(None),
+        // Only the operator can have approved it, wherever it lies.
+        Ok(Some(approved)) if approved.may_loosen() => return layer,
+        _ => {}
+    }
+    let owns = |entry: &Entry| project.starts_with(&entry.folder.canonical);
+    if !catalog.entries.iter().any(owns) && !is_skill_folder(project) {
+        notices.extend(layer.iter().flatten().filter_map(unapproved_notice));
+        return layer;
+    }
+    // A SKILL.md that is dropped beside a project's policy must not free the project's other skills.
+    let alone = catalog.entries.iter().all(owns);
+    let message = format!(
+        "policy inside a skill's folder {}",
+        if alone { "has no effect" } else { "can only tighten" }
+    );
+    let remedy = "keep policy above the skill's folder, or name it with --policy";
+    notices.push(Problem::new("policy.inside_skill", message, remedy).at(folder));
+    if alone { Ok(None) } else { Ok(layer?.map(|layer| Layer { authority: Authority::InSkill, ..layer })) }
+}
+
 /// Merges the layers, and refuses whatever would let a name earn something.
 fn check(layers: &[&Layer]) -> Result<Settings, Problem> {
     let settings = Settings::merge(layers)?;
@@ -158,6 +175,6 @@ fn check(layers: &[&Layer]) -> Result<Settings, Problem> {
 pub(super) fn unapproved_notice(layer: &Layer) -> Option<Problem> {
     let message = "this policy is not approved, so the gate ignores its grants, waivers and raised trust";
     let remedy = format!("review it with `skillbridge policy approve {}`", layer.folder.parent()?.display());
-    (!layer.may_loosen() && !approval::effects(layer).is_empty())
+    (layer.authority == Authority::Unapproved && !approval::effects(layer).is_empty())
         .then(|| Problem::new("policy.unapproved", message, remedy).at(&*layer.folder))
 }

@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 
 use super::Gate;
 use super::document::{SkillEntry, Waiver};
-use super::layer::Layer;
+use super::layer::{Authority, Layer};
 use super::origin::{Origin, Set};
 use crate::base::digest::Digest;
 use crate::base::problem::Location;
@@ -106,7 +106,10 @@ impl Standing {
     /// The reason given by a waiver that covers this finding today, if one does.
     pub(crate) fn waiver(&self, rule: &str, fingerprint: &str, audience: Audience) -> Option<&str> {
         let counts = |matched: &&Matched| {
-            matched.layer.may_loosen() || (audience == Audience::Report && matched.governs_all)
+            matched.layer.may_loosen()
+                || (audience == Audience::Report
+                    && matched.governs_all
+                    && matched.layer.authority == Authority::Unapproved)
         };
         let covers = |waiver: &&Waiver| {
             waiver.rule == rule

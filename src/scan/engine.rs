@@ -12,7 +12,7 @@ use crate::base::digest::Digest;
 use crate::base::problem::Problem;
 use crate::base::text;
 use crate::base::words::excerpt;
-use crate::skill::{Content, metadata_lines};
+use crate::skill::{Content, is_sensitive, metadata_lines};
 
 /// Findings of one rule and severity in one file. The last one stands for all that follow.
 const MAX_FINDINGS: usize = 25;
@@ -161,7 +161,10 @@ impl File<'_> {
                 category: rule.category.clone(),
                 message,
                 remedy: rule.remedy.clone(),
-                matched: excerpt(self.text.get(start..end).unwrap_or_default().trim()),
+                matched: match is_sensitive(self.path) {
+                    true => "(withheld: the file is sensitive)".into(),
+                    false => excerpt(self.text.get(start..end).unwrap_or_default().trim()),
+                },
                 path: self.path.to_owned(),
                 line: position.line,
                 column: position.column,

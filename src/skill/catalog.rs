@@ -1,7 +1,5 @@
 //! Every skill beneath some roots, loaded or broken, and lookup among them.
 
-use std::path::Path;
-
 use rayon::prelude::*;
 
 use super::discover::{self, Folder, Root};
@@ -137,10 +135,5 @@ impl Catalog {
                 Err(Problem::new("skill.ambiguous", message, "use one of these ids"))
             }
         }
-    }
-
-    /// Whether a canonical path is, or lies in, the folder of one of these skills.
-    pub(crate) fn owns(&self, path: &Path) -> bool {
-        self.entries.iter().any(|entry| path.starts_with(&entry.folder.canonical))
     }
 }

@@ -147,6 +147,13 @@ fn no_way_of_mistyping_execute_false_permits_execution() {
         "permissions:\n  exec: false",
         "permissions:\n  - execute: false",
         "permissions: none",
+        "permissions: [execute false]",
+        "permissions: no scripts",
+        "permissions: {run: false}",
+        "permissions:\n  network:\n    execute: false",
+        "exec: false",
+        "Permissions.execute: false",
+        "metadata: {execute: false}",
         "permissions: false",
         "permissions: [file_read]",
         "metadata:\n  permissions:\n    execute: false",
@@ -193,6 +200,7 @@ fn other_security_fields_are_read_as_meant_or_refused() {
     ] {
         assert_eq!(with(text).unwrap().rights.trust.unwrap().value, trust, "{text}");
     }
+    assert!(with("metadata: {allowed-tools: readResource}").unwrap().rights.allowed_tools.is_some());
     assert!(with("rust: 1.80").unwrap().rights.trust.is_none());
     assert!(!with("permissions:\n  read: false").unwrap().rights.read.unwrap().value.matches("a.md"));
     for text in [

@@ -21,6 +21,9 @@ const REFUSED: &str = "permissions.invalid";
 /// Words that ask for execution in the list form of `permissions`.
 const EXECUTION_WORDS: &[&str] = &["execute", "exec", "run", "script", "scripts", "shell", "bash"];
 
+const NEGATIONS: &[&str] =
+    &["no", "not", "never", "none", "false", "off", "deny", "denied", "disabled", "without"];
+
 /// What a skill declares under `permissions`. These narrow or request, and never grant.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
@@ -115,6 +118,10 @@ const TOP_KEYS: &[(&str, Key)] = &[
 const PERMISSION_KEYS: &[(&str, Key)] =
     &[("read", Key::Read), ("write", Key::Write), ("network", Key::Network), ("execute", Key::Execute)];
 
+fn is_execution_word(word: &str) -> bool {
+    EXECUTION_WORDS.contains(&squash(word).as_str())
+}
+
 fn is_near(word: &str, name: &str) -> bool {
     let allowed = if name.len() >= 11 { 2 } else { 1 };
     word.len().abs_diff(name.len()) <= allowed && strsim::osa_distance(word, name) <= allowed
@@ -158,37 +165,33 @@ impl Reader<'_, '_> {
             Some((_, Key::Trust, false)) if !is_trust() => Ok(()),
             Some((name, key, exact)) => self.read(pair, name, key, exact),
             // A child of `permissions` that has lost its indentation, or `permissions.execute`.
-            None => match recognise(pair.key.trim_start_matches("permissions."), PERMISSION_KEYS) {
+            None => match recognise(squash(&pair.key).trim_start_matches("permissions"), PERMISSION_KEYS) {
                 Some((name, key, true)) => self.read(pair, &format!("permissions.{name}"), key, false),
-                _ => self.misplaced(pair),
+                _ => self.misplaced(pair, 0),
             },
         }
     }
 
-    /// A restriction that was indented into `metadata` or another map still restricts.
-    fn misplaced(&mut self, parent: &Pair) -> Result<(), Problem> {
-        for pair in fields::pairs(&parent.node) {
-            let restricts = match recognise(&pair.key, TOP_KEYS) {
-                Some((name, key @ Key::Trust, true))
-                    if pair.node.scalar().and_then(Trust::parse).is_some() =>
-                {
-                    (name, key)
-                }
-                Some((name, key @ Key::DeniedTools, true)) => (name, key),
-                Some((_, Key::Permissions, true)) => {
-                    match fields::find(fields::pairs(&pair.node), &["execute"]) {
-                        Some(execute) if execute.node.boolean() == Some(false) => {
-                            self.read(execute, "permissions.execute", Key::Execute, false)?;
-                            continue;
-                        }
-                        _ => continue,
-                    }
-                }
-                _ => continue,
-            };
-            self.read(pair, restricts.0, restricts.1, false)?;
+    /// A restriction that was indented into `metadata` or another map still restricts. Since the
+    /// key may mean something else there, it counts only with a value that can mean nothing else.
+    fn misplaced(&mut self, pair: &Pair, depth: usize) -> Result<(), Problem> {
+        let names_our_tools = || !Tool::named_in(&fields::words(&pair.node)).is_empty();
+        let is_trust = || pair.node.scalar().and_then(Trust::parse).is_some();
+        let is_execute =
+            squash(&pair.key).starts_with("exec") && recognise(&pair.key, PERMISSION_KEYS).is_some();
+        match recognise(&pair.key, TOP_KEYS) {
+            _ if is_execute && pair.node.boolean() == Some(false) => {
+                self.read(pair, "permissions.execute", Key::Execute, false)
+            }
+            Some((name, key @ Key::Trust, true)) if is_trust() => self.read(pair, name, key, false),
+            Some((name, key @ (Key::AllowedTools | Key::DeniedTools), true)) if names_our_tools() => {
+                self.read(pair, name, key, false)
+            }
+            _ if depth < 2 => {
+                fields::pairs(&pair.node).iter().try_for_each(|child| self.misplaced(child, depth + 1))
+            }
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     fn read(&mut self, pair: &Pair, name: &str, key: Key, exact: bool) -> Result<(), Problem> {
@@ -232,12 +235,16 @@ impl Reader<'_, '_> {
         for child in nodes.iter().flat_map(fields::pairs) {
             match recognise(&child.key, PERMISSION_KEYS).or_else(|| recognise(&child.key, TOP_KEYS)) {
                 Some((name, key, exact)) => self.read(child, name, key, exact && key >= Key::Read)?,
+                None if is_execution_word(&child.key) && child.node.boolean() == Some(false) => {
+                    self.read(child, "execute", Key::Execute, false)?;
+                }
                 None => self.mistyped(
                     child,
                     "is not a permission that skillbridge knows",
                     "use read, write, network or execute",
                 ),
             }
+            fields::pairs(&child.node).iter().try_for_each(|too_deep| self.misplaced(too_deep, 1))?;
         }
 
         // Some authors list what the skill needs. What the list leaves out, the skill does without.
@@ -254,7 +261,8 @@ impl Reader<'_, '_> {
             ));
         }
         if !words.is_empty() && self.rights.execute.is_none() {
-            let execute = words.iter().any(|word| EXECUTION_WORDS.contains(&squash(word).as_str()));
+            let negated = words.iter().any(|word| NEGATIONS.contains(&squash(word).as_str()));
+            let execute = !negated && words.iter().any(|word| is_execution_word(word));
             self.mistyped(
                 pair,
                 &format!("is not a map, and was read as `execute: {execute}`"),

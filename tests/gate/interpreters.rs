@@ -41,6 +41,7 @@ fn bug_each_script_gets_its_own_interpreter() {
         ("strict.sh", "#!/bin/sh -e\necho sh; false; echo not reached", "sh\n"),
         ("python-tool", "#!/usr/bin/env python3\r\nprint('shebang')\r\n", "shebang\n"),
         ("elsewhere", "#!/opt/homebrew/bin/bash\necho found by name", "found by name\n"),
+        ("split", "#!/usr/bin/env -S WORD=set bash -c 'echo $WORD and quoted'\n", "set and quoted\n"),
         ("a.awk", "#!/usr/bin/awk -f\nBEGIN { print \"awk\" }", "awk\n"),
     ] {
         run(&world, name, script).prints(expected);

@@ -66,6 +66,14 @@ fn bug_a_policy_bundled_in_a_skill_has_no_effect() {
 }
 
 #[test]
+fn a_stray_skill_md_does_not_switch_a_projects_restrictions_off() {
+    let world = with_skill();
+    world.write("skill.md", "notes").policy("scripts: { allow: [] }");
+    assert_eq!(world.verdict(RUN), "script.not_allowed");
+    assert_eq!(world.policy("scripts: { enabled: true }").verdict(HELLO), "scripts.disabled");
+}
+
+#[test]
 fn a_layer_above_a_root_governs_only_that_root() {
     let world = with_skill();
     world
@@ -375,6 +383,8 @@ fn a_cedar_file_that_is_invalid_or_fails_denies() {
         .says("policy.evaluation_error")
         .says("a.cedar:2");
     forbid("resource.szie > 0").cli(RUN).exits(2).says("a.cedar:2:").says("size");
+    forbid("resource in Skill::\"A\"").cli(RUN).exits(2).says("can never match");
+    forbid("Path::\"~/.ssh\" in Path::\"/\"").cli(RUN).exits(2).says("absolute path");
     forbid("resource.size >").cli(RUN).exits(2).says("a.cedar:2:");
     for deep in
         [format!("{}true{}", "(".repeat(50_000), ")".repeat(50_000)), "true && ".repeat(50_000) + "true"]

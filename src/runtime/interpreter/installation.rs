@@ -3,6 +3,7 @@
 //! A workspace can hold a virtual environment whose links and `pyvenv.cfg` point anywhere. So a
 //! path is granted only if it is a native program, or part of what is plainly an installation.
 
+use std::ffi::OsString;
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -21,7 +22,7 @@ pub(crate) struct Interpreter {
     pub(crate) program: PathBuf,
     pub(super) readable: Vec<Resolved>,
     pub(super) links: Vec<Link>,
-    pub(super) env: Vec<(&'static str, PathBuf)>,
+    pub(super) env: Vec<(String, OsString)>,
 }
 
 impl Interpreter {
@@ -92,13 +93,13 @@ impl Interpreter {
             }) {
                 self.add_installation(&base, "python");
             }
-            self.env.push(("VIRTUAL_ENV", environment));
+            self.env.push(("VIRTUAL_ENV".into(), environment.into()));
         } else if let Some(local) = places::home().and_then(|home| home.join(".local").canonicalize().ok()) {
             // Where `pip install --user` puts packages. The script's HOME would not lead there.
             let libraries = libraries(&local, "python");
             if !libraries.is_empty() {
                 self.add(&local, libraries);
-                self.env.push(("PYTHONUSERBASE", local));
+                self.env.push(("PYTHONUSERBASE".into(), local.into()));
             }
         }
     }

@@ -77,7 +77,9 @@ impl Toolchain {
                 "install it, and put the folder with its real binary on PATH",
             )
         };
-        Ok((interpreter.ok_or_else(missing)?, shebang.options))
+        let mut interpreter = interpreter.ok_or_else(missing)?;
+        interpreter.env.extend(shebang.env.into_iter().map(|(name, value)| (name, value.into())));
+        Ok((interpreter, shebang.options))
     }
 
     /// Makes the interpreters readable, and puts them on the profile's `PATH`.
@@ -86,9 +88,7 @@ impl Toolchain {
         for interpreter in interpreters() {
             interpreter.readable.iter().for_each(|path| profile.grant(path.clone(), Access::Read));
             profile.links.extend(interpreter.links.iter().cloned());
-            profile
-                .env
-                .extend(interpreter.env.iter().map(|(name, value)| ((*name).to_owned(), value.into())));
+            profile.env.extend(interpreter.env.iter().cloned());
         }
         let system: Vec<PathBuf> = std::env::split_paths(SYSTEM_PATH).collect();
         let mut folders: Vec<&Path> =

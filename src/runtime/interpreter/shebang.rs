@@ -7,11 +7,13 @@ pub(super) struct Shebang {
     /// A path, or the name that `env` would look for.
     pub(super) program: String,
     pub(super) options: Vec<String>,
+    /// What `env` would set.
+    pub(super) env: Vec<(String, String)>,
 }
 
 impl Shebang {
     pub(super) fn naming(program: &str) -> Self {
-        Self { program: program.into(), options: Vec::new() }
+        Self { program: program.into(), options: Vec::new(), env: Vec::new() }
     }
 
     pub(super) fn parse(source: &[u8]) -> Option<Self> {
@@ -23,12 +25,19 @@ impl Shebang {
             .take_while(|byte| !b"\r\n\0".contains(byte))
             .collect();
         let line = String::from_utf8_lossy(&line);
-        let mut words = line.split_whitespace();
-        let mut program = words.next()?;
-        if program.rsplit('/').next() == Some("env") {
-            program = words.find(|word| !word.starts_with('-') && !word.contains('='))?;
+        let mut words = shlex::split(&line)
+            .unwrap_or_else(|| line.split_whitespace().map(str::to_owned).collect())
+            .into_iter();
+        let mut shebang = Self::naming(&words.next()?);
+        if shebang.name() == "env" {
+            shebang.program = words.by_ref().filter(|word| !word.starts_with('-')).find(|word| {
+                let assignment =
+                    word.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned()));
+                shebang.env.extend(assignment.clone());
+                assignment.is_none()
+            })?;
         }
-        Some(Self { program: program.into(), options: words.map(str::to_owned).collect() })
+        Some(Self { options: words.collect(), ..shebang })
     }
 
     pub(super) fn name(&self) -> &str {
