@@ -5,6 +5,10 @@
 @code("policy.allowed")
 permit (principal, action in [Action::"activate", Action::"read_resource", Action::"run_script"], resource);
 
+@id("run-commands")
+@code("policy.allowed")
+permit (principal, action == Action::"run_command", resource);
+
 @id("use-grants")
 @code("grant.allowed")
 permit (principal, action in [Action::"read_path", Action::"write_path", Action::"connect", Action::"use_env"], resource)
@@ -92,6 +96,11 @@ unless { resource.path like "scripts/*" || context.granted };
 forbid (principal, action == Action::"run_script", resource)
 unless { context.settings.scriptsEnabled };
 
+@id("sandbox-tier")
+@code("sandbox.tier_too_weak")
+forbid (principal, action in [Action::"run_script", Action::"run_command"], resource)
+when { context.tier == "landlock" && context.settings.requiredTier == "namespaces" };
+
 // A skill with a high finding reaches no model and runs nothing.
 
 @id("high-findings")
@@ -115,6 +124,21 @@ when { resource.trust == "untrusted" };
 @code("grant.protected_path")
 forbid (principal, action == Action::"write_path", resource)
 when { resource.protected };
+
+@id("protected-names")
+@code("workspace.protected")
+forbid (principal, action == Action::"write_path", resource)
+when { resource.guarded };
+
+@id("workspace-secrets")
+@code("workspace.sensitive")
+forbid (principal, action == Action::"read_path", resource)
+when { resource.guarded && resource.sensitive };
+
+@id("private-addresses")
+@code("network.private_address")
+forbid (principal, action == Action::"connect", resource)
+when { resource.private && !resource.named };
 
 @id("network-switch")
 @code("network.disabled")

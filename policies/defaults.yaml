@@ -5,6 +5,10 @@ scripts:
   timeoutMs: 30000
   maxOutputBytes: 1048576
   memoryMb: 2048
+  maxFileMb: 1024
+  maxProcesses: 256
+sandbox:
+  require: landlock
 trust:
   default: local
   minimumTrustForScripts: local

@@ -34,7 +34,8 @@ pub use audit::{Attempt, Event, Trace};
 pub use base::problem::{Location, Problem};
 pub use policy::{Action, Decision, Origin};
 pub use runtime::{
-    Error, Listing, Request, Resource, RunOptions, RunResult, Runtime, RuntimeBuilder, SkillInfo,
+    Change, Denial, Error, Hint, Listing, Request, Resource, RunOptions, RunResult, Runtime, RuntimeBuilder,
+    SkillInfo,
 };
 pub use scan::{Finding, Severity};
 pub use skill::{Compatibility, Entrypoints, Manifest, Metadata, Permissions, Trust};

@@ -1,5 +1,7 @@
 use std::fmt::Display;
+use std::path::PathBuf;
 
+use crate::Tier;
 use serde::{Deserialize, Serialize};
 
 /// Why a program did not start.
@@ -23,6 +25,30 @@ pub enum Error {
         /// The system's message.
         cause: String,
     },
+    /// The tier cannot keep a program from part of a wider grant, and the profile says that it must.
+    #[error("the `{}` tier cannot keep {} from a program that is granted {}", tier.name(), part.display(), grant.display())]
+    CannotSubtract {
+        /// The tier.
+        tier: Tier,
+        /// The wider grant.
+        grant: PathBuf,
+        /// What must be kept from the program.
+        part: PathBuf,
+    },
+    /// The profile grants something that the tier has no way to provide.
+    #[error("cannot grant {}: {why}", path.display())]
+    CannotGrant {
+        /// The grant.
+        path: PathBuf,
+        /// What stands in the way.
+        why: String,
+    },
+    /// The program is no WASI command.
+    #[error("the WebAssembly module cannot be run: {0}")]
+    Module(String),
+    /// This build has no `wasi` tier.
+    #[error("this build cannot run WebAssembly")]
+    NoWasi,
     /// Any other step of the set-up failed.
     #[error("could not {step}: {cause}")]
     Setup {
@@ -37,7 +63,9 @@ impl Error {
     /// What the user can do about it.
     pub fn remedy(&self) -> &'static str {
         match self {
-            Self::UnsupportedSystem => "run scripts on Linux; every other command works here",
+            Self::UnsupportedSystem => {
+                "run such scripts on Linux; `.wasm` scripts and every other command work here"
+            }
             Self::NoLauncher => {
                 "call `skillbridge::init()` first in `main`, or name an installed skillbridge \
                  binary as the launcher"
@@ -47,6 +75,12 @@ impl Error {
                 "allow unprivileged user namespaces: on Ubuntu 24.04 with an AppArmor profile that \
                  has `userns,`, in a container with a seccomp profile that allows `unshare` and `mount`"
             }
+            Self::CannotSubtract { .. } => {
+                "grant a narrower folder, or move that path out of the granted one"
+            }
+            Self::CannotGrant { .. } => "grant another path",
+            Self::Module(_) => "build it for wasm32-wasip1, as a command with a `_start` function",
+            Self::NoWasi => "install skillbridge with its default feature `wasi`",
             Self::Setup { .. } => "run `skillbridge doctor` to check the sandbox on this machine",
         }
     }

@@ -6,6 +6,7 @@
 //! first in `main`, or name an executable that does with [`Sandbox::with_launcher`].
 
 mod error;
+mod io;
 #[cfg(target_os = "linux")]
 mod linux;
 mod outcome;
@@ -15,28 +16,30 @@ mod run_dir;
 mod system;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
+mod wasi;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-#[cfg(target_os = "linux")]
-use linux as platform;
-#[cfg(not(target_os = "linux"))]
-use unsupported as platform;
-
 pub use error::Error;
-pub use outcome::{Exit, Outcome};
+pub use io::{Io, PROXY, Stream};
+#[cfg(target_os = "linux")]
+use linux as native;
+pub use outcome::{Exit, Outcome, Refusal};
 pub use profile::{Access, Grant, Limits, Profile, Tier};
-pub use resolve::{Link, Resolved, resolve};
+pub use resolve::{Link, Resolved, resolve, resolve_so_far};
 pub use run_dir::RunDir;
 pub use system::{SYSTEM_PATH, is_system_path};
+#[cfg(not(target_os = "linux"))]
+use unsupported as native;
 
 static INITIALISED: AtomicBool = AtomicBool::new(false);
 
 /// Lets this executable serve as its own launcher. Call it first in `main`, before any thread
 /// starts. In a launcher process it never returns; in any other it returns at once.
 pub fn init() {
-    platform::launch_if_asked();
+    native::launch_if_asked();
+    wasi::launch_if_asked();
     INITIALISED.store(true, Ordering::Relaxed);
 }
 
@@ -44,16 +47,7 @@ pub fn init() {
 #[derive(Clone, Debug, Default)]
 pub struct Sandbox {
     launcher: Option<PathBuf>,
-}
-
-/// What a successful [`Sandbox::probe`] found.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Support {
-    /// The tier that ran the probe.
-    pub tier: Tier,
-    /// The Landlock ABI in use.
-    pub landlock_abi: u32,
+    abi_cap: Option<u32>,
 }
 
 impl Sandbox {
@@ -62,38 +56,60 @@ impl Sandbox {
         Self::default()
     }
 
-    /// A sandbox whose launcher is another executable that calls [`init`].
-    pub fn with_launcher(launcher: impl Into<PathBuf>) -> Self {
-        Self { launcher: Some(launcher.into()) }
+    /// Uses another executable that calls [`init`] as the launcher.
+    #[must_use]
+    pub fn with_launcher(self, launcher: impl Into<PathBuf>) -> Self {
+        Self { launcher: Some(launcher.into()), ..self }
+    }
+
+    /// Behaves as on a kernel whose Landlock is no newer than this.
+    #[must_use]
+    pub fn with_landlock_abi_at_most(self, abi: u32) -> Self {
+        Self { abi_cap: Some(abi), ..self }
+    }
+
+    /// The Landlock ABI that runs use, or 0 without Landlock.
+    pub fn landlock_abi(&self) -> u32 {
+        native::landlock_abi().min(self.abi_cap.unwrap_or(u32::MAX))
     }
 
     /// Runs the profile's program to its end and removes `dir`.
     ///
     /// An error means that the program did not start. There is no unconfined fallback.
-    pub fn run(&self, profile: &Profile, dir: RunDir) -> Result<Outcome, Error> {
-        platform::run(self.launcher()?, profile, &dir)
-    }
-
-    /// Runs a shell that does nothing through the whole set-up. Checking single features is not
-    /// enough: some kernels create a namespace and then refuse to mount in it.
-    pub fn probe(&self) -> Result<Support, Error> {
-        let dir = RunDir::create()?;
-        let mut profile = Profile::new("/bin/sh", dir.scratch());
-        profile.args = vec!["-c".into(), ":".into()];
-        let outcome = self.run(&profile, dir)?;
-        if outcome.exit != Exit::Code(0) {
-            let stderr = String::from_utf8_lossy(&outcome.stderr);
-            return Err(Error::setup("run /bin/sh", format!("{:?}: {}", outcome.exit, stderr.trim())));
+    pub fn run(&self, profile: &Profile, dir: RunDir, io: Io) -> Result<Outcome, Error> {
+        match profile.tier {
+            Tier::Wasi => wasi::run(&self.launcher()?, profile, &dir, io),
+            Tier::Landlock | Tier::Namespaces => {
+                native::run(&self.launcher()?, self.landlock_abi(), profile, &dir, io)
+            }
         }
-        Ok(Support { tier: outcome.tier, landlock_abi: platform::landlock_abi() })
     }
 
-    fn launcher(&self) -> Result<&Path, Error> {
+    /// Runs a program that does nothing through a tier's whole set-up. Checking single features is
+    /// not enough: some kernels create a namespace and then refuse to mount in it.
+    pub fn probe(&self, tier: Tier) -> Result<(), Error> {
+        let dir = RunDir::create(&[])?;
+        let mut profile = Profile::new(tier, "/bin/sh", dir.scratch());
+        if tier == Tier::Wasi {
+            profile.program = wasi::write_probe(&dir)?;
+        } else {
+            profile.args = vec!["-c".into(), ":".into()];
+        }
+        let outcome = self.run(&profile, dir, Io::default())?;
+        if outcome.exit == Exit::Code(0) {
+            return Ok(());
+        }
+        let stderr = String::from_utf8_lossy(&outcome.stderr);
+        Err(Error::setup("run a probe", format!("{:?}: {}", outcome.exit, stderr.trim())))
+    }
+
+    fn launcher(&self) -> Result<PathBuf, Error> {
         match &self.launcher {
-            Some(path) => Ok(path),
+            Some(path) => Ok(path.clone()),
+            None if !INITIALISED.load(Ordering::Relaxed) => Err(Error::NoLauncher),
             // Unlike the executable's own path, this one survives an upgrade of the file.
-            None if INITIALISED.load(Ordering::Relaxed) => Ok(Path::new("/proc/self/exe")),
-            None => Err(Error::NoLauncher),
+            None if cfg!(target_os = "linux") => Ok("/proc/self/exe".into()),
+            None => std::env::current_exe().map_err(|error| Error::setup("find this executable", error)),
         }
     }
 }

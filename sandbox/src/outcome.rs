@@ -1,6 +1,7 @@
-use serde::{Deserialize, Serialize};
+use std::net::SocketAddr;
+use std::path::PathBuf;
 
-use crate::Tier;
+use serde::{Deserialize, Serialize};
 
 /// How a program ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -11,6 +12,29 @@ pub enum Exit {
     Signal(i32),
     /// It was killed at its time limit.
     TimedOut,
+}
+
+/// Something that a program tried and was refused. These are for explaining: they are observed
+/// beside the kernel's enforcement, and a program that wants to can go unobserved.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// Reading, running or looking for a path that exists.
+    Read(PathBuf),
+    /// Changing, creating or removing a path.
+    Write(PathBuf),
+    /// A TCP connection that did not go through the proxy.
+    Connect(SocketAddr),
+    /// UDP, which includes looking up a name.
+    Datagram,
+    /// Connecting to a Unix socket, or making one.
+    UnixSocket(Option<PathBuf>),
+    /// Listening for connections.
+    Listen,
+    /// One process or thread too many.
+    Processes,
+    /// More memory than the limit. Only the `wasi` tier can see this.
+    Memory,
 }
 
 /// The result of a run. When it exists, no process of the run is left.
@@ -25,6 +49,6 @@ pub struct Outcome {
     pub stderr: Vec<u8>,
     /// Whether either stream was cut at the limit.
     pub truncated: bool,
-    /// The tier that confined the program.
-    pub tier: Tier,
+    /// The first hundred distinct refusals, without interpreters' routine probes.
+    pub refusals: Vec<Refusal>,
 }

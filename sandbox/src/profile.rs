@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -12,17 +12,27 @@ use crate::{Link, Resolved};
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Tier {
-    /// User, mount, PID, network, IPC and UTS namespaces over a minimal root, with Landlock,
-    /// seccomp, resource limits and no capabilities.
+    /// Landlock, seccomp with a supervisor, resource limits and no capabilities.
+    Landlock,
+    /// All of that, in user, mount, PID, network, IPC and UTS namespaces over a minimal root.
     Namespaces,
+    /// A WebAssembly module on wasmtime, with preopened folders and no sockets or processes.
+    Wasi,
 }
 
 impl Tier {
     /// The name that policies and results use.
     pub fn name(self) -> &'static str {
         match self {
+            Self::Landlock => "landlock",
             Self::Namespaces => "namespaces",
+            Self::Wasi => "wasi",
         }
+    }
+
+    /// Reads the name of a tier that runs native programs.
+    pub fn native(name: &str) -> Option<Self> {
+        [Self::Landlock, Self::Namespaces].into_iter().find(|tier| tier.name().eq_ignore_ascii_case(name))
     }
 }
 
@@ -45,6 +55,8 @@ pub struct Grant {
     pub access: Access,
     /// The folder that appears in place of the real one, if any.
     pub copy: Option<PathBuf>,
+    /// Whether the run must fail if its tier cannot hold this against a wider grant.
+    pub firm: bool,
 }
 
 /// Bounds on one run.
@@ -57,21 +69,33 @@ pub struct Limits {
     pub output_bytes: u64,
     /// Private writable memory of each process, and the size of the scratch folder.
     pub memory_bytes: u64,
+    /// The size to which a file may grow.
+    pub file_bytes: u64,
+    /// Processes at one time. There may be sixteen times as many threads, and at least 1,024.
+    pub processes: u64,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { timeout: Duration::from_secs(30), output_bytes: 1 << 20, memory_bytes: 2 << 30 }
+        Self {
+            timeout: Duration::from_secs(30),
+            output_bytes: 1 << 20,
+            memory_bytes: 2 << 30,
+            file_bytes: 1 << 30,
+            processes: 256,
+        }
     }
 }
 
 /// Everything that a run may do, as plain data.
 ///
 /// Beside its grants a program sees the system's programs and libraries and its scratch folder.
-/// It has no network, and no variable but those in `env`.
+/// Its only way to the network is [`crate::PROXY`], and it has no variable but those in `env`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Profile {
+    /// How it is confined.
+    pub tier: Tier,
     /// The absolute path of the program.
     pub program: PathBuf,
     /// Its arguments, passed on literally.
@@ -90,8 +114,9 @@ pub struct Profile {
 
 impl Profile {
     /// A profile that grants nothing.
-    pub fn new(program: impl Into<PathBuf>, cwd: impl Into<PathBuf>) -> Self {
+    pub fn new(tier: Tier, program: impl Into<PathBuf>, cwd: impl Into<PathBuf>) -> Self {
         Self {
+            tier,
             program: program.into(),
             args: Vec::new(),
             env: BTreeMap::new(),
@@ -104,19 +129,35 @@ impl Profile {
 
     /// Sets the access to a path, under its canonical name and the name that led to it.
     pub fn grant(&mut self, path: Resolved, access: Access) {
-        self.links.extend(path.links);
-        self.grants.insert(path.canonical, Grant { access, copy: None });
+        self.insert(path, Grant { access, copy: None, firm: true });
     }
 
-    /// Shows the folder `copy`, read-only, in place of the folder at `path`.
+    /// Like [`Self::grant`], but within a wider grant it is only as strong as the tier can make it:
+    /// the `namespaces` tier enforces it, `landlock` stops ordinary programs, and `wasi` ignores it.
+    pub fn guard(&mut self, path: Resolved, access: Access) {
+        self.insert(path, Grant { access, copy: None, firm: false });
+    }
+
+    /// Shows the folder `copy`, read-only, in place of the folder at `path`. Within a wider grant
+    /// it is as strong as a [`Self::guard`].
     pub fn substitute(&mut self, path: Resolved, copy: PathBuf) {
+        self.insert(path, Grant { access: Access::Read, copy: Some(copy), firm: false });
+    }
+
+    fn insert(&mut self, path: Resolved, grant: Grant) {
         self.links.extend(path.links);
-        self.grants.insert(path.canonical, Grant { access: Access::Read, copy: Some(copy) });
+        self.grants.insert(path.canonical, grant);
     }
 
     /// The access that the deepest grant at or above a canonical path gives.
-    pub fn access(&self, path: &std::path::Path) -> Access {
+    pub fn access(&self, path: &Path) -> Access {
         let grant = path.ancestors().find_map(|above| self.grants.get(above));
         grant.map_or(Access::None, |grant| grant.access)
+    }
+
+    /// The firm grants beneath a folder that give less than `access`.
+    pub(crate) fn holes<'a>(&'a self, folder: &'a Path, access: Access) -> impl Iterator<Item = &'a Path> {
+        let lesser = self.grants.iter().filter(move |(_, grant)| grant.firm && grant.access < access);
+        lesser.map(|(path, _)| path.as_path()).filter(move |path| path.starts_with(folder))
     }
 }

@@ -18,7 +18,7 @@ pub struct Link {
     pub target: PathBuf,
 }
 
-/// A path that exists, with the links that led to it.
+/// A path, with the links that led to it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Resolved {
@@ -31,12 +31,21 @@ pub struct Resolved {
 /// Like [`fs::canonicalize`], but also reports each link. A minimal root needs them all for a
 /// path to keep its usual name, and a caller may want to refuse links that others can replace.
 pub fn resolve(path: &Path) -> io::Result<Resolved> {
+    start(path, false)
+}
+
+/// Like [`resolve`], for a path that may not exist: what cannot be looked up is taken as written.
+pub fn resolve_so_far(path: &Path) -> io::Result<Resolved> {
+    start(path, true)
+}
+
+fn start(path: &Path, may_be_missing: bool) -> io::Result<Resolved> {
     let mut resolved = Resolved { canonical: PathBuf::new(), links: Vec::new() };
-    follow(&std::path::absolute(path)?, &mut resolved)?;
+    follow(&std::path::absolute(path)?, may_be_missing, &mut resolved)?;
     Ok(resolved)
 }
 
-fn follow(path: &Path, so_far: &mut Resolved) -> io::Result<()> {
+fn follow(path: &Path, may_be_missing: bool, so_far: &mut Resolved) -> io::Result<()> {
     for component in path.components() {
         match component {
             Component::CurDir => {}
@@ -44,7 +53,11 @@ fn follow(path: &Path, so_far: &mut Resolved) -> io::Result<()> {
             Component::Prefix(_) | Component::RootDir => so_far.canonical.push(component),
             Component::Normal(name) => {
                 let next = so_far.canonical.join(name);
-                if !fs::symlink_metadata(&next)?.is_symlink() {
+                let is_link = match fs::symlink_metadata(&next) {
+                    Err(_) if may_be_missing => false,
+                    found => found?.is_symlink(),
+                };
+                if !is_link {
                     so_far.canonical = next;
                     continue;
                 }
@@ -53,7 +66,7 @@ fn follow(path: &Path, so_far: &mut Resolved) -> io::Result<()> {
                 }
                 let target = fs::read_link(&next)?;
                 so_far.links.push(Link { path: next, target: target.clone() });
-                follow(&target, so_far)?;
+                follow(&target, may_be_missing, so_far)?;
             }
         }
     }

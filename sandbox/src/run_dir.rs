@@ -1,49 +1,99 @@
 //! The private folder of one run.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{env, fs, io};
 
 use crate::error::{Error, Step};
 
 /// A folder that lives as long as one run. It holds the scratch folder, and the caller may put
 /// files for the run beside that.
 #[derive(Debug)]
-pub struct RunDir(tempfile::TempDir);
+pub struct RunDir(PathBuf);
 
 impl RunDir {
-    /// Makes the folder beneath this user's folder of runs, in the system's temporary folder.
-    pub fn create() -> Result<Self, Error> {
-        let runs = runs_folder()?;
+    /// Makes the folder in the system's temporary folder, or in another if the program may write
+    /// to that: not every tier can keep part of a grant from it.
+    pub fn create(writable: &[&Path]) -> Result<Self, Error> {
+        let temp = env::temp_dir();
+        let temp = temp.canonicalize().step(format_args!("use the temporary folder {}", temp.display()))?;
+        let others =
+            [Some("/var/tmp".into()), env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from), Some("/tmp".into())];
+        let mut places = [temp.clone()]
+            .into_iter()
+            .chain(others.into_iter().flatten().filter_map(|place| place.canonicalize().ok()));
+        let runs = runs_folder(
+            &places.find(|place| !writable.iter().any(|grant| place.starts_with(grant))).unwrap_or(temp),
+        )?;
+
         let making = format!("make a folder in {}", runs.display());
-        let dir = Self(tempfile::Builder::new().prefix("run-").tempdir_in(&runs).step(&making)?);
+        let dir = Self(tempfile::Builder::new().prefix("run-").tempdir_in(&runs).step(&making)?.keep());
         fs::create_dir(dir.scratch()).step(&making)?;
         Ok(dir)
     }
 
     /// The folder's canonical path.
     pub fn path(&self) -> &Path {
-        self.0.path()
+        &self.0
     }
 
     /// The folder that the program may always write to.
     pub fn scratch(&self) -> PathBuf {
-        self.path().join("scratch")
+        self.0.join("scratch")
+    }
+
+    /// The folder that holds this run and others.
+    pub(crate) fn parent(&self) -> &Path {
+        self.0.parent().unwrap_or(&self.0)
     }
 }
 
-/// All of a user's runs share one parent, so that hiding it hides each from the others even when
-/// the whole temporary folder is granted.
+impl Drop for RunDir {
+    fn drop(&mut self) {
+        // Usually the launcher has removed it. What is left is in a private temporary folder.
+        let _ = remove(&self.0);
+    }
+}
+
+/// Removes a run's folder once its processes have gone. A program may have taken away its own
+/// permissions, or nested folders deeper than a path or a stack can follow, so each folder is
+/// opened up, and those in it are moved to the top instead of being entered.
+pub(crate) fn remove(top: &Path) -> io::Result<()> {
+    let mut pending = vec![top.to_owned()];
+    let mut moved = 0u64;
+    while let Some(folder) = pending.pop() {
+        for entry in fs::read_dir(&folder)?.collect::<io::Result<Vec<_>>>()? {
+            let mut path = entry.path();
+            if !entry.file_type()?.is_dir() {
+                fs::remove_file(path)?;
+                continue;
+            }
+            #[cfg(unix)]
+            fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+            if folder != top {
+                moved += 1;
+                let higher = top.join(format!("moved-{moved}"));
+                fs::rename(&path, &higher)?;
+                path = higher;
+            }
+            pending.push(path);
+        }
+        if folder != top {
+            fs::remove_dir(folder)?;
+        }
+    }
+    fs::remove_dir(top)
+}
+
+/// All of a user's runs share one parent, so that hiding it hides each from the others.
 #[cfg(target_os = "linux")]
-fn runs_folder() -> Result<PathBuf, Error> {
+fn runs_folder(temp: &Path) -> Result<PathBuf, Error> {
     use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 
     let user = nix::unistd::geteuid().as_raw();
-    let temp = std::env::temp_dir();
-    let temp = temp.canonicalize().step(format_args!("use the temporary folder {}", temp.display()))?;
     let runs = temp.join(format!("skillbridge-{user}"));
     let using = format!("use {}", runs.display());
     match fs::DirBuilder::new().mode(0o700).create(&runs) {
-        Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => return Err(error).step(using),
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error).step(using),
         _ => {}
     }
     // The name is predictable, so another user may have been there first.
@@ -54,7 +104,9 @@ fn runs_folder() -> Result<PathBuf, Error> {
     Ok(runs)
 }
 
+/// Here the temporary folder is the user's own.
 #[cfg(not(target_os = "linux"))]
-fn runs_folder() -> Result<PathBuf, Error> {
-    std::env::temp_dir().canonicalize().step("use the temporary folder")
+fn runs_folder(temp: &Path) -> Result<PathBuf, Error> {
+    let runs = temp.join("skillbridge");
+    fs::create_dir_all(&runs).step(format_args!("use {}", runs.display())).map(|()| runs)
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::{Error, Outcome, Profile, RunDir};
+use crate::{Error, Io, Outcome, Profile, RunDir};
 
 pub(crate) fn launch_if_asked() {}
 
@@ -10,6 +10,6 @@ pub(crate) fn landlock_abi() -> u32 {
     0
 }
 
-pub(crate) fn run(_: &Path, _: &Profile, _: &RunDir) -> Result<Outcome, Error> {
+pub(crate) fn run(_: &Path, _: u32, _: &Profile, _: &RunDir, _: Io) -> Result<Outcome, Error> {
     Err(Error::UnsupportedSystem)
 }

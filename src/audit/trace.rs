@@ -98,16 +98,21 @@ impl Trace {
         let mut metadata = if let Value::Object(members) = metadata { members } else { Map::new() };
         metadata.retain(|key, value| !value.is_null() || key == "exitCode");
         let message = message.into();
-        tracing::info!(run_id = self.run_id, kind, text = ?message);
+        // Without the message, which may not have been redacted yet.
+        tracing::info!(
+            run_id = self.run_id,
+            kind,
+            code = metadata.get("code").and_then(serde_json::Value::as_str)
+        );
         self.events.push(Event { kind, message, timestamp: format!("{:.3}", Timestamp::now()), metadata });
     }
 
     /// One event for each check that passed, and one for the decision.
-    pub(crate) fn decision(&mut self, skill: &str, decision: &Decision) {
+    pub(crate) fn decision(&mut self, skill: Option<&str>, decision: &Decision) {
         let target = match decision.action {
             Action::Activate | Action::ReadResource => "resourcePath",
             Action::RunScript => "scriptPath",
-            Action::ReadPath | Action::WritePath | Action::UseEnv => "target",
+            _ => "target",
         };
         let action = decision.action.name();
         for code in &decision.passed {
@@ -129,7 +134,7 @@ impl Trace {
 
     /// Sums up a read or a run by the decision that settled it.
     pub(crate) fn attempt(&mut self, action: Action, path: &str, decision: &Decision) {
-        let (name, list) = if action == Action::RunScript {
+        let (name, list) = if matches!(action, Action::RunScript | Action::RunCommand) {
             (None, &mut self.scripts)
         } else {
             (Some("readResource"), &mut self.tools)
@@ -141,6 +146,25 @@ impl Trace {
             reason: decision.reason.clone(),
             code: decision.code.clone(),
         });
+    }
+
+    /// Rewrites every text that a script could have had a hand in.
+    pub(crate) fn redact(&mut self, redact: &dyn Fn(&mut String)) {
+        fn within(value: &mut Value, redact: &dyn Fn(&mut String)) {
+            match value {
+                Value::String(text) => redact(text),
+                Value::Array(items) => items.iter_mut().for_each(|item| within(item, redact)),
+                Value::Object(members) => members.values_mut().for_each(|member| within(member, redact)),
+                _ => {}
+            }
+        }
+        for event in &mut self.events {
+            redact(&mut event.message);
+            event.metadata.values_mut().for_each(|value| within(value, redact));
+        }
+        for attempt in &mut self.scripts {
+            [&mut attempt.path, &mut attempt.reason].into_iter().for_each(redact);
+        }
     }
 
     pub(crate) fn count_resource(&mut self, text: &str) {

@@ -46,3 +46,8 @@ pub(crate) fn excerpt(text: &str) -> String {
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
+
+/// Text as one word of a shell command, for a remedy that a user will paste.
+pub(crate) fn shell_word(text: &str) -> String {
+    shlex::try_quote(text).map_or_else(|_| excerpt(text), Into::into)
+}

@@ -1,6 +1,6 @@
 //! The commands and their flags.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
@@ -63,6 +63,8 @@ pub(super) enum Command {
         override_usage = "skillbridge run [OPTIONS] <ROOT> <SKILL> <SCRIPT> [-- <ARGS>...]\n       skillbridge run [OPTIONS] <SKILL_DIR> <SCRIPT> [-- <ARGS>...]"
     )]
     Run(Run),
+    /// Run any command in the sandbox, under the same gate
+    Sandbox(Sandbox),
     /// Scan skills and print the trace of doing so
     Trace(Trace),
     /// Manage policy
@@ -134,13 +136,18 @@ impl Target {
         if let Some(file) = &self.file {
             return Ok((self.skill.clone(), file));
         }
-        let skill = runtime.root_skill().ok_or_else(|| {
-            let message = format!("{} has no SKILL.md", self.root.display());
-            let remedy = "name the skill's own folder, or give the root, the skill's name and the file";
-            Error::NotFound(crate::Problem::new("skill.not_found", message, remedy))
-        })?;
-        Ok((skill, &self.skill))
+        Ok((skill_at(&self.root, runtime)?, &self.skill))
     }
+}
+
+/// The skill that the runtime's first root itself is.
+pub(super) fn skill_at(root: &Path, runtime: &Runtime) -> Result<String, Error> {
+    runtime.root_skill().ok_or_else(|| {
+        let message = format!("{} has no SKILL.md", root.display());
+        let remedy =
+            "name the skill's own folder; `read` and `run` also take a root, a skill's name and a file";
+        Error::NotFound(crate::Problem::new("skill.not_found", message, remedy))
+    })
 }
 
 #[derive(Args)]
@@ -153,6 +160,21 @@ pub(super) struct Run {
     /// More arguments for the script
     #[arg(last = true, value_name = "ARGS")]
     pub(super) trailing: Vec<String>,
+    #[command(flatten)]
+    pub(super) grants: Grants,
+}
+
+#[derive(Args)]
+pub(super) struct Sandbox {
+    /// Run it for the skill in this folder: with its checks, its grants and its scanned files
+    #[arg(long, value_name = "DIR")]
+    pub(super) skill: Option<PathBuf>,
+    /// Print the request's trace: on stderr, or as `trace` in the JSON
+    #[arg(long)]
+    pub(super) trace: bool,
+    /// The program and its arguments. No shell sees them; for one, use `sh -c '…'`
+    #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
+    pub(super) command: Vec<String>,
     #[command(flatten)]
     pub(super) grants: Grants,
 }
@@ -175,6 +197,9 @@ pub(super) struct Grants {
     /// Read and write this file or folder
     #[arg(long, value_name = "PATH")]
     allow_write: Vec<PathBuf>,
+    /// Reach this host by HTTP or HTTPS: api.example.com, '*.example.org:443', localhost:8080
+    #[arg(long, value_name = "HOST")]
+    allow_host: Vec<String>,
     /// Receive this variable of your environment
     #[arg(long, value_name = "NAME")]
     allow_env: Vec<String>,
@@ -190,6 +215,7 @@ impl Grants {
         builder = self.workspace.iter().fold(builder, RuntimeBuilder::workspace);
         builder = self.allow_read.iter().fold(builder, RuntimeBuilder::allow_read);
         builder = self.allow_write.iter().fold(builder, RuntimeBuilder::allow_write);
+        builder = self.allow_host.iter().fold(builder, RuntimeBuilder::allow_host);
         self.allow_env.iter().fold(builder, RuntimeBuilder::allow_env)
     }
 }

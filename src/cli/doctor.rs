@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use clap::CommandFactory;
 use serde::Serialize;
 use serde_json::json;
-use skillbridge_sandbox::Sandbox;
+use skillbridge_sandbox::{Sandbox, Tier};
 
 use super::args::{Cli, Doctor, Global};
 use super::output::{BAD, GOOD, Output, Stream, WARNING};
-use super::{FAILURE, Outcome, SUCCESS, USAGE};
+use super::{FAILURE, Outcome, SUCCESS, USAGE, guarantees};
 use crate::base::places;
 use crate::base::words::count;
+use crate::runtime::tier::{self, Tiers};
 use crate::runtime::{Error, Toolchain};
 use crate::skill::{Catalog, Root};
 
@@ -64,18 +65,26 @@ struct SkillFolder {
 }
 
 pub(super) fn run(args: &Doctor, global: &Global, out: &mut Output) -> Outcome {
-    let probe = Sandbox::new().probe();
-    let mut checks = vec![match &probe {
-        Ok(support) => Check::ok(
+    let sandbox = tier::capped(Sandbox::new())?;
+    let chosen = Tiers::from_environment()?.native(&sandbox);
+    let probes = [Tier::Namespaces, Tier::Landlock, Tier::Wasi].map(|tier| (tier, sandbox.probe(tier)));
+    let tier_check = |(tier, probe): &(Tier, Result<(), skillbridge_sandbox::Error>)| match probe {
+        Ok(()) if *tier == chosen => Check::ok(
             "sandbox",
             format!(
-                "ran a shell in the `{}` tier, with Landlock ABI {}",
-                support.tier.name(),
-                support.landlock_abi
+                "`{}` works, and scripts run in it (Landlock ABI {})",
+                tier.name(),
+                sandbox.landlock_abi()
             ),
         ),
-        Err(error) => Check::failed("sandbox", &Error::sandbox(error)),
-    }];
+        Ok(()) => Check::ok("sandbox", format!("`{}` works", tier.name())),
+        Err(error) => Check {
+            status: if *tier == chosen { Status::Failed } else { Status::Warning },
+            ..Check::warning("sandbox", format!("`{}` does not work: {error}", tier.name()), error.remedy())
+        },
+    };
+    let mut checks = Vec::from(probes.each_ref().map(tier_check));
+    let works = probes.iter().any(|(tier, probe)| *tier == chosen && probe.is_ok());
 
     let runtime = global.builder(&args.paths).build();
     match &runtime {
@@ -91,6 +100,13 @@ pub(super) fn run(args: &Doctor, global: &Global, out: &mut Output) -> Outcome {
             let layers = ["built-in defaults".to_owned()]
                 .into_iter()
                 .chain(runtime.layers().into_iter().map(describe));
+            if chosen == Tier::Landlock && runtime.requires_namespaces() {
+                let message = "`sandbox.require` is `namespaces`, so no native script can run here".into();
+                checks.push(Check {
+                    status: Status::Failed,
+                    ..Check::warning("policy", message, "allow namespaces, or require `landlock`")
+                });
+            }
             checks.push(Check::ok("policy", layers.collect::<Vec<_>>().join(", ")));
             checks.extend(
                 runtime
@@ -117,12 +133,13 @@ pub(super) fn run(args: &Doctor, global: &Global, out: &mut Output) -> Outcome {
             "name": env!("CARGO_PKG_NAME"),
             "version": env!("CARGO_PKG_VERSION"),
             "commands": Cli::command().get_subcommands().map(clap::Command::get_name).collect::<Vec<_>>(),
-            "sandbox": probe.ok().map(|support| json!({ "tier": support.tier, "landlockAbi": support.landlock_abi })),
+            "sandbox": works.then(|| json!({ "tier": chosen, "landlockAbi": sandbox.landlock_abi() })),
+            "guarantees": guarantees::table(sandbox.landlock_abi()),
             "checks": checks,
             "skillFolders": folders,
         }));
     } else {
-        print(&checks, &folders, out);
+        print(&checks, sandbox.landlock_abi(), &folders, out);
     }
     Ok(match runtime {
         Err(Error::Policy(_)) => USAGE,
@@ -148,7 +165,7 @@ fn skill_folders(out: &Output) -> Vec<SkillFolder> {
     folders
 }
 
-fn print(checks: &[Check], folders: &[SkillFolder], out: &mut Output) {
+fn print(checks: &[Check], landlock_abi: u32, folders: &[SkillFolder], out: &mut Output) {
     out.line(concat!(env!("CARGO_PKG_NAME"), " ", env!("CARGO_PKG_VERSION")));
     for check in checks {
         let (style, label) = match check.status {
@@ -159,6 +176,8 @@ fn print(checks: &[Check], folders: &[SkillFolder], out: &mut Output) {
         out.print(Stream::Out, style, label, format_args!("{}: {}", check.name, check.message));
         check.remedy.iter().for_each(|remedy| out.line(format_args!("        remedy: {remedy}")));
     }
+    out.line("");
+    guarantees::print(landlock_abi, out);
     out.line("");
     out.line(if folders.is_empty() {
         "No agent has a skill folder here or in your home."

@@ -2,6 +2,7 @@
 
 mod args;
 mod doctor;
+mod guarantees;
 mod lint;
 mod output;
 mod policy;
@@ -38,7 +39,7 @@ pub fn main() -> ExitCode {
         Err(error) => return usage_error(&error).into(),
     };
     let mut out = Output::new(cli.global.json, cli.global.debug);
-    let is_run = matches!(cli.command, Command::Run(_));
+    let is_run = matches!(cli.command, Command::Run(_) | Command::Sandbox(_));
     let code = dispatch(cli, &mut out).unwrap_or_else(|error| {
         out.error(&error, serde_json::Map::new());
         exit_code(&error, is_run)
@@ -53,6 +54,7 @@ fn dispatch(Cli { global, command }: Cli, out: &mut Output) -> Outcome {
         Command::Scan(args) => scan::run(&args, &global, out),
         Command::Read(args) => read::run(&args, &global, out),
         Command::Run(args) => run::run(&args, &global, out),
+        Command::Sandbox(args) => run::sandbox(&args, &global, out),
         Command::Trace(args) => trace::run(&args, &global, out),
         Command::Policy(command) => policy::run(&command, out),
         Command::Doctor(args) => doctor::run(&args, &global, out),

@@ -9,6 +9,7 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use serde_json::{Map, Value};
+pub(super) use skillbridge_sandbox::Stream;
 
 use super::FAILURE;
 use crate::base::problem::{Location, Problem};
@@ -20,23 +21,28 @@ pub(super) const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub(super) const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 pub(super) const BAD: Style = AnsiColor::Red.on_default().bold();
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stream {
-    Out,
-    Err,
-}
-
 pub(super) struct Output {
     json: bool,
     debug: bool,
     /// Paths beneath it are shown relative to it.
     pub(super) base: PathBuf,
     failure: Option<io::Error>,
+    /// The streams that could not be written.
+    closed: Vec<Stream>,
+    /// For each stream, the first bytes of a character whose rest is yet to come.
+    unfinished: (Vec<u8>, Vec<u8>),
 }
 
 impl Output {
     pub(super) fn new(json: bool, debug: bool) -> Self {
-        Self { json, debug, base: std::env::current_dir().unwrap_or_default(), failure: None }
+        Self {
+            json,
+            debug,
+            base: std::env::current_dir().unwrap_or_default(),
+            failure: None,
+            closed: Vec::new(),
+            unfinished: Default::default(),
+        }
     }
 
     pub(super) fn is_json(&self) -> bool {
@@ -69,14 +75,21 @@ impl Output {
     pub(super) fn relay(&mut self, stream: Stream, bytes: &[u8]) {
         let is_terminal =
             if stream == Stream::Out { io::stdout().is_terminal() } else { io::stderr().is_terminal() };
-        if is_terminal {
-            self.write(
-                stream,
-                escape(&String::from_utf8_lossy(bytes).replace("\r\n", "\n"), "\n\t").as_bytes(),
-            );
-        } else {
-            self.write(stream, bytes);
+        if !is_terminal {
+            return self.write(stream, bytes);
         }
+        let pending = if stream == Stream::Out { &mut self.unfinished.0 } else { &mut self.unfinished.1 };
+        let mut whole = [pending.as_slice(), bytes].concat();
+        let last = whole.utf8_chunks().last().map_or([].as_slice(), |chunk| chunk.invalid());
+        let is_unfinished = str::from_utf8(last).is_err_and(|error| error.error_len().is_none());
+        *pending = whole.split_off(whole.len() - if is_unfinished { last.len() } else { 0 });
+        // A carriage return could overwrite what came before it.
+        let text = String::from_utf8_lossy(&whole).replace("\r\n", "\n").replace('\r', "\n");
+        self.write(stream, escape(&text, "\n\t").as_bytes());
+    }
+
+    pub(super) fn is_read(&self, stream: Stream) -> bool {
+        !self.closed.contains(&stream)
     }
 
     pub(super) fn content(&mut self, bytes: &[u8]) {
@@ -159,6 +172,7 @@ impl Output {
             Stream::Out => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
             Stream::Err => io::stderr().write_all(bytes),
         };
+        self.closed.extend((written.is_err() && self.is_read(stream)).then_some(stream));
         // A reader such as `head` that has seen enough is no failure.
         if let Some(error) = written.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
             self.failure = Some(error);

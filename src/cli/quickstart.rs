@@ -156,7 +156,7 @@ impl Tour<'_> {
         let stopped = !leaked && result.exit_code != Some(0) && top.join("private/token.txt").exists();
         let verdict = (
             stopped,
-            "It passed lint, and reached for a file beside the workspace. The file exists; in the sandbox it does not.",
+            "It passed lint, and reached for a file beside the workspace. The file exists, and the kernel kept it out of reach.",
         );
         let command = "run skills quiet-snoop scripts/tidy.sh --enable-scripts --workspace workspace";
         self.step("The kernel stops what the scanner missed", command, json!(result), verdict, |out| {
@@ -180,4 +180,5 @@ impl Tour<'_> {
 fn show_output(result: &RunResult, out: &mut Output) {
     out.content(&result.stdout);
     out.content(&result.stderr);
+    super::run::explain(result, Stream::Out, out);
 }

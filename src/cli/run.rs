@@ -1,10 +1,11 @@
-//! `run`.
+//! `run` and `sandbox`.
 
-use super::args::{Global, Run};
-use super::output::{Output, Stream, members};
+use std::io::{self, PipeReader};
+
+use super::args::{Global, Run, Sandbox, skill_at};
+use super::output::{BAD, BOLD, Output, Stream, WARNING, members};
 use super::{FAILURE, Outcome, TIMED_OUT, exit_code, trace};
-use crate::base::problem::Problem;
-use crate::runtime::{RunOptions, RunResult};
+use crate::runtime::{Error, Request, RunOptions, RunResult, Streams};
 
 pub(super) fn run(args: &Run, global: &Global, out: &mut Output) -> Outcome {
     let runtime = args.grants.apply(args.target.builder(global)).build()?;
@@ -12,7 +13,44 @@ pub(super) fn run(args: &Run, global: &Global, out: &mut Output) -> Outcome {
     let (skill, script) = args.target.resolve(&runtime)?;
     let mut request = runtime.request();
     let result = request.run(&skill, script, RunOptions::new().args(&args.args).args(&args.trailing));
-    let extra = trace::attach(args.target.trace, request.trace(), out);
+    report(result, &request, args.target.trace, out)
+}
+
+pub(super) fn sandbox(args: &Sandbox, global: &Global, out: &mut Output) -> Outcome {
+    let runtime = args.grants.apply(global.builder(&args.skill)).build()?;
+    runtime.notices().iter().for_each(|notice| out.warn(notice));
+    let skill = args.skill.as_ref().map(|folder| skill_at(folder, &runtime)).transpose()?;
+    let (program, rest) = args
+        .command
+        .split_first()
+        .ok_or_else(|| Error::usage("there is no command", "put one after `--`"))?;
+
+    let is_json = out.is_json();
+    let mut relay = |stream, bytes: &[u8]| {
+        out.relay(stream, bytes);
+        out.is_read(stream)
+    };
+    let streams = Streams { stdin: piped_stdin(), output: (!is_json).then_some(&mut relay) };
+    let mut request = runtime.request();
+    let result =
+        request.stream_command(skill.as_deref(), program, RunOptions::new().args(rest), Some(streams));
+    report(result, &request, args.trace, out)
+}
+
+/// Our own input, through a pipe. The thread that fills it ends with this process.
+fn piped_stdin() -> Option<PipeReader> {
+    let (reader, mut writer) = io::pipe().ok()?;
+    std::thread::Builder::new().spawn(move || io::copy(&mut io::stdin().lock(), &mut writer)).ok()?;
+    Some(reader)
+}
+
+fn report(
+    result: Result<RunResult, Error>,
+    request: &Request,
+    with_trace: bool,
+    out: &mut Output,
+) -> Outcome {
+    let extra = trace::attach(with_trace, request.trace(), out);
     let result = match result {
         Ok(result) => result,
         Err(error) => {
@@ -25,27 +63,32 @@ pub(super) fn run(args: &Run, global: &Global, out: &mut Output) -> Outcome {
         json.extend(extra);
         out.json(&json);
     } else {
-        print(&result, out);
+        out.relay(Stream::Out, &result.stdout);
+        out.relay(Stream::Err, &result.stderr);
+        explain(&result, Stream::Err, out);
     }
     let code = result.exit_code.or(result.signal.map(|signal| 128 + signal));
     Ok(code.map_or(TIMED_OUT, |code| u8::try_from(code).unwrap_or(FAILURE)))
 }
 
-fn print(result: &RunResult, out: &mut Output) {
-    out.relay(Stream::Out, &result.stdout);
-    out.relay(Stream::Err, &result.stderr);
-    if result.truncated {
-        out.warn(&Problem::new(
-            "script.truncated",
-            "the script's output was cut",
-            "raise `scripts.maxOutputBytes`, or have it write to the workspace",
-        ));
+/// What the sandbox has to add to a script's own output.
+pub(super) fn explain(result: &RunResult, stream: Stream, out: &mut Output) {
+    let denials = result
+        .denials
+        .iter()
+        .map(|denial| (format!("denied[{}]", denial.kind), &denial.target, &denial.hint));
+    let hints = result.hints.iter().map(|hint| (format!("note[{}]", hint.kind), &hint.target, &hint.hint));
+    for (label, target, hint) in denials.chain(hints) {
+        out.print(stream, WARNING, &label, format_args!(": {target}"));
+        out.print(stream, BOLD, "  hint", format_args!(": {hint}"));
     }
-    if result.timed_out {
-        out.warn(&Problem::new(
-            "script.timed_out",
-            "the script was killed at its timeout",
-            "raise --timeout-ms or `scripts.timeoutMs`",
-        ));
+    for change in &result.protected_changes {
+        out.print(
+            stream,
+            BAD,
+            "warning[workspace.protected]",
+            format_args!(": {} was {} during the run", change.path, change.change),
+        );
+        out.print(stream, BOLD, "  remedy", ": review it before you or an agent next work in that folder");
     }
 }

@@ -116,6 +116,8 @@ pub(crate) fn effects(layer: &Layer) -> Vec<String> {
             lines.push(format!("{skill} may {verb} {}", grant.path.display()));
         }
         lines.extend(entry.env.iter().map(|name| format!("{skill} is given the variable {}", name.value)));
+        lines.extend(entry.secrets.iter().map(|name| format!("{skill} is given the secret {}", name.value)));
+        lines.extend(entry.hosts.iter().map(|host| format!("{skill} may connect to {}", host.value)));
     }
     for waiver in &layer.document.waivers {
         lines.push(format!(

@@ -176,12 +176,14 @@ impl Gate {
         })
     }
 
-    /// The ids of the entities of one type that the layers' Cedar policies name.
-    pub(super) fn named(&self, kind: &str) -> impl Iterator<Item = String> {
-        let literals = self.own_policies().flat_map(|written| written.policy.entity_literals());
+    /// The ids of the entities of one type that the layers' Cedar policies name, and to what effect.
+    pub(super) fn named(&self, kind: &str) -> impl Iterator<Item = (String, Effect)> {
+        let literals = self.own_policies().flat_map(|written| {
+            written.policy.entity_literals().into_iter().map(|uid| (uid, written.policy.effect()))
+        });
         literals
-            .filter(move |uid| uid.type_name().basename() == kind)
-            .map(|uid| uid.id().unescaped().to_owned())
+            .filter(move |(uid, _)| uid.type_name().basename() == kind)
+            .map(|(uid, effect)| (uid.id().unescaped().to_owned(), effect))
     }
 }
 

@@ -46,6 +46,7 @@ pub(super) fn for_file(action: Action, skill: Skill, file: &File, settings: &Set
             SENSITIVE,
             FINDINGS,
             (&["scripts-switch"], "scripts.enabled"),
+            (&["sandbox-tier"], "sandbox.tier_allowed"),
         ],
         _ => vec![(&["untrusted-skills"], "trust.allowed"), FINDINGS],
     }

@@ -16,6 +16,10 @@ pub enum Action {
     ReadResource,
     /// A caller runs a script of a skill.
     RunScript,
+    /// A caller runs a command that belongs to no skill.
+    RunCommand,
+    /// A script connects to a host.
+    Connect,
     /// A script may read a path on this machine.
     ReadPath,
     /// A script may write a path on this machine.
@@ -31,6 +35,8 @@ impl Action {
             Self::Activate => "activate",
             Self::ReadResource => "read_resource",
             Self::RunScript => "run_script",
+            Self::RunCommand => "run_command",
+            Self::Connect => "connect",
             Self::ReadPath => "read_path",
             Self::WritePath => "write_path",
             Self::UseEnv => "use_env",

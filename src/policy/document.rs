@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use jiff::civil::Date;
-use skillbridge_sandbox::Access;
+use skillbridge_sandbox::{Access, Tier};
 
 use super::grants::{self, PathGrant};
+use super::host::HostPattern;
 use super::nodes::{Field, Parsed, Section};
 use super::origin::{Origin, Set};
 use super::selector::Selector;
@@ -27,6 +28,9 @@ pub(super) struct Document {
     pub(super) timeout_ms: Option<Set<u64>>,
     pub(super) max_output_bytes: Option<Set<u64>>,
     pub(super) memory_mb: Option<Set<u64>>,
+    pub(super) max_file_mb: Option<Set<u64>>,
+    pub(super) max_processes: Option<Set<u64>>,
+    pub(super) require_namespaces: Option<Set<bool>>,
     /// Folded paths.
     pub(super) scripts_allow: Option<Set<BTreeSet<String>>>,
     pub(super) default_trust: Option<Set<Trust>>,
@@ -49,6 +53,8 @@ pub(super) struct SkillEntry {
     pub(super) trust: Option<Set<Trust>>,
     pub(super) paths: Vec<PathGrant>,
     pub(super) env: Vec<Set<String>>,
+    pub(super) secrets: Vec<Set<String>>,
+    pub(super) hosts: Vec<Set<HostPattern>>,
 }
 
 #[derive(Debug)]
@@ -77,7 +83,16 @@ impl Document {
                 .at(error.position.in_file(file))
         })?;
         let top = Field::top(file, built_in, &node);
-        let top = top.section(&["version", "scripts", "trust", "resources", "network", "skills", "lint"])?;
+        let top = top.section(&[
+            "version",
+            "scripts",
+            "sandbox",
+            "trust",
+            "resources",
+            "network",
+            "skills",
+            "lint",
+        ])?;
         if let Some(version) = top.get("version").filter(|version| version.positive() != Ok(FORMAT_VERSION)) {
             let what = format!(
                 "is {}, and this skillbridge reads version {FORMAT_VERSION}",
@@ -85,8 +100,10 @@ impl Document {
             );
             return Err(version.invalid(&what, "upgrade skillbridge, or write `version: 1`"));
         }
-        let scripts =
-            top.section("scripts", &["enabled", "timeoutMs", "allow", "maxOutputBytes", "memoryMb"])?;
+        let scripts = top.section(
+            "scripts",
+            &["enabled", "timeoutMs", "allow", "maxOutputBytes", "memoryMb", "maxFileMb", "maxProcesses"],
+        )?;
         let trusts = top.section("trust", &["default", "minimumTrustForScripts"])?;
         let resources = top.section(
             "resources",
@@ -101,6 +118,12 @@ impl Document {
             timeout_ms: scripts.optional("timeoutMs", Field::positive)?,
             max_output_bytes: scripts.optional("maxOutputBytes", Field::positive)?,
             memory_mb: scripts.optional("memoryMb", Field::positive)?,
+            max_file_mb: scripts.optional("maxFileMb", Field::positive)?,
+            max_processes: scripts.optional("maxProcesses", Field::positive)?,
+            require_namespaces: top.section("sandbox", &["require"])?.optional("require", |field| {
+                let tier = field.node.scalar().and_then(Tier::native);
+                Ok(tier.ok_or_else(|| field.expected("landlock or namespaces"))? == Tier::Namespaces)
+            })?,
             scripts_allow: scripts
                 .optional("allow", |list| list.items()?.iter().map(script_path).collect())?,
             default_trust: trusts.optional("default", trust)?,
@@ -154,7 +177,8 @@ fn extensions(field: &Field) -> Parsed<BTreeSet<String>> {
 }
 
 fn skill_entry(name: &str, field: &Field, base: &Path) -> Parsed<SkillEntry> {
-    let section = field.section(&["path", "source", "digest", "trust", "read", "write", "env"])?;
+    let section =
+        field.section(&["path", "source", "digest", "trust", "read", "write", "hosts", "env", "secrets"])?;
     let selector = Selector::parse(name, field, &section, base)?;
     let paths = |key, access| {
         section.list(key, |item| {
@@ -166,7 +190,9 @@ fn skill_entry(name: &str, field: &Field, base: &Path) -> Parsed<SkillEntry> {
     let variable = |item: &Field| grants::variable(item.set(item.text()?));
     let paths = [paths("read", Access::Read)?, paths("write", Access::Write)?].concat();
     let env = section.list("env", variable)?;
-    if !selector.is_anchored() && (!paths.is_empty() || !env.is_empty()) {
+    let secrets = section.list("secrets", variable)?;
+    let hosts = section.list("hosts", |item| HostPattern::parse(item.set(item.text()?)))?;
+    if !selector.is_anchored() && paths.len() + env.len() + secrets.len() + hosts.len() > 0 {
         return Err(field.invalid("grants by name alone", ANCHOR_REMEDY));
     }
     Ok(SkillEntry {
@@ -175,6 +201,8 @@ fn skill_entry(name: &str, field: &Field, base: &Path) -> Parsed<SkillEntry> {
         trust: section.optional("trust", trust)?,
         paths,
         env,
+        secrets,
+        hosts,
     })
 }
 

@@ -6,7 +6,7 @@ use super::origin::{Origin, Set};
 use super::settings::Settings;
 use super::{Action, Audience, Subject};
 use crate::base::problem::{Location, Position};
-use crate::base::words::excerpt;
+use crate::base::words::{excerpt, shell_word};
 use crate::scan::Severity;
 use crate::skill::{File, Tool};
 
@@ -156,7 +156,7 @@ pub(super) fn about_file(
             low_trust(subject, "such a skill is never activated", crate::skill::Trust::Community)
         }
         "high-findings" | "high-findings-on-activation" => high_finding(subject),
-        _ => None,
+        _ => about_reach(policy, path.as_str(), settings),
     }
 }
 
@@ -204,10 +204,40 @@ fn quoted(id: &str) -> String {
     serde_json::Value::from(globset::escape(&excerpt(id))).to_string()
 }
 
-pub(super) fn protected_path(path: &str) -> Option<Explanation> {
-    explanation(
-        format!("writing to {path} could change skillbridge's own policy or approvals"),
-        "grant a narrower folder, such as one project's and not the whole home",
-        None,
-    )
+/// For a built-in policy about a command, a path or a host.
+pub(super) fn about_reach(policy: &str, target: &str, settings: &Settings) -> Option<Explanation> {
+    let name_it = |flag| format!("if that is meant, name it: {flag} {}", shell_word(target));
+    match policy {
+        "protected-paths" => explanation(
+            format!("writing to {target} could change skillbridge's own policy or approvals"),
+            "grant a narrower folder, such as one project's and not the whole home",
+            None,
+        ),
+        "protected-names" => explanation(
+            format!("{target} decides what runs outside the sandbox"),
+            name_it("--allow-write"),
+            None,
+        ),
+        "workspace-secrets" => explanation(
+            format!("{target} has a name under which secrets are kept"),
+            name_it("--allow-read"),
+            None,
+        ),
+        "private-addresses" => explanation(
+            format!("{target} leads to a loopback, private or link-local address"),
+            "if that is meant, also name the address itself with --allow-host or in `hosts`",
+            None,
+        ),
+        "network-switch" => explanation(
+            "`network.enabled` is false".into(),
+            "remove `network.enabled: false`",
+            Some(&settings.network_enabled.origin),
+        ),
+        "sandbox-tier" => explanation(
+            "policy requires the `namespaces` tier, and this run would have `landlock`".into(),
+            "unset SKILLBRIDGE_SANDBOX, or see `skillbridge doctor` for why namespaces are refused here",
+            Some(&settings.require_namespaces.origin),
+        ),
+        _ => None,
+    }
 }

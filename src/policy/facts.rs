@@ -1,17 +1,19 @@
 //! Turns what is known into Cedar's entities and context, as `policies/schema.cedarschema` has them.
 
 use std::collections::HashSet;
+use std::net::IpAddr;
 use std::path::Path;
 use std::str::FromStr;
 
 use cedar_policy::{Context, Entity, EntityId, EntityTypeName, EntityUid, RestrictedExpression as Value};
 
+use super::host::{Endpoint, is_private};
 use super::settings::Settings;
 use super::{Audience, Subject};
 use crate::base::files::slashed;
 use crate::base::words::fold;
 use crate::scan::Severity;
-use crate::skill::{File, Tool, is_sensitive};
+use crate::skill::{File, Tool};
 
 /// Why facts could not be put to Cedar. Like any error in evaluation, it denies.
 pub(super) type Fault = Box<dyn std::error::Error>;
@@ -100,24 +102,49 @@ pub(super) fn file(file: &File, skill: &Entity) -> Fact<Entity> {
     )
 }
 
+pub(super) fn command(program: &str) -> Fact<Entity> {
+    let name = fold(program.rsplit('/').next().unwrap_or_default());
+    entity("Command", &name, [("program", text(&name))], HashSet::new())
+}
+
+/// What is known of a path beyond its name.
+#[derive(Clone, Copy, Default)]
+pub(super) struct PathFacts {
+    pub(super) protected: bool,
+    pub(super) guarded: bool,
+    pub(super) sensitive: bool,
+}
+
 /// `also_in` are other spellings of the path, or of folders above it.
 pub(super) fn path<'a>(
     canonical: &'a Path,
     also_in: impl Iterator<Item = &'a Path>,
-    protected: bool,
+    facts: PathFacts,
 ) -> Fact<Entity> {
     let id = slashed(canonical);
     let above = canonical.ancestors().chain(also_in).map(slashed).filter(|above| *above != id);
     let attributes = [
         ("path", text(fold(&id))),
-        ("sensitive", Value::new_bool(is_sensitive(&id))),
-        ("protected", Value::new_bool(protected)),
+        ("sensitive", Value::new_bool(facts.sensitive)),
+        ("protected", Value::new_bool(facts.protected)),
+        ("guarded", Value::new_bool(facts.guarded)),
     ];
     entity("Path", &id, attributes, above.map(|above| uid("Path", &above)).collect::<Fact<_>>()?)
 }
 
-pub(super) fn variable(name: &str) -> Fact<Entity> {
-    entity("Variable", name, [("name", text(name))], HashSet::new())
+pub(super) fn host(endpoint: &Endpoint, address: Option<IpAddr>, named: bool) -> Fact<Entity> {
+    let attributes = [
+        ("name", text(&endpoint.host)),
+        ("port", Value::new_long(endpoint.port.into())),
+        ("address", text(address.map(|address| address.to_string()).unwrap_or_default())),
+        ("private", Value::new_bool(address.is_some_and(is_private))),
+        ("named", Value::new_bool(named)),
+    ];
+    entity("Host", &endpoint.host, attributes, HashSet::new())
+}
+
+pub(super) fn variable(name: &str, secret: bool) -> Fact<Entity> {
+    entity("Variable", name, [("name", text(name)), ("secret", Value::new_bool(secret))], HashSet::new())
 }
 
 pub(super) fn context(settings: &Settings, circumstances: &Circumstances) -> Fact<Context> {
@@ -128,6 +155,7 @@ pub(super) fn context(settings: &Settings, circumstances: &Circumstances) -> Fac
         ("allowBinary", Value::new_bool(settings.allow_binary.value)),
         ("deniedExtensions", texts(settings.denied_extensions.iter().flat_map(|list| &list.value))),
         ("networkEnabled", Value::new_bool(settings.network_enabled.value)),
+        ("requiredTier", text(if settings.require_namespaces.value { "namespaces" } else { "landlock" })),
     ])?;
     Ok(Context::from_pairs(owned([
         ("tier", text(circumstances.tier)),

@@ -1,20 +1,18 @@
 //! The questions that each action needs answered, and the only maker of permits. It does no I/O.
 
-use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use cedar_policy::Entity;
-use skillbridge_sandbox::{Access, Limits, Resolved, Tier};
+use skillbridge_sandbox::{Limits, Tier};
 
-use super::authorize::{EVALUATION_ERROR, NOT_PERMITTED, Policies, Question};
+use super::authorize::{EVALUATION_ERROR, Policies, Question};
 use super::checks;
 use super::explain::{self, Unlisted};
 use super::facts::{self, Caller, Circumstances, Fault};
 use super::layer::Layer;
 use super::settings::Settings;
-use super::{Action, Audience, Decision, Grants, Origin, Permit, Read, Run, Standing};
+use super::{Action, Audience, Confinement, Decision, Grants, Permit, Read, Run, Standing};
 use crate::base::problem::Problem;
 use crate::scan::{Finding, Inspection};
 use crate::skill::{File, Skill};
@@ -31,6 +29,10 @@ pub(crate) struct Subject<'a> {
 }
 
 impl Subject<'_> {
+    pub(crate) fn is_skill_md(&self, file: &File) -> bool {
+        file.path.as_str() == self.skill.folder.file_name
+    }
+
     pub(super) fn unwaived(&self, audience: Audience) -> impl Iterator<Item = &Finding> {
         self.inspection.findings.iter().filter(move |finding| {
             self.standing.waiver(&finding.rule, &finding.fingerprint, audience).is_none()
@@ -40,7 +42,7 @@ impl Subject<'_> {
 
 /// A run, as it is asked for.
 pub(crate) struct Launch {
-    pub(crate) script: File,
+    /// A script's arguments, or a whole command.
     pub(crate) args: Vec<String>,
     /// The caller's own limit, which can only shorten the operator's.
     pub(crate) timeout: Option<Duration>,
@@ -52,6 +54,18 @@ pub(crate) struct Launch {
 pub(crate) struct Ruling<T> {
     pub(crate) allowed: Vec<Decision>,
     pub(crate) outcome: Result<Permit<T>, Box<Decision>>,
+}
+
+impl<T> Ruling<T> {
+    /// Seals what `decide` allows into a permit, for the skill if there is one.
+    pub(super) fn of(
+        subject: Option<&Subject>,
+        decide: impl FnOnce(&mut Vec<Decision>) -> Result<T, Box<Decision>>,
+    ) -> Self {
+        let mut allowed = Vec::new();
+        let digest = subject.map(|subject| subject.inspection.snapshot.digest);
+        Self { outcome: decide(&mut allowed).map(|action| Permit::new(Seal(()), digest, action)), allowed }
+    }
 }
 
 #[derive(Debug)]
@@ -70,127 +84,118 @@ impl Gate {
 
     /// Reading `SKILL.md` is activating the skill, so no list of readable files stands in its way.
     pub(crate) fn read(&self, caller: &Caller, subject: &Subject, file: File) -> Ruling<Read> {
-        let is_skill_md = file.path.as_str() == subject.skill.folder.file_name;
-        let action = if is_skill_md { Action::Activate } else { Action::ReadResource };
-        let mut allowed = Vec::new();
-        let outcome = require(
-            self.ask_about_file(caller, subject, &file, action, Circumstances::default()),
-            &mut allowed,
-        );
-        Ruling {
-            allowed,
-            outcome: outcome
-                .map(|()| Permit::new(Seal(()), subject.inspection.snapshot.digest, Read { file })),
-        }
+        let action = if subject.is_skill_md(&file) { Action::Activate } else { Action::ReadResource };
+        Ruling::of(Some(subject), |allowed| {
+            require(self.ask_about_file(caller, subject, &file, action, Circumstances::default()), allowed)?;
+            Ok(Read { file })
+        })
     }
 
-    pub(crate) fn run(&self, caller: &Caller, subject: &Subject, launch: Launch) -> Ruling<Run> {
-        let mut allowed = Vec::new();
-        let outcome = self.decide_run(caller, subject, launch, &mut allowed);
-        Ruling {
-            allowed,
-            outcome: outcome.map(|run| Permit::new(Seal(()), subject.inspection.snapshot.digest, run)),
-        }
-    }
-
-    fn decide_run(
-        &self,
+    /// `scripts` are all that the run is known to start. `SKILL.md` stands for a command that
+    /// comes from the skill's instructions.
+    pub(crate) fn run(
+        self: &Arc<Self>,
         caller: &Caller,
         subject: &Subject,
+        scripts: Vec<File>,
+        launch: Launch,
+    ) -> Ruling<Run> {
+        Ruling::of(Some(subject), |allowed| {
+            let running =
+                Circumstances { tier: launch.tier.name(), args: &launch.args, ..Circumstances::default() };
+            for script in &scripts {
+                let granted = subject.is_skill_md(script)
+                    || self.settings.named_scripts.contains(&script.path.folded());
+                require(
+                    self.ask_about_file(
+                        caller,
+                        subject,
+                        script,
+                        Action::RunScript,
+                        Circumstances { granted, ..running.clone() },
+                    ),
+                    allowed,
+                )?;
+            }
+            let mut files = Vec::new();
+            for file in subject.inspection.snapshot.files() {
+                let copying = Circumstances { for_script: true, ..running.clone() };
+                let decision = self.ask_about_file(caller, subject, file, Action::ReadResource, copying);
+                if decision.allowed {
+                    files.push(file.clone());
+                } else if scripts.iter().any(|script| script.path == file.path)
+                    || decision.code == EVALUATION_ERROR
+                {
+                    return Err(decision.into());
+                }
+            }
+            let run = self.confine(facts::skill(subject), launch, allowed)?;
+            Ok(Run { script: scripts.into_iter().next(), files, ..run })
+        })
+    }
+
+    /// A command that belongs to no skill is the operator's own, and needs no switch.
+    pub(crate) fn run_command(self: &Arc<Self>, caller: &Caller, launch: Launch) -> Ruling<Run> {
+        let (program, args) =
+            launch.args.split_first().map_or(("", [].as_slice()), |(program, args)| (program, args));
+        let decision = self.decide(&Question {
+            action: Action::RunCommand,
+            target: program,
+            entities: &|| Ok(vec![facts::caller(caller)?, facts::command(program)?]),
+            circumstances: Circumstances { tier: launch.tier.name(), args, ..Circumstances::default() },
+            checks: Vec::new(),
+            explain: &|policy| explain::about_reach(policy, program, &self.settings),
+        });
+        let principal = facts::command(program);
+        Ruling::of(None, |allowed| {
+            require(decision, allowed).and_then(|()| self.confine(principal, launch, allowed))
+        })
+    }
+
+    fn confine(
+        self: &Arc<Self>,
+        principal: Result<Entity, Fault>,
         launch: Launch,
         allowed: &mut Vec<Decision>,
     ) -> Result<Run, Box<Decision>> {
-        let Launch { script, args, timeout, tier, grants } = launch;
-        let running = Circumstances { tier: tier.name(), args: &args, ..Circumstances::default() };
-        let named = Circumstances {
-            granted: self.settings.named_scripts.contains(&script.path.folded()),
-            ..running.clone()
-        };
-        require(self.ask_about_file(caller, subject, &script, Action::RunScript, named), allowed)?;
+        let Launch { args, timeout, tier, grants } = launch;
+        let confinement = Confinement::new(self.clone(), principal, tier, args.clone(), grants);
+        let paths = confinement.decide_paths(allowed)?;
+        let variables = confinement.decide_variables(allowed)?;
 
-        let mut files = Vec::new();
-        for file in subject.inspection.snapshot.files() {
-            let copying = Circumstances { for_script: true, ..running.clone() };
-            let decision = self.ask_about_file(caller, subject, file, Action::ReadResource, copying);
-            if decision.allowed {
-                files.push(file.clone());
-            } else if file.path == script.path || decision.code == EVALUATION_ERROR {
-                return Err(decision.into());
-            }
-        }
-        let paths = self.decide_paths(subject, &grants, &running, allowed)?;
-
-        let mut variables = Vec::new();
-        for (name, origin) in &grants.variables {
-            let decision = self.ask_about_grant(
-                subject,
-                Action::UseEnv,
-                name,
-                &|| facts::variable(name),
-                origin.as_ref(),
-                &running,
-            );
-            if decision.allowed || origin.is_some() || decision.code == EVALUATION_ERROR {
-                require(decision, allowed)?;
-                variables.push(name.clone());
-            }
-        }
-
+        let settings = &self.settings;
         let mut limits = Limits::default();
         limits.timeout =
-            Duration::from_millis(self.settings.timeout_ms.value).min(timeout.unwrap_or(Duration::MAX));
-        limits.output_bytes = self.settings.max_output_bytes.value;
-        limits.memory_bytes = self.settings.memory_mb.value << 20;
-        Ok(Run { script, args, files, paths, variables, limits })
+            Duration::from_millis(settings.timeout_ms.value).min(timeout.unwrap_or(Duration::MAX));
+        limits.output_bytes = settings.max_output_bytes.value;
+        limits.memory_bytes = settings.memory_mb.value << 20;
+        limits.file_bytes = settings.max_file_mb.value << 20;
+        limits.processes = settings.max_processes.value;
+        Ok(Run {
+            script: None,
+            args,
+            files: Vec::new(),
+            paths,
+            variables,
+            limits,
+            tier,
+            confinement: confinement.into(),
+        })
     }
 
-    /// A flag or an entry gets what it asks for, or the run is denied. A path that only a Cedar
-    /// policy names gets what Cedar says, which is how a `forbid` cuts a hole in a wider grant.
-    fn decide_paths(
-        &self,
-        subject: &Subject,
-        grants: &Grants,
-        running: &Circumstances,
-        allowed: &mut Vec<Decision>,
-    ) -> Result<Vec<(Resolved, Access)>, Box<Decision>> {
-        let mut decided = BTreeMap::<&Path, Access>::new();
-        let mut paths = Vec::new();
-        for candidate in &grants.paths {
-            let path = &candidate.resolved.canonical;
-            let above = || grants.paths.iter().filter(|other| path.starts_with(&other.resolved.canonical));
-            let widest = above().filter_map(|other| other.wanted.as_ref()).max_by_key(|wanted| wanted.value);
-            let entity = || facts::path(path, above().map(|other| &*other.spelling), candidate.protected);
-            let ask = |action, origin| {
-                self.ask_about_grant(subject, action, &path.to_string_lossy(), &entity, origin, running)
-            };
-            let write = ask(
-                Action::WritePath,
-                widest.filter(|wanted| wanted.value == Access::Write).map(|wanted| &wanted.origin),
-            );
-            // The right to write includes the right to read, unless that is forbidden.
-            let read = ask(
-                Action::ReadPath,
-                widest.map(|wanted| &wanted.origin).or(write.origin.as_ref().filter(|_| write.allowed)),
-            );
+    /// For `doctor`. A run is refused by Cedar.
+    pub(crate) fn requires_namespaces(&self) -> bool {
+        self.settings.require_namespaces.value
+    }
 
-            let access = match (read.allowed, write.allowed) {
-                (true, true) => Access::Write,
-                (true, false) => Access::Read,
-                (false, _) => Access::None,
-            };
-            let wanted = candidate.wanted.as_ref().map_or(Access::None, |wanted| wanted.value);
-            let forbidden = read.code != NOT_PERMITTED;
-            for (decision, level) in [(write, Access::Write), (read, Access::Read)] {
-                if wanted >= level || access >= level || decision.code == EVALUATION_ERROR {
-                    require(decision, allowed)?;
-                }
-            }
-            if forbidden || path.ancestors().any(|above| decided.contains_key(above)) {
-                decided.insert(path, access);
-                paths.push((candidate.resolved.clone(), access));
-            }
-        }
-        Ok(paths)
+    /// The variables that any approved entry calls secret. One skill's may turn up in another's output.
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
+        let entries = self
+            .layers
+            .iter()
+            .filter(|(layer, _)| layer.may_loosen())
+            .flat_map(|(layer, _)| &layer.document.skills);
+        entries.flat_map(|entry| &entry.secrets).map(|name| name.value.as_str())
     }
 
     fn ask_about_file(
@@ -218,34 +223,10 @@ impl Gate {
             explain: &|policy| explain::about_file(policy, action, subject, file, &self.settings),
         })
     }
-
-    /// `granted_by` is the flag or the entry that grants the resource, if one does.
-    fn ask_about_grant(
-        &self,
-        subject: &Subject,
-        action: Action,
-        target: &str,
-        resource: &dyn Fn() -> Result<Entity, Fault>,
-        granted_by: Option<&Origin>,
-        running: &Circumstances,
-    ) -> Decision {
-        let mut decision = self.decide(&Question {
-            action,
-            target,
-            entities: &|| Ok(vec![facts::skill(subject)?, resource()?]),
-            circumstances: Circumstances { granted: granted_by.is_some(), ..running.clone() },
-            checks: Vec::new(),
-            explain: &|_| explain::protected_path(target),
-        });
-        if decision.allowed && granted_by.is_some() {
-            decision.origin = granted_by.cloned();
-        }
-        decision
-    }
 }
 
 /// Keeps an allowing decision, and stops at a denying one.
-fn require(decision: Decision, allowed: &mut Vec<Decision>) -> Result<(), Box<Decision>> {
+pub(super) fn require(decision: Decision, allowed: &mut Vec<Decision>) -> Result<(), Box<Decision>> {
     if !decision.allowed {
         return Err(decision.into());
     }

@@ -3,8 +3,9 @@
 
 use std::path::{Path, PathBuf};
 
-use skillbridge_sandbox::{Access, Resolved, resolve};
+use skillbridge_sandbox::{Access, Resolved, resolve, resolve_so_far};
 
+use super::host::HostPattern;
 use super::origin::{Origin, Set};
 use super::{Gate, Standing};
 use crate::base::places;
@@ -29,15 +30,25 @@ pub(super) struct Candidate {
     pub(super) wanted: Option<Set<Access>>,
     /// How it was spelt, so that a policy that names it through a link still applies.
     pub(super) spelling: PathBuf,
-    pub(super) protected: bool,
+    pub(super) exists: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Variable {
+    pub(super) name: String,
+    pub(super) secret: bool,
+    /// The flag or entry that asks for it, if one does.
+    pub(super) origin: Option<Origin>,
 }
 
 #[derive(Debug)]
 pub(crate) struct Grants {
     /// Each folder comes before what lies in it.
     pub(super) paths: Vec<Candidate>,
-    /// Each with the flag or entry that asks for it, if one does.
-    pub(super) variables: Vec<(String, Option<Origin>)>,
+    /// skillbridge's own folders, and the links that lead to them.
+    pub(super) protected: Vec<PathBuf>,
+    pub(super) variables: Vec<Variable>,
+    pub(super) hosts: Vec<Set<HostPattern>>,
 }
 
 impl Grants {
@@ -59,29 +70,41 @@ impl Grants {
             refuse_planted_link(grant, resolved, &explicit)?;
         }
 
-        let protected = protected_paths();
-        let candidate = |spelling: &Path, resolved: Resolved, wanted| Candidate {
-            protected: protected
-                .iter()
-                .any(|path| path.starts_with(&resolved.canonical) || resolved.canonical.starts_with(path)),
-            spelling: spelling.into(),
+        let explicit = explicit.into_iter().map(|(grant, resolved)| Candidate {
             resolved,
-            wanted,
-        };
-        let named = gate.named("Path").filter(|path| Path::new(path).is_absolute());
-        let named =
-            named.filter_map(|path| Some(candidate(path.as_ref(), resolve(path.as_ref()).ok()?, None)));
-        let explicit = explicit.into_iter().map(|(grant, resolved)| {
-            candidate(&grant.path, resolved, Some(Set { value: grant.access, origin: grant.origin.clone() }))
+            wanted: Some(Set { value: grant.access, origin: grant.origin.clone() }),
+            spelling: grant.path.clone(),
+            exists: true,
         });
-        let mut paths: Vec<_> = explicit.chain(named).collect();
+        let mut paths: Vec<_> = explicit.collect();
+        for (path, _) in gate.named("Path") {
+            let resolved = resolve_so_far(path.as_ref()).map_err(|error| {
+                Problem::new(
+                    "grant.invalid",
+                    format!("cannot resolve {path}, which a Cedar policy names: {error}"),
+                    "mend the link",
+                )
+            })?;
+            paths.push(Candidate {
+                exists: resolved.canonical.exists(),
+                resolved,
+                wanted: None,
+                spelling: path.into(),
+            });
+        }
         paths.sort_by(|a, b| a.resolved.canonical.cmp(&b.resolved.canonical));
 
-        let asked = entries
-            .iter()
-            .flat_map(|entry| &entry.env)
-            .map(|set| (set.value.clone(), Some(set.origin.clone())));
-        Ok(Self { paths, variables: asked.chain(gate.named("Variable").map(|name| (name, None))).collect() })
+        let asked = entries.iter().flat_map(|entry| {
+            entry.env.iter().map(|set| (set, false)).chain(entry.secrets.iter().map(|set| (set, true)))
+        });
+        let asked = asked.map(|(set, secret)| Variable {
+            name: set.value.clone(),
+            secret,
+            origin: Some(set.origin.clone()),
+        });
+        let named = gate.named("Variable").map(|(name, _)| Variable { name, secret: false, origin: None });
+        let hosts = entries.iter().flat_map(|entry| entry.hosts.iter().cloned()).collect();
+        Ok(Self { paths, protected: protected_paths(), variables: asked.chain(named).collect(), hosts })
     }
 }
 
@@ -111,10 +134,7 @@ fn refuse_planted_link(
 /// Our own folders, whether or not they exist yet, and the links on the way to them.
 fn protected_paths() -> Vec<PathBuf> {
     let spell_out = |folder: PathBuf| {
-        let existing = folder
-            .ancestors()
-            .find_map(|above| Some((resolve(above).ok()?, folder.strip_prefix(above).ok()?)));
-        let Some((resolved, rest)) = existing else { return vec![folder] };
+        let Ok(resolved) = resolve_so_far(&folder) else { return vec![folder] };
         // A policy file that is itself a link, as dotfile managers make, is protected where it lies.
         let files = std::fs::read_dir(&folder)
             .into_iter()
@@ -122,7 +142,7 @@ fn protected_paths() -> Vec<PathBuf> {
             .flatten()
             .filter_map(|entry| entry.path().canonicalize().ok());
         let links = resolved.links.into_iter().map(|link| link.path);
-        links.chain(files).chain([resolved.canonical.join(rest)]).collect()
+        links.chain(files).chain([resolved.canonical]).collect()
     };
     places::protected().into_iter().flat_map(spell_out).collect()
 }

@@ -10,6 +10,7 @@ use super::approval;
 use super::cedar::{self, Written};
 use super::document::{Document, SkillEntry};
 use super::grants::{self, PathGrant};
+use super::host::HostPattern;
 use super::origin::{Origin, Set};
 use crate::base::digest::Digest;
 use crate::base::files;
@@ -39,6 +40,10 @@ pub(crate) struct Layer {
     pub(crate) folder: PathBuf,
     /// Over the very bytes that were parsed.
     pub(super) digest: Digest,
+    /// The files that it was read from.
+    pub(crate) files: Vec<PathBuf>,
+    /// What `--policy` said, if that named it.
+    pub(crate) named: Option<PathBuf>,
     pub(super) document: Document,
     pub(super) cedar: Vec<Written>,
 }
@@ -52,11 +57,20 @@ pub(crate) struct Flags {
     pub(crate) read: Vec<PathBuf>,
     pub(crate) write: Vec<PathBuf>,
     pub(crate) env: Vec<String>,
+    pub(crate) hosts: Vec<String>,
 }
 
 impl Layer {
     fn without_files(authority: Authority, document: Document) -> Self {
-        Self { authority, folder: PathBuf::new(), digest: Digest::of(""), document, cedar: Vec::new() }
+        Self {
+            authority,
+            folder: PathBuf::new(),
+            digest: Digest::of(""),
+            files: Vec::new(),
+            named: None,
+            document,
+            cedar: Vec::new(),
+        }
     }
 
     pub(super) fn defaults() -> Result<Self, Problem> {
@@ -95,6 +109,14 @@ impl Layer {
             trust: None,
             paths: paths.collect(),
             env,
+            secrets: Vec::new(),
+            hosts: flags
+                .hosts
+                .iter()
+                .cloned()
+                .map(set("--allow-host"))
+                .map(HostPattern::parse)
+                .collect::<Result<_, _>>()?,
         };
         let millis = |timeout: Duration| u64::try_from(timeout.as_millis()).unwrap_or(u64::MAX);
         let document = Document {
@@ -118,7 +140,7 @@ impl Layer {
         if listing.is_empty() {
             return Err(unreadable(given, &"it holds no policy.yaml and no .cedar file"));
         }
-        Self::read(folder, &listing, Authority::Approved)
+        Ok(Self { named: Some(path.clone()), ..Self::read(folder, &listing, Authority::Approved)? })
     }
 
     /// The layer in a `.skillbridge` folder, unless the folder holds no policy.
@@ -160,7 +182,8 @@ impl Layer {
             }
         }
         let digest = Digest::of_named(digests.iter().map(|(name, digest)| (&**name, *digest)));
-        Ok(Self { authority, folder, digest, document, cedar: policies })
+        let files = listing.yaml.iter().chain(&listing.cedar).cloned().collect();
+        Ok(Self { authority, folder, digest, files, named: None, document, cedar: policies })
     }
 
     /// Whether its grants, waivers and raised trust count.

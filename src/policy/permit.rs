@@ -1,17 +1,22 @@
 //! Proof that the gate allowed one action.
 
-use skillbridge_sandbox::{Access, Limits, Resolved};
+use std::sync::Arc;
+
+use skillbridge_sandbox::{Access, Limits, Resolved, Tier};
 
 use super::gate::Seal;
+use super::{Confinement, Decision};
 use crate::base::digest::Digest;
-use crate::skill::File;
+use crate::base::problem::Problem;
+use crate::skill::{File, Snapshot, changed};
 
 /// Only the gate can make one, it cannot be copied, and acting uses it up. It carries everything
 /// that was decided on, so the action has no other place to take a path or an argument from.
 #[derive(Debug)]
 #[must_use]
 pub(crate) struct Permit<T> {
-    digest: Digest,
+    /// That of the skill whose files the action uses, if it uses any.
+    digest: Option<Digest>,
     action: T,
 }
 
@@ -21,30 +26,41 @@ pub(crate) struct Read {
     pub(crate) file: File,
 }
 
-/// Running one script once.
+/// Running one script or command once.
 #[derive(Debug)]
 pub(crate) struct Run {
-    pub(crate) script: File,
+    pub(crate) script: Option<File>,
     pub(crate) args: Vec<String>,
-    /// The files of its skill that the script may see.
+    /// The files of its skill that it may see.
     pub(crate) files: Vec<File>,
     /// Each folder comes before what lies in it.
-    pub(crate) paths: Vec<(Resolved, Access)>,
+    pub(crate) paths: Vec<PathRight>,
     pub(crate) variables: Vec<String>,
     pub(crate) limits: Limits,
+    pub(crate) tier: Tier,
+    /// Answers the questions that come up later.
+    pub(crate) confinement: Arc<Confinement>,
+}
+
+#[derive(Debug)]
+pub(crate) struct PathRight {
+    pub(crate) path: Resolved,
+    pub(crate) access: Access,
+    /// The `forbid` that keeps it from more, if one does.
+    pub(crate) limited_by: Option<Decision>,
 }
 
 impl<T> Permit<T> {
-    pub(super) fn new(_: Seal, digest: Digest, action: T) -> Self {
+    pub(super) fn new(_: Seal, digest: Option<Digest>, action: T) -> Self {
         Self { digest, action }
     }
 
     /// Gives up the action, if this is the skill that it was allowed for.
-    pub(crate) fn redeem(self, skill: &crate::skill::Snapshot) -> Result<T, crate::base::problem::Problem> {
-        if self.digest == skill.digest {
+    pub(crate) fn redeem(self, skill: Option<&Snapshot>) -> Result<T, Problem> {
+        if self.digest == skill.map(|skill| skill.digest) {
             Ok(self.action)
         } else {
-            Err(crate::skill::changed("the skill", &"its digest differs"))
+            Err(changed("the skill", &"its digest differs"))
         }
     }
 }

@@ -16,6 +16,9 @@ pub(super) struct Settings {
     pub(super) timeout_ms: Set<u64>,
     pub(super) max_output_bytes: Set<u64>,
     pub(super) memory_mb: Set<u64>,
+    pub(super) max_file_mb: Set<u64>,
+    pub(super) max_processes: Set<u64>,
+    pub(super) require_namespaces: Set<bool>,
     pub(super) default_trust: Set<Trust>,
     pub(super) minimum_trust: Set<Trust>,
     pub(super) max_file_bytes: Set<u64>,
@@ -57,6 +60,9 @@ impl Settings {
             timeout_ms: merge(layers, |d| &d.timeout_ms, Lowest, Skill)?,
             max_output_bytes: merge(layers, |d| &d.max_output_bytes, Lowest, Beyond)?,
             memory_mb: merge(layers, |d| &d.memory_mb, Lowest, Beyond)?,
+            max_file_mb: merge(layers, |d| &d.max_file_mb, Lowest, Beyond)?,
+            max_processes: merge(layers, |d| &d.max_processes, Lowest, Beyond)?,
+            require_namespaces: merge(layers, |d| &d.require_namespaces, Highest, Beyond)?,
             default_trust: merge(layers, |d| &d.default_trust, Lowest, Beyond)?,
             minimum_trust: merge(layers, |d| &d.minimum_trust, Highest, Beyond)?,
             max_file_bytes: merge(layers, |d| &d.max_file_bytes, Lowest, Skill)?,
@@ -122,6 +128,8 @@ pub(super) fn loosened(document: &Document) -> Vec<String> {
     let lines = [
         above("scripts.maxOutputBytes", &document.max_output_bytes, &defaults.max_output_bytes),
         above("scripts.memoryMb", &document.memory_mb, &defaults.memory_mb),
+        above("scripts.maxFileMb", &document.max_file_mb, &defaults.max_file_mb),
+        above("scripts.maxProcesses", &document.max_processes, &defaults.max_processes),
         above("trust.default", &document.default_trust, &defaults.default_trust),
         floor.map(|floor| format!("trust.minimumTrustForScripts falls to {}", floor.value)),
     ];

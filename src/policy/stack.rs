@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::document::ANCHOR_REMEDY;
 use super::layer::{Authority, Flags, Layer, found_above};
 use super::settings::Settings;
-use super::{Gate, approval};
+use super::{Gate, approval, watch};
 use crate::base::problem::Problem;
 use crate::skill::{Catalog, Entry, Folder, is_skill_folder};
 
@@ -40,6 +40,7 @@ impl Stack {
         let mut layers = vec![Layer::defaults()?, Layer::flags(flags)?];
         for path in named {
             let layer = Layer::named(path)?;
+            watch::check(&layer)?;
             if !layers.iter().any(|other| (&other.folder, other.digest) == (&layer.folder, layer.digest)) {
                 layers.push(layer);
             }
@@ -86,6 +87,10 @@ impl Stack {
 
     pub(crate) fn gate(&self, folder: &Folder) -> &Arc<Gate> {
         self.gates.get(&folder.roots).unwrap_or(&self.common)
+    }
+
+    pub(crate) fn gate_for_commands(&self) -> &Arc<Gate> {
+        &self.common
     }
 
     /// The layers that were read from files.

@@ -9,6 +9,7 @@ use super::Gate;
 use super::document::{SkillEntry, Waiver};
 use super::layer::{Authority, Layer};
 use super::origin::{Origin, Set};
+use super::selector::Selector;
 use crate::base::digest::Digest;
 use crate::base::problem::Location;
 use crate::skill::{Entry, Trust};
@@ -52,15 +53,15 @@ impl Matched {
 }
 
 impl Standing {
-    pub(crate) fn new(gate: &Gate, skill: &Entry, digest: Digest) -> Self {
+    /// With no skill, only the operator's flags apply.
+    pub(crate) fn new(gate: &Gate, skill: Option<(&Entry, Digest)>) -> Self {
         fn indices<T>(items: &[T], fits: impl Fn(&T) -> bool) -> Vec<usize> {
             items.iter().enumerate().filter(|(_, item)| fits(item)).map(|(index, _)| index).collect()
         }
+        let fits = |selector: &Selector| skill.is_some_and(|(skill, digest)| selector.matches(skill, digest));
         let matched = gate.layers.iter().map(|(layer, governs_all)| Matched {
-            entries: indices(&layer.document.skills, |entry| {
-                entry.selector.as_ref().is_none_or(|selector| selector.matches(skill, digest))
-            }),
-            waivers: indices(&layer.document.waivers, |waiver| waiver.selector.matches(skill, digest)),
+            entries: indices(&layer.document.skills, |entry| entry.selector.as_ref().is_none_or(fits)),
+            waivers: indices(&layer.document.waivers, |waiver| fits(&waiver.selector)),
             layer: layer.clone(),
             governs_all: *governs_all,
         });
@@ -81,18 +82,16 @@ impl Standing {
             vouching().all(|(entry, _)| entry.trust.is_none()).then_some(&gate.settings.default_trust);
         let given = entries().filter_map(|(entry, _)| entry.trust.as_ref()).chain(default);
         let given = given.min_by_key(|trust| trust.value).unwrap_or(&gate.settings.default_trust).clone();
-        let own = skill
-            .skill()
-            .ok()
-            .and_then(|skill| skill.header.rights.trust.as_ref())
-            .filter(|own| own.value < given.value);
-        let trust = own.map_or(given, |own| Set {
-            value: own.value,
-            origin: Origin::File(Location { column: None, ..own.position.in_file(&skill.folder.skill_md()) }),
+        let own = skill.and_then(|(entry, _)| {
+            let own =
+                entry.skill().ok()?.header.rights.trust.as_ref().filter(|own| own.value < given.value)?;
+            let origin =
+                Origin::File(Location { column: None, ..own.position.in_file(&entry.folder.skill_md()) });
+            Some(Set { value: own.value, origin })
         });
         let pinned = vouching()
             .any(|(entry, _)| entry.selector.as_ref().is_some_and(|selector| selector.digest.is_some()));
-        Self { trust, self_lowered: own.is_some(), pinned, matched }
+        Self { self_lowered: own.is_some(), trust: own.unwrap_or(given), pinned, matched }
     }
 
     pub(crate) fn trust(&self) -> Trust {

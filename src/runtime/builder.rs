@@ -1,8 +1,10 @@
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use skillbridge_sandbox::Sandbox;
 
+use super::tier::{self, Tiers};
 use super::{Error, Runtime};
 use crate::policy::{Caller, Flags};
 
@@ -15,6 +17,7 @@ pub struct RuntimeBuilder {
     pub(super) flags: Flags,
     pub(super) caller: Caller,
     pub(super) sandbox: Sandbox,
+    pub(super) tiers: Arc<Tiers>,
     /// Where the search for project policy starts. `None` until built, and for no search.
     pub(super) cwd: Option<PathBuf>,
     search_for_policy: bool,
@@ -28,6 +31,7 @@ impl Default for RuntimeBuilder {
             flags: Flags::default(),
             caller: Caller { surface: "library", name: "operator".into(), groups: Vec::new() },
             sandbox: Sandbox::new(),
+            tiers: Arc::default(),
             cwd: None,
             search_for_policy: true,
         }
@@ -77,6 +81,13 @@ impl RuntimeBuilder {
         self
     }
 
+    /// Lets scripts reach this host through the gateway's proxy: `api.example.com`,
+    /// `*.example.org:443`, or an address.
+    pub fn allow_host(mut self, pattern: impl Into<String>) -> Self {
+        self.flags.hosts.push(pattern.into());
+        self
+    }
+
     /// Passes this variable of the program's environment on to scripts.
     pub fn allow_env(mut self, name: impl Into<String>) -> Self {
         self.flags.env.push(name.into());
@@ -97,7 +108,7 @@ impl RuntimeBuilder {
     /// Names an installed `skillbridge` binary of this version to set up sandboxes, for a program
     /// that cannot call [`crate::init`].
     pub fn launcher(mut self, binary: impl Into<PathBuf>) -> Self {
-        self.sandbox = Sandbox::with_launcher(binary);
+        self.sandbox = self.sandbox.with_launcher(binary);
         self
     }
 
@@ -130,6 +141,8 @@ impl RuntimeBuilder {
             *path = cwd.join(&path);
         }
         self.cwd = self.search_for_policy.then_some(cwd);
+        self.tiers = Arc::new(Tiers::from_environment()?);
+        self.sandbox = tier::capped(self.sandbox)?;
         Runtime::new(self)
     }
 }

@@ -49,11 +49,19 @@ impl Error {
     }
 
     pub(crate) fn sandbox(error: &skillbridge_sandbox::Error) -> Self {
-        Self::Start(Problem::new(
-            "sandbox.unavailable",
-            format!("the sandbox did not start: {error}"),
-            error.remedy(),
-        ))
+        use skillbridge_sandbox::Error::{CannotGrant, CannotSubtract, Module};
+        match error {
+            CannotGrant { .. } => Self::Usage(Problem::new("grant.invalid", error, error.remedy())),
+            CannotSubtract { .. } => {
+                Self::Start(Problem::new("sandbox.cannot_enforce", error, error.remedy()))
+            }
+            Module(_) => Self::Start(Problem::new("script.invalid_module", error, error.remedy())),
+            _ => Self::Start(Problem::new(
+                "sandbox.unavailable",
+                format!("the sandbox did not start: {error}"),
+                error.remedy(),
+            )),
+        }
     }
 }
 

@@ -1,14 +1,24 @@
 //! The one API: ask the gate, act, record.
 
 mod builder;
+mod command;
+mod denials;
+mod egress;
 mod error;
+mod hints;
 mod interpreter;
+mod job;
 mod listing;
+mod options;
 mod read;
+mod redact;
 mod request;
+mod result;
 mod run;
 mod stage;
 mod state;
+pub(crate) mod tier;
+mod workspace;
 
 use std::sync::{Arc, PoisonError, RwLock};
 
@@ -16,9 +26,11 @@ pub use builder::RuntimeBuilder;
 pub use error::Error;
 pub(crate) use interpreter::Toolchain;
 pub use listing::{Listing, SkillInfo};
+pub use options::RunOptions;
+pub(crate) use options::Streams;
 pub use read::Resource;
 pub use request::Request;
-pub use run::{RunOptions, RunResult};
+pub use result::{Change, Denial, Hint, RunResult};
 use state::State;
 
 use crate::base::problem::Problem;
@@ -78,6 +90,10 @@ impl Runtime {
     /// The folders of the layers that were read from files, and whether each is approved.
     pub(crate) fn layers(&self) -> Vec<(std::path::PathBuf, bool)> {
         self.state().stack.layers().map(|layer| (layer.folder.clone(), layer.may_loosen())).collect()
+    }
+
+    pub(crate) fn requires_namespaces(&self) -> bool {
+        self.state().stack.gate_for_commands().requires_namespaces()
     }
 
     /// The alias of the skill that the first root itself is.

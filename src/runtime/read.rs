@@ -25,7 +25,7 @@ pub struct Resource {
 impl Resource {
     pub(super) fn read(permit: Permit<Read>, subject: &Subject) -> Result<Self, Problem> {
         let snapshot = &subject.inspection.snapshot;
-        let Read { file } = permit.redeem(snapshot)?;
+        let Read { file } = permit.redeem(Some(snapshot))?;
         let bytes = snapshot.reader()?.read(&file)?;
         let text = (!file.binary).then(|| text::decode(&bytes).text.into_owned());
         Ok(Self { location: subject.skill.folder.path.join(file.path.as_path()), file, bytes, text })

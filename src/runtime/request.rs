@@ -3,15 +3,14 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use skillbridge_sandbox::Tier;
 
-use super::run::Job;
+use super::run::{Running, Start};
 use super::state::State;
-use super::{Error, Listing, Resource, RunOptions, RunResult, RuntimeBuilder};
+use super::{Error, Listing, Resource, RunOptions, RunResult, RuntimeBuilder, Streams};
 use crate::audit::Trace;
 use crate::base::problem::Problem;
-use crate::base::words::count;
-use crate::policy::{Action, Decision, Grants, Launch, Permit, Ruling, Subject};
+use crate::base::words::{count, excerpt};
+use crate::policy::{Action, Decision, Permit, Ruling, Subject};
 use crate::skill::{File, SkillPath};
 
 /// One request of a user or a model. It owns its trace, so requests cannot mix theirs.
@@ -69,13 +68,15 @@ impl Request {
     /// Reads a file of the skill with this id or name, if the gate allows it.
     pub fn read(&mut self, skill: &str, path: &str) -> Result<Resource, Error> {
         let (subject, gate) = self.state.find(skill)?;
-        let mut step = Step::begin(&mut self.trace, subject, Action::ReadResource, path);
-        let file = step.resolve()?;
+        let mut step = Step::begin(&mut self.trace, Some(&subject), Action::ReadResource, path);
+        let file = step.resolve(&subject, path)?;
         let permit = step.record(gate.read(&self.config.caller, &subject, file))?;
         let resource = Resource::read(permit, &subject).map_err(|problem| step.refuse(problem))?;
 
         self.trace.count_resource(resource.text().unwrap_or_default());
-        let metadata = json!({ "skillPath": subject.skill.folder.path.to_string_lossy(), "resourcePath": resource.path(), "type": resource.kind() });
+        let folder = subject.skill.folder.path.to_string_lossy();
+        let metadata =
+            json!({ "skillPath": folder, "resourcePath": resource.path(), "type": resource.kind() });
         self.trace.event("resource_read", format!("Read {}", resource.path()), metadata);
         Ok(resource)
     }
@@ -84,97 +85,84 @@ impl Request {
     /// It blocks until the script and all that the script started have ended.
     pub fn run(&mut self, skill: &str, script: &str, options: RunOptions) -> Result<RunResult, Error> {
         let (subject, gate) = self.state.find(skill)?;
-        let mut step = Step::begin(&mut self.trace, subject, Action::RunScript, script);
-        let script = step.resolve()?;
-        let (name, path) = (&subject.skill.header.manifest.name, script.path.to_string());
-        let tier = Tier::Namespaces;
+        let mut step = Step::begin(&mut self.trace, Some(&subject), Action::RunScript, script);
+        let start = Start::Script(step.resolve(&subject, script)?);
+        Running { config: &self.config, state: &self.state, gate, subject: Some(subject), step }
+            .run(start, options, None)
+    }
 
-        let run = || {
-            let RunOptions { args, timeout } = options.checked()?;
-            let grants = Grants::resolve(gate, subject.standing).map_err(Error::Usage)?;
-            let permit = step.record(gate.run(
-                &self.config.caller,
-                &subject,
-                Launch { script, args, timeout, tier, grants },
-            ))?;
-            let job =
-                Job::prepare(permit, &subject, self.config.flags.workspace.as_deref()).map_err(|error| {
-                    match error {
-                        Error::Skill(problem) => step.refuse(problem),
-                        error => error,
-                    }
-                })?;
-            let metadata = json!({ "skillName": name, "scriptPath": path, "executor": tier.name(), "interpreter": job.interpreter() });
-            step.trace.event(
-                "script_run_start",
-                format!("Running {path} in the {} sandbox", tier.name()),
-                metadata,
-            );
-            job.run(&self.config.sandbox)
-        };
-        let result = { run }();
+    /// Runs any program in the sandbox, if the gate allows it. With a skill, every check of
+    /// [`Self::run`] applies, the skill's grants hold, and its paths lead to its scanned copy.
+    pub fn run_command(
+        &mut self,
+        skill: Option<&str>,
+        program: &str,
+        options: RunOptions,
+    ) -> Result<RunResult, Error> {
+        self.stream_command(skill, program, options, None)
+    }
 
-        match &result {
-            Ok(result) => {
-                let metadata = json!({
-                    "skillName": name,
-                    "scriptPath": path,
-                    "executor": tier.name(),
-                    "exitCode": result.exit_code,
-                    "timedOut": result.timed_out,
-                    "truncated": result.truncated,
-                });
-                self.trace.event("script_run_complete", format!("{path} {}", result.ending()), metadata);
-            }
-            Err(error) => {
-                let metadata = json!({ "skillName": name, "scriptPath": path, "error": error.to_string(), "code": error.code() });
-                self.trace.event("script_run_failed", format!("{path} did not start"), metadata);
-            }
-        }
-        result
+    pub(crate) fn stream_command(
+        &mut self,
+        skill: Option<&str>,
+        program: &str,
+        mut options: RunOptions,
+        streams: Option<Streams>,
+    ) -> Result<RunResult, Error> {
+        let (subject, gate) = skill.map(|skill| self.state.find(skill)).transpose()?.unzip();
+        let action = if subject.is_some() { Action::RunScript } else { Action::RunCommand };
+        let step = Step::begin(&mut self.trace, subject.as_ref(), action, program);
+        let gate = gate.unwrap_or(self.state.stack.gate_for_commands());
+        options.args.insert(0, program.to_owned());
+        Running { config: &self.config, state: &self.state, gate, subject, step }.run(
+            Start::Command,
+            options,
+            streams,
+        )
     }
 }
 
 /// What reading and running share: finding the file, and recording what the gate said.
-struct Step<'a> {
-    trace: &'a mut Trace,
-    subject: Subject<'a>,
+pub(super) struct Step<'a> {
+    pub(super) trace: &'a mut Trace,
+    /// The skill's name.
+    pub(super) skill: Option<String>,
     action: Action,
-    asked: &'a str,
+    pub(super) asked: String,
 }
 
 impl<'a> Step<'a> {
-    fn begin(trace: &'a mut Trace, subject: Subject<'a>, action: Action, asked: &'a str) -> Self {
-        trace.selected_skill = Some(subject.skill.header.manifest.name.clone());
-        Self { trace, subject, action, asked }
+    fn begin(trace: &'a mut Trace, subject: Option<&Subject>, action: Action, asked: &str) -> Self {
+        let skill = subject.map(|subject| subject.skill.header.manifest.name.clone());
+        trace.selected_skill = skill.clone().or(trace.selected_skill.take());
+        Self { trace, skill, action, asked: excerpt(asked) }
     }
 
-    fn resolve(&mut self) -> Result<File, Error> {
-        let file =
-            SkillPath::parse(self.asked).and_then(|path| self.subject.inspection.snapshot.resolve(&path));
+    pub(super) fn resolve(&mut self, subject: &Subject, path: &str) -> Result<File, Error> {
+        let file = SkillPath::parse(path).and_then(|path| subject.inspection.snapshot.resolve(&path));
         file.map_err(|problem| {
             if problem.code == "resource.not_found" { Error::NotFound(problem) } else { self.refuse(problem) }
         })
     }
 
-    fn record<T>(&mut self, ruling: Ruling<T>) -> Result<Permit<T>, Error> {
+    pub(super) fn record<T>(&mut self, ruling: Ruling<T>) -> Result<Permit<T>, Error> {
         for decision in &ruling.allowed {
-            self.trace.decision(&self.subject.skill.header.manifest.name, decision);
+            self.trace.decision(self.skill.as_deref(), decision);
         }
         let permit = ruling.outcome.map_err(|denial| self.deny(*denial))?;
         if let Some(decision) = ruling.allowed.first() {
-            self.trace.attempt(self.action, self.asked, decision);
+            self.trace.attempt(self.action, &self.asked, decision);
         }
         Ok(permit)
     }
 
-    fn refuse(&mut self, problem: Problem) -> Error {
-        self.deny(Decision::uncontained(self.action, self.asked, problem))
+    pub(super) fn refuse(&mut self, problem: Problem) -> Error {
+        self.deny(Decision::uncontained(self.action, &self.asked, problem))
     }
 
-    fn deny(&mut self, denial: Decision) -> Error {
-        self.trace.decision(&self.subject.skill.header.manifest.name, &denial);
-        self.trace.attempt(self.action, &crate::base::words::excerpt(self.asked), &denial);
+    pub(super) fn deny(&mut self, denial: Decision) -> Error {
+        self.trace.decision(self.skill.as_deref(), &denial);
+        self.trace.attempt(self.action, &self.asked, &denial);
         Error::Denied(denial.into())
     }
 }

@@ -1,232 +1,223 @@
-//! Turns a permit into a sandbox profile, and the sandbox's outcome into a result.
+//! One run from beginning to end: ask the gate, prepare, run, explain, record.
 
-use std::ffi::OsString;
-use std::path::Path;
-use std::time::Duration;
+use std::sync::Arc;
 
-use serde::{Serialize, Serializer};
-use serde_json::json;
-use skillbridge_sandbox::{Access, Exit, Outcome, Profile, RunDir, Sandbox, resolve};
+use serde_json::{Value, json};
+use skillbridge_sandbox::{Exit, Io, Outcome, Stream, Tier};
 
-use super::{Error, Toolchain, stage};
-use crate::base::problem::Problem;
-use crate::policy::{Permit, Run, Subject};
-use crate::skill::Snapshot;
+use super::command::Command;
+use super::egress::Egress;
+use super::job::{Job, Setting};
+use super::options::Sink;
+use super::redact::Redactor;
+use super::request::Step;
+use super::state::State;
+use super::{Error, RunOptions, RunResult, RuntimeBuilder, Streams, denials, hints};
+use crate::policy::{Gate, Grants, Launch, Standing, Subject};
+use crate::skill::File;
 
-/// Linux takes 128 KiB an argument, and usually 2 MiB in all.
-const MAX_ARG_BYTES: usize = (128 << 10) - 1;
-const MAX_ARGS_BYTES: usize = 1 << 20;
+/// How much of the end of streamed error output is kept, to tell why a command failed.
+const TAIL_BYTES: usize = 8 << 10;
 
-/// What a caller may choose about one run. None of it can grant anything.
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct RunOptions {
-    pub(super) args: Vec<String>,
-    pub(super) timeout: Option<Duration>,
+pub(super) enum Start {
+    Script(File),
+    /// The arguments are a whole command.
+    Command,
 }
 
-impl RunOptions {
-    /// No arguments, and the operator's timeout.
-    pub fn new() -> Self {
-        Self::default()
-    }
+pub(super) struct Running<'a> {
+    pub(super) config: &'a RuntimeBuilder,
+    pub(super) state: &'a State,
+    pub(super) gate: &'a Arc<Gate>,
+    pub(super) subject: Option<Subject<'a>>,
+    pub(super) step: Step<'a>,
+}
 
-    /// Adds arguments. The script gets them literally; no shell sees them.
-    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.args.extend(args.into_iter().map(Into::into));
-        self
-    }
-
-    /// Shortens the time that the script may run. It cannot lengthen it.
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = Some(timeout);
-        self
-    }
-
-    pub(super) fn checked(self) -> Result<Self, Error> {
-        let remedy = "pass such data in a file of the workspace";
-        // Each argument also costs a pointer and a terminator.
-        let total: usize = self.args.iter().map(|arg| arg.len() + 9).sum();
-        if self.args.iter().any(|arg| arg.contains('\0')) {
-            Err(Error::usage("an argument contains a NUL byte", remedy))
-        } else if total > MAX_ARGS_BYTES || self.args.iter().any(|arg| arg.len() > MAX_ARG_BYTES) {
-            Err(Error::usage("an argument is longer than 128 KiB, or all together longer than 1 MiB", remedy))
-        } else {
-            Ok(self)
+impl Running<'_> {
+    pub(super) fn run(
+        mut self,
+        start: Start,
+        options: RunOptions,
+        streams: Option<Streams>,
+    ) -> Result<RunResult, Error> {
+        let redactor =
+            Redactor::new(self.gate.secrets().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        let job = self.prepare(start, options);
+        let mut result = job.and_then(|job| self.execute(job, streams, &redactor));
+        match &mut result {
+            Ok(result) => {
+                result.texts().for_each(|text| redactor.text(text));
+                self.record(result);
+            }
+            Err(error) => self.event(
+                "script_run_failed",
+                "did not start",
+                json!({ "error": error.to_string(), "code": error.code() }),
+            ),
         }
+        self.step.trace.redact(&|text| redactor.text(text));
+        result
     }
-}
 
-/// How a script ended, and what it printed.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct RunResult {
-    /// Its standard output, up to `scripts.maxOutputBytes`.
-    pub stdout: Vec<u8>,
-    /// Its standard error, up to the same.
-    pub stderr: Vec<u8>,
-    /// Its exit code, unless it was killed.
-    pub exit_code: Option<i32>,
-    /// The signal that killed it, unless that was for its timeout.
-    pub signal: Option<i32>,
-    /// Whether it was killed at its timeout.
-    pub timed_out: bool,
-    /// Whether either stream was cut.
-    pub truncated: bool,
-    /// The sandbox tier that confined it.
-    pub tier: &'static str,
-}
-
-impl RunResult {
-    pub(crate) fn ending(&self) -> String {
-        match (self.exit_code, self.signal) {
-            (Some(code), _) => format!("exited with code {code}"),
-            (_, Some(signal)) => format!("was killed by signal {signal}"),
-            _ => "timed out".into(),
-        }
-    }
-}
-
-impl From<Outcome> for RunResult {
-    fn from(outcome: Outcome) -> Self {
-        let (exit_code, signal) = match outcome.exit {
-            Exit::Code(code) => (Some(code), None),
-            Exit::Signal(signal) => (None, Some(signal)),
-            Exit::TimedOut => (None, None),
+    fn prepare(&mut self, start: Start, options: RunOptions) -> Result<Job, Error> {
+        let RunOptions { mut args, timeout } = options.checked()?;
+        let folders = self.config.flags.workspace.iter().cloned().chain(std::env::current_dir()).collect();
+        let command = self.subject.as_ref().map(|subject| Command { subject, folders });
+        let (scripts, is_script) = match (start, &command) {
+            (Start::Script(script), _) => (vec![script], true),
+            (Start::Command, None) => (Vec::new(), false),
+            (Start::Command, Some(command)) => {
+                let first =
+                    command.started(&args).unwrap_or_else(|| command.subject.skill.folder.file_name.clone());
+                let others =
+                    command.mentioned(&args).into_iter().filter(|other| *other != first).collect::<Vec<_>>();
+                let scripts =
+                    [first].into_iter().chain(others).map(|path| self.step.resolve(command.subject, &path));
+                let scripts = scripts.collect::<Result<_, _>>()?;
+                let is_script = args.first().is_some_and(|program| command.path_in_skill(program).is_some());
+                args.drain(..usize::from(is_script));
+                (scripts, is_script)
+            }
         };
-        let Outcome { stdout, stderr, truncated, tier, exit, .. } = outcome;
-        Self {
+        let is_wasm =
+            is_script && scripts.first().is_some_and(|script: &File| script.path.extension() == "wasm");
+        let tier = if is_wasm { Tier::Wasi } else { self.config.tiers.native(&self.config.sandbox) };
+
+        let grants = match &self.subject {
+            Some(subject) => Grants::resolve(self.gate, subject.standing),
+            None => Grants::resolve(self.gate, &Standing::new(self.gate, None)),
+        };
+        let grants = grants.map_err(Error::Usage)?;
+        let launch = Launch { args, timeout, tier, grants };
+        let permit = self.step.record(match &self.subject {
+            Some(subject) => self.gate.run(&self.config.caller, subject, scripts, launch),
+            None => self.gate.run_command(&self.config.caller, launch),
+        })?;
+        let setting = Setting {
+            state: self.state,
+            workspace: self.config.flags.workspace.as_deref(),
+            skill: command.as_ref(),
+            is_script,
+        };
+        Job::prepare(permit, &setting).map_err(|error| match error {
+            Error::Skill(problem) => self.step.refuse(problem),
+            Error::Denied(denial) => self.step.deny(*denial),
+            error => error,
+        })
+    }
+
+    fn execute(
+        &mut self,
+        job: Job,
+        streams: Option<Streams>,
+        redactor: &Redactor,
+    ) -> Result<RunResult, Error> {
+        let Job { profile, dir, confinement, mut survey, background, watches } = job;
+        let tier = profile.tier.name();
+        self.event(
+            "script_run_start",
+            &format!("starts in the {tier} sandbox"),
+            json!({ "executor": tier, "interpreter": profile.program.to_string_lossy() }),
+        );
+
+        let egress = Egress::new(confinement.clone());
+        let mut accept = |connection| egress.accept(connection);
+        let (stdin, sink) = streams.map_or((None, None), |streams| (streams.stdin, streams.output));
+        let mut relay = sink.map(|sink| Relay { redactor, sink, held: Default::default(), tail: Vec::new() });
+        let mut pass = relay.as_mut().map(|relay| |stream, bytes: &[u8]| relay.pass(stream, bytes, false));
+        let mut io = Io::default();
+        io.stdin = stdin;
+        io.output = pass.as_mut().map(|pass| pass as _);
+        io.proxy = Some(&mut accept);
+        let outcome = self.config.sandbox.run(&profile, dir, io);
+        let log = egress.finish();
+        drop(watches);
+        let Outcome { exit, stdout, stderr, truncated, refusals, .. } =
+            outcome.map_err(|error| Error::sandbox(&error))?;
+
+        for decision in &log.decisions {
+            self.step.trace.decision(self.step.skill.as_deref(), decision);
+        }
+        // Where output was cut, it may have been cut within a secret.
+        let is_whole = |output: &[u8]| !truncated || (output.len() as u64) < profile.limits.output_bytes;
+        let [stdout, stderr] = [stdout, stderr].map(|output| redactor.redact(&output, is_whole(&output)).0);
+        let streamed = relay.map(Relay::finish);
+        let protected_changes = survey.changes();
+        let evidence = hints::Evidence {
+            profile: &profile,
+            exit,
+            stderr: streamed.as_ref().unwrap_or(&stderr),
+            refusals: &refusals,
+            truncated,
+            too_many_connections: log.overflowed,
+            surveyed_all: survey.is_complete,
+        };
+        Ok(RunResult {
+            hints: hints::from(&evidence),
+            denials: denials::explain(&refusals, &log.decisions, &profile, &background, &confinement),
+            protected_changes,
+            exit_code: if let Exit::Code(code) = exit { Some(code) } else { None },
+            signal: if let Exit::Signal(signal) = exit { Some(signal) } else { None },
+            timed_out: exit == Exit::TimedOut,
             stdout,
             stderr,
-            exit_code,
-            signal,
-            timed_out: exit == Exit::TimedOut,
             truncated,
-            tier: tier.name(),
+            tier,
+        })
+    }
+
+    fn record(&mut self, result: &RunResult) {
+        for denial in &result.denials {
+            self.event(
+                "sandbox_denial",
+                &format!("was refused: {} {}", denial.kind, denial.target),
+                json!(denial),
+            );
         }
-    }
-}
-
-impl Serialize for RunResult {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut value = json!({
-            "stdout": String::from_utf8_lossy(&self.stdout),
-            "stderr": String::from_utf8_lossy(&self.stderr),
-            "exitCode": self.exit_code,
-            "timedOut": self.timed_out,
-            "truncated": self.truncated,
-            "sandbox": { "tier": self.tier },
-        });
-        if let (Some(signal), Some(members)) = (self.signal, value.as_object_mut()) {
-            members.insert("signal".into(), signal.into());
+        for change in &result.protected_changes {
+            self.event("protected_change", &format!("left {} {}", change.path, change.change), json!(change));
         }
-        value.serialize(serializer)
+        let RunResult { tier, exit_code, timed_out, truncated, hints, .. } = result;
+        let metadata = json!({ "executor": tier, "exitCode": exit_code, "timedOut": timed_out, "truncated": truncated, "hints": hints });
+        self.event("script_run_complete", &result.ending(), metadata);
     }
-}
 
-/// A run that is allowed and ready to start.
-pub(super) struct Job {
-    profile: Profile,
-    dir: RunDir,
-}
-
-impl Job {
-    pub(super) fn prepare(
-        permit: Permit<Run>,
-        subject: &Subject,
-        workspace: Option<&Path>,
-    ) -> Result<Self, Error> {
-        let snapshot = &subject.inspection.snapshot;
-        let run = permit.redeem(snapshot).map_err(Error::Skill)?;
-        let skill_dir = &subject.skill.folder.canonical;
-        let script = skill_dir.join(run.script.path.as_path());
-
-        let toolchain = Toolchain::find();
-        let source = snapshot.reader().and_then(|reader| reader.read(&run.script)).map_err(Error::Skill)?;
-        let (interpreter, options) = toolchain.interpreter_for(&run.script, &source).map_err(Error::Start)?;
-        let dir = RunDir::create().map_err(|error| Error::sandbox(&error))?;
-        let copy = dir.path().join("skill");
-        stage::copy(snapshot, &run.files, &copy)?;
-
-        let cwd = workspace.map_or(Ok(script.parent().unwrap_or(skill_dir).into()), workspace_folder)?;
-        let mut profile = Profile::new(&interpreter.program, cwd);
-        profile.args = options
-            .into_iter()
-            .map(OsString::from)
-            .chain([script.into()])
-            .chain(run.args.into_iter().map(OsString::from))
-            .collect();
-        profile.limits = run.limits;
-
-        toolchain.provide(&interpreter, &mut profile);
-        for (path, access) in run.paths {
-            refuse_within_skill(&path.canonical, access, skill_dir)?;
-            profile.grant(path, access);
+    fn event(&mut self, kind: &'static str, what: &str, details: Value) {
+        let mut metadata = json!({ "skillName": self.step.skill, "scriptPath": self.step.asked });
+        if let (Value::Object(metadata), Value::Object(details)) = (&mut metadata, details) {
+            metadata.extend(details);
         }
-        // The copy takes the place of the real folder, so a workspace that holds the skill shows
-        // the script no more of it, and paths in output are those that the user knows.
-        let found = resolve(&subject.skill.folder.path).ok().filter(|found| found.canonical == *skill_dir);
-        let moved = || Error::Skill(crate::skill::changed("the skill's folder", &"it has moved"));
-        profile.substitute(found.ok_or_else(moved)?, copy);
+        self.step.trace.event(kind, format!("{} {what}", self.step.asked), metadata);
+    }
+}
 
-        let scratch = dir.scratch().into_os_string();
-        let defaults = [
-            ("HOME", scratch.clone()),
-            ("TMPDIR", scratch),
-            ("USER", "sandbox".into()),
-            ("LANG", "C.UTF-8".into()),
-        ];
-        profile.env.extend(defaults.map(|(name, value)| (name.to_owned(), value)));
-        profile.env.extend(
-            run.variables.into_iter().filter_map(|name| std::env::var_os(&name).map(|value| (name, value))),
-        );
-        profile.env.insert("SKILL_DIR".into(), skill_dir.into());
-        if run.script.path.extension() == "py" && imports_from_skill_folder(&source, snapshot) {
-            profile.env.entry("PYTHONPATH".into()).or_insert(skill_dir.into());
+/// Redacts output on its way to the caller.
+struct Relay<'a> {
+    redactor: &'a Redactor,
+    sink: Sink<'a>,
+    /// What may be the start of a secret, on standard output and on standard error.
+    held: (Vec<u8>, Vec<u8>),
+    tail: Vec<u8>,
+}
+
+impl Relay<'_> {
+    fn pass(&mut self, stream: Stream, bytes: &[u8], is_end: bool) -> bool {
+        let held = if stream == Stream::Out { &mut self.held.0 } else { &mut self.held.1 };
+        held.extend(bytes);
+        let (clean, rest) = self.redactor.redact(held, is_end);
+        held.drain(..held.len() - rest.len());
+        let is_read = (self.sink)(stream, &clean);
+        if stream == Stream::Err {
+            self.tail.extend(clean);
+            self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
         }
-        Ok(Self { profile, dir })
+        is_read
     }
 
-    pub(super) fn interpreter(&self) -> String {
-        self.profile.program.to_string_lossy().into()
+    /// The end of the error output.
+    fn finish(mut self) -> Vec<u8> {
+        self.pass(Stream::Out, &[], true);
+        self.pass(Stream::Err, &[], true);
+        self.tail
     }
-
-    pub(super) fn run(self, sandbox: &Sandbox) -> Result<RunResult, Error> {
-        sandbox.run(&self.profile, self.dir).map(RunResult::from).map_err(|error| Error::sandbox(&error))
-    }
-}
-
-/// `from scripts.util import x` is written for `python -m`, started in the skill's folder.
-fn imports_from_skill_folder(source: &[u8], snapshot: &Snapshot) -> bool {
-    let source = String::from_utf8_lossy(source);
-    let imported =
-        source.lines().filter_map(|line| line.strip_prefix("from ").or(line.strip_prefix("import ")));
-    let mut packages = imported.filter_map(|rest| rest.split(['.', ' ']).next());
-    packages.any(|package| snapshot.paths().any(|path| path.is_in(package) && path.extension() == "py"))
-}
-
-fn workspace_folder(workspace: &Path) -> Result<std::path::PathBuf, Error> {
-    workspace.canonicalize().ok().filter(|folder| folder.is_dir()).ok_or_else(|| {
-        let message = format!("--workspace: {} is not a folder", workspace.display());
-        Error::Usage(Problem::new(
-            "grant.invalid",
-            message,
-            "name a folder, or grant one file with --allow-write",
-        ))
-    })
-}
-
-/// Such a grant would put live bytes in the place of those that were scanned.
-fn refuse_within_skill(path: &Path, access: Access, skill_dir: &Path) -> Result<(), Error> {
-    if !path.starts_with(skill_dir) || access == Access::None || (access == Access::Read && path == skill_dir)
-    {
-        return Ok(());
-    }
-    let message =
-        format!("cannot grant {}: a script sees its own skill only as a read-only copy", path.display());
-    Err(Error::Usage(Problem::new(
-        "grant.invalid",
-        message,
-        "keep the script's input and output outside the skill's folder",
-    )))
 }

@@ -9,12 +9,12 @@ use crate::base::problem::Problem;
 use crate::skill::{File, Item, Snapshot, is_sensitive};
 
 /// Fills the new folder `to` with `files`, the skill's folders and its links.
-pub(super) fn copy(snapshot: &Snapshot, files: &[File], to: &Path) -> Result<(), Error> {
+pub(super) fn copy(snapshot: &Snapshot, files: &[&File], to: &Path) -> Result<(), Error> {
     let failed = |error: io::Error| {
         let message = format!("cannot copy the skill to {}: {error}", to.display());
         Error::Start(Problem::new("sandbox.unavailable", message, "free some space there, or set TMPDIR"))
     };
-    fs::create_dir(to).map_err(failed)?;
+    fs::create_dir_all(to).map_err(failed)?;
     for (path, item) in snapshot.items() {
         match item {
             Item::Folder => fs::create_dir(to.join(path.as_path())).map_err(failed)?,

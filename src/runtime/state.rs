@@ -1,6 +1,6 @@
 //! The skills and the policy as they were loaded at one moment.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
@@ -34,7 +34,7 @@ impl State {
     }
 
     /// The skill with this id or name, and the gate that governs it.
-    pub(super) fn find(&self, query: &str) -> Result<(Subject<'_>, &Gate), Error> {
+    pub(super) fn find(&self, query: &str) -> Result<(Subject<'_>, &Arc<Gate>), Error> {
         let found = self.catalog.find(query, &self.examined);
         let (entry, cell) = found.map_err(Error::NotFound)?;
         let broken = |problem: &Problem| Error::Skill(problem.clone());
@@ -67,7 +67,8 @@ impl State {
                     return Err(skill::changed("SKILL.md", &"its bytes differ"));
                 }
             }
-            let standing = Standing::new(self.stack.gate(&entry.folder), entry, inspection.snapshot.digest);
+            let standing =
+                Standing::new(self.stack.gate(&entry.folder), Some((entry, inspection.snapshot.digest)));
             Ok(Examined { inspection, standing })
         };
         cell.get_or_init(examine).as_ref()

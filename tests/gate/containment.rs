@@ -1,10 +1,9 @@
 //! What a script cannot do. Each check has a control in which the same script succeeds.
 
 use std::net::{TcpListener, UdpSocket};
-use std::os::unix::net::UnixListener;
 use std::process::Stdio;
 
-use crate::world::{BINARY, CANARY, Ran, World, eventually, processes_with};
+use crate::world::{BINARY, CANARY, LANDLOCK, NAMESPACES, Ran, World, eventually, processes_with};
 
 const RUN: &str = "run skills a scripts/x.sh --enable-scripts";
 
@@ -136,51 +135,10 @@ fn bug_a_script_cannot_reach_a_loopback_listener() {
 }
 
 #[test]
-fn a_script_cannot_reach_a_unix_socket_in_its_workspace() {
-    let world = world_with(|world| {
-        format!(
-            "python3 -c 'import socket; socket.socket(socket.AF_UNIX).connect({:?})'",
-            world.path("work/s")
-        )
-    });
-    let listener = UnixListener::bind(world.path("work/s")).unwrap();
-    listener.set_nonblocking(true).unwrap();
-    assert_stopped(&world, "--workspace work");
-    assert!(listener.accept().is_err());
-    unconfined(&world).exits(0);
-    assert!(listener.accept().is_ok());
-}
-
-#[test]
-fn a_script_cannot_signal_a_process_outside() {
-    let mut victim = World::new().command("sleep").current_dir("/").arg("600").spawn().unwrap();
-    let world = world_with(|_| format!("kill {}", victim.id()));
-    assert_stopped(&world, "");
-    assert!(victim.try_wait().unwrap().is_none());
-    unconfined(&world).exits(0);
-    assert!(!victim.wait().unwrap().success());
-}
-
-#[test]
-fn a_script_cannot_regain_privileges() {
-    for script in [
-        "unshare --user true",
-        "cp /bin/true ~/t && chmod u+s ~/t",
-        "grep -q 'NoNewPrivs:.0' /proc/self/status",
-    ] {
-        let world = world_with(|_| script.into());
-        assert_stopped(&world, "");
-        unconfined(&world).exits(0);
+fn a_script_has_no_capabilities() {
+    for setup in [NAMESPACES, LANDLOCK] {
+        setup.world().run("x.sh", "grep CapEff /proc/self/status", "").prints("CapEff:\t0000000000000000\n");
     }
-    confined(&world_with(|_| "grep CapEff /proc/self/status".into()), "")
-        .prints("CapEff:\t0000000000000000\n");
-}
-
-#[test]
-fn a_script_cannot_exceed_its_memory() {
-    let world = world_with(|_| "python3 -c 'bytearray(200 << 20)'".into());
-    confined(&world, "").exits(0);
-    confined(world.policy("scripts: { memoryMb: 100 }"), "").exits(1).says("MemoryError");
 }
 
 /// A detached grandchild that ignores SIGTERM, holds the output open, and waits for `work/stop`.
@@ -219,22 +177,4 @@ fn bug_nothing_outlives_the_timeout_or_the_script() {
     assert!(!processes_with(&marker).is_empty());
     world.write("work/stop", "");
     eventually("the control's survivor ends", || processes_with(&marker).is_empty());
-}
-
-#[test]
-fn nothing_outlives_the_gateway() {
-    let (world, marker) = world_with_survivor("sleep 600");
-    let mut gateway = world
-        .command(BINARY)
-        .args(RUN.split(' '))
-        .args(["--workspace", "work", "--timeout-ms", "600000"])
-        .spawn()
-        .unwrap();
-    eventually("the script starts", || world.path("work/up").exists());
-    assert!(!processes_with(&marker).is_empty());
-    gateway.kill().unwrap();
-    gateway.wait().unwrap();
-    let runs = std::fs::read_dir(world.path("../tmp")).unwrap().next().unwrap().unwrap().path();
-    eventually("the run's folder is removed", || std::fs::read_dir(&runs).unwrap().count() == 0);
-    assert_eq!(processes_with(&marker), [""; 0]);
 }

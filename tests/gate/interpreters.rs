@@ -5,8 +5,7 @@ use std::fs;
 use crate::world::{CANARY, Ran, World};
 
 fn run(world: &World, name: &str, script: &str) -> Ran {
-    world.skill("a", "").write(&format!("skills/a/scripts/{name}"), script);
-    world.cli(&format!("run skills a scripts/{name} --enable-scripts --workspace ."))
+    world.run(name, script, "--workspace .")
 }
 
 /// A virtual environment with one package, `greeting`.
@@ -157,4 +156,49 @@ fn neither_an_environment_nor_a_shebang_can_point_at_a_secret() {
     run(&world, "a.sh", &look).exits(1).never_says(CANARY);
     run(&world, "tool", &format!("#!{}\n", world.absolute("../outside/bin/python"))).never_says(CANARY);
     Ran::of(world.command("bash").args(["-c", &look])).exits(0).says(CANARY);
+}
+
+#[test]
+fn an_environment_is_not_provided_against_a_forbid_or_from_inside_the_skill() {
+    let mut world = World::new();
+    make_environment(&world, "../outside/env", &[]);
+    world.set_env("VIRTUAL_ENV", &world.absolute("../outside/env"));
+    run(&world, "a.py", GREET).exits(0);
+    world.write(
+        ".skillbridge/a.cedar",
+        format!(
+            "forbid (principal, action == Action::\"read_path\", resource in Path::{:?});",
+            world.path("../outside")
+        ),
+    );
+    run(&world, "a.py", GREET).exits(126).prints("");
+
+    make_environment(&world, "skills/a/.venv", &[]);
+    world.write(".skillbridge/a.cedar", "").write("skills/a/.venv/lib/.env", CANARY);
+    world.set_env("VIRTUAL_ENV", &world.absolute("skills/a/.venv"));
+    run(&world, "a.py", GREET).exits(126).says("lies inside the skill");
+    run(&world, "a.sh", "cat $SKILL_DIR/.venv/lib/.env").exits(1).never_says(CANARY);
+}
+
+#[test]
+fn typescript_runs_under_tsx_or_says_what_to_install() {
+    let script = "const word: string = 'typed'; console.log(word, process.argv[2])";
+    let mut world = World::new();
+    // Whether this machine's own Node is recent enough decides which of the two is right.
+    let ran = world.run("a.ts", script, "-- plainly");
+    assert!(ran.stdout == "typed plainly\n" || ran.stderr.contains("bun, tsx, or Node 22.6"), "{ran:#?}");
+
+    let tools = concat!(env!("CARGO_MANIFEST_DIR"), "/target/test-tools/node_modules/.bin");
+    assert!(
+        fs::exists(tools).unwrap() || std::env::var_os("CI").is_none(),
+        "{tools} is missing; .ci/run installs it"
+    );
+    if !fs::exists(tools).unwrap() {
+        return eprintln!("not tried with tsx: run .ci/run once to install it");
+    }
+    world.set_env("PATH", &format!("{tools}:/usr/bin:/bin"));
+    for tier in ["namespaces", "landlock"] {
+        world.set_env("SKILLBRIDGE_SANDBOX", tier);
+        world.run("a.ts", script, "-- well").prints("typed well\n").never_says("denied[");
+    }
 }

@@ -12,12 +12,22 @@
 )]
 
 mod cli;
+mod command;
+mod conformance;
 mod containment;
+mod denials;
 mod interpreters;
 mod library;
 mod lint;
+mod network;
+mod ordinary;
 mod policy;
 mod read;
 mod run;
+mod secrets;
 mod skills;
+mod tiers;
+#[cfg(feature = "wasi")]
+mod wasi;
+mod workspace;
 mod world;

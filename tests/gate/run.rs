@@ -5,8 +5,7 @@ use serde_json::json;
 use crate::world::World;
 
 fn run(world: &World, script: &str, flags: &str) -> crate::world::Ran {
-    world.skill("a", "").write("skills/a/scripts/x.sh", script);
-    world.cli(&format!("run skills a scripts/x.sh --enable-scripts {flags}"))
+    world.run("x.sh", script, flags)
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! A disposable machine: a home, a project to work in, and a folder outside both.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -15,6 +15,38 @@ pub(crate) struct World {
     _temp: tempfile::TempDir,
     pub(crate) top: PathBuf,
     pub(crate) env: Vec<(String, String)>,
+    /// Whether programs are started as an ordinary user although the tests run as root.
+    drops_root: bool,
+}
+
+/// A native tier, a cap on the Landlock ABI, and whether the user is an ordinary one.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Setup {
+    pub(crate) tier: &'static str,
+    pub(crate) abi: Option<u32>,
+    pub(crate) ordinary_user: bool,
+}
+
+pub(crate) const NAMESPACES: Setup = Setup { tier: "namespaces", abi: None, ordinary_user: false };
+pub(crate) const LANDLOCK: Setup = Setup { tier: "landlock", ..NAMESPACES };
+const NOBODY: &str = "65534";
+
+impl Setup {
+    pub(crate) const fn at(self, abi: u32) -> Self {
+        Self { abi: Some(abi), ..self }
+    }
+
+    pub(crate) const fn as_user(self) -> Self {
+        Self { ordinary_user: true, ..self }
+    }
+
+    pub(crate) fn world(self) -> World {
+        let mut world = World::new();
+        world.set_env("SKILLBRIDGE_SANDBOX", self.tier);
+        self.abi.iter().for_each(|abi| world.set_env("SKILLBRIDGE_LANDLOCK_ABI", &abi.to_string()));
+        world.drops_root = self.ordinary_user && fs::metadata(&world.top).unwrap().uid() == 0;
+        world
+    }
 }
 
 #[derive(Debug)]
@@ -38,7 +70,7 @@ impl World {
             ("PATH", "/usr/local/bin:/usr/bin:/bin".into()),
         ];
         let env = env.map(|(name, value)| (name.to_owned(), value.display().to_string())).into();
-        Self { _temp: temp, top, env }
+        Self { _temp: temp, top, env, drops_root: false }
     }
 
     /// Relative paths start at the project.
@@ -112,9 +144,33 @@ impl World {
         self
     }
 
+    /// Gives all that has been made so far to the user whom programs are started as.
+    pub(crate) fn hand_over(&self) -> &Self {
+        if self.drops_root {
+            Ran::of(Command::new("chown").args(["-Rh", &format!("{NOBODY}:{NOBODY}")]).arg(&self.top))
+                .exits(0);
+        }
+        self
+    }
+
+    /// Writes a script of the skill `a`, and runs it.
+    pub(crate) fn run(&self, name: &str, script: impl AsRef<[u8]>, flags: &str) -> Ran {
+        self.skill("a", "").write(&format!("skills/a/scripts/{name}"), script).hand_over();
+        self.cli(&format!("run skills a scripts/{name} --enable-scripts {flags}"))
+    }
+
     /// Any program, in the project and with this world's environment alone.
     pub(crate) fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
-        let mut command = Command::new(program);
+        let mut command = Command::new(if self.drops_root { "sh".as_ref() } else { program.as_ref() });
+        if self.drops_root {
+            // The binary may lie where that user cannot look, so it is reached through a descriptor.
+            let script = format!(
+                "exec 9<{BINARY:?}; exec setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups \"$@\""
+            );
+            let program =
+                if program.as_ref() == BINARY { "/proc/self/fd/9".as_ref() } else { program.as_ref() };
+            command.args(["-c", &script, "sh"]).arg(program);
+        }
         command.current_dir(self.path("")).env_clear().envs(self.env.iter().cloned()).stdin(Stdio::null());
         command
     }

@@ -1,5 +1,6 @@
 //! Compiles the table of [`super::syscalls`] to a seccomp program. It is written here because
-//! seccompiler cannot shut out the x32 ABI, through which each call has a second number.
+//! seccompiler cannot notify a supervisor, nor shut out the x32 ABI, through which each call has a
+//! second number.
 
 use libc::{BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W};
 use libc::{c_long, sock_filter};
@@ -12,7 +13,8 @@ const AUDIT_ARCH: u32 = 0xC000_00B7;
 #[cfg(target_arch = "riscv64")]
 const AUDIT_ARCH: u32 = 0xC000_00F3;
 
-const X32_BIT: u32 = 0x4000_0000;
+/// The first call that the table's author has not seen. Newer ones, and x32's, do not exist here.
+const FIRST_UNKNOWN: u32 = 470;
 
 // Offsets in `seccomp_data`.
 const NUMBER: u32 = 0;
@@ -29,12 +31,19 @@ pub(super) enum Test {
     MaskedIsNot(u32, u32, u32),
 }
 
-/// Refuses a call for which all the tests hold. The first rule that fits decides.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Action {
+    Refuse(Errno),
+    /// Hand the call to the supervisor.
+    Notify,
+}
+
+/// Acts on a call for which all the tests hold. The first rule that fits decides.
 #[derive(Clone, Debug)]
 pub(super) struct Rule {
     pub(super) call: c_long,
     pub(super) tests: Vec<Test>,
-    pub(super) errno: Errno,
+    pub(super) action: Action,
 }
 
 pub(super) fn compile(rules: &[Rule]) -> Vec<sock_filter> {
@@ -43,12 +52,12 @@ pub(super) fn compile(rules: &[Rule]) -> Vec<sock_filter> {
         jump(BPF_JEQ, AUDIT_ARCH, 1, 0),
         statement(BPF_RET | BPF_K, libc::SECCOMP_RET_KILL_PROCESS),
         load(NUMBER),
-        jump(BPF_JGE, X32_BIT, 0, 1),
-        refuse(Errno::ENOSYS),
+        jump(BPF_JGE, FIRST_UNKNOWN, 0, 1),
+        answer(Action::Refuse(Errno::ENOSYS)),
     ];
     for rule in rules {
         // Built from its end, so that each failing test knows how far to jump.
-        let mut block = vec![refuse(rule.errno)];
+        let mut block = vec![answer(rule.action)];
         if !rule.tests.is_empty() {
             // A failing test lands here, and restores the number for the next rule.
             block.insert(0, load(NUMBER));
@@ -90,6 +99,10 @@ fn load_arg(index: u32) -> sock_filter {
     load(ARGS + 8 * index)
 }
 
-fn refuse(errno: Errno) -> sock_filter {
-    statement(BPF_RET | BPF_K, libc::SECCOMP_RET_ERRNO | errno as u32)
+fn answer(action: Action) -> sock_filter {
+    let result = match action {
+        Action::Refuse(errno) => libc::SECCOMP_RET_ERRNO | errno as u32,
+        Action::Notify => libc::SECCOMP_RET_USER_NOTIF,
+    };
+    statement(BPF_RET | BPF_K, result)
 }

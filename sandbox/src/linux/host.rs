@@ -1,7 +1,7 @@
-//! The caller's side of a run: start the launcher, collect the output, read the result.
+//! The caller's side of a run: start the launcher, take what it sends, read the result.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
+use std::net::TcpStream;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -11,26 +11,35 @@ use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::socket::{AddressFamily, SockFlag, SockType, socketpair};
 
-use super::landlock;
 use super::layout::Layout;
-use super::wire::{self, LAUNCHER_ARG, Plan, Report};
+use super::wire::{self, Event, LAUNCHER_ARG, Plan, Report};
+use super::{landlock, routine, sys};
 use crate::error::{Error, Step};
-use crate::{Exit, Outcome, Profile, RunDir, Tier};
+use crate::io::Collector;
+use crate::{Exit, Io, Outcome, Profile, Refusal, RunDir, Stream};
 
 /// How long past its timeout a sandbox may stay silent before the caller kills it.
 const GRACE: Duration = Duration::from_secs(5);
-const MAX_REPORT_BYTES: u64 = 1 << 20;
+/// Reads after the time is up: enough to empty the pipes of a run whose caller was slow or suspended.
+const LATE_READS: u32 = 1000;
+const MAX_REFUSALS: usize = 100;
 
-pub(crate) fn run(launcher: &Path, profile: &Profile, dir: &RunDir) -> Result<Outcome, Error> {
-    let landlock_abi = landlock::abi();
+pub(crate) fn run(
+    launcher: &Path,
+    landlock_abi: u32,
+    profile: &Profile,
+    dir: &RunDir,
+    io: Io,
+) -> Result<Outcome, Error> {
     if landlock_abi < landlock::OLDEST_ABI {
         return Err(Error::Landlock(landlock_abi));
     }
-    let layout = Layout::plan(profile, dir);
-    let plan = Plan { profile: profile.clone(), layout, run_dir: dir.path().into(), landlock_abi };
-
     let (control, theirs) = UnixStream::pair().step("make a socket")?;
+    let (events, their_events) =
+        socketpair(AddressFamily::Unix, SockType::SeqPacket, None, SockFlag::SOCK_CLOEXEC)
+            .step("make a socket")?;
     let (stdout, their_stdout) = io::pipe().step("make a pipe")?;
     let (stderr, their_stderr) = io::pipe().step("make a pipe")?;
     // In a group of its own, the launcher outlives a Ctrl-C long enough to clean up.
@@ -44,13 +53,32 @@ pub(crate) fn run(launcher: &Path, profile: &Profile, dir: &RunDir) -> Result<Ou
         .spawn()
         .step(format_args!("start the launcher {}", launcher.display()))?;
 
-    let sent = wire::send(&control, &plan).step("send the plan to the launcher");
-    let mut streams = [
-        Stream::new(control, MAX_REPORT_BYTES),
-        Stream::new(stdout, profile.limits.output_bytes),
-        Stream::new(stderr, profile.limits.output_bytes),
-    ];
-    let ended = sent.and_then(|()| collect(&mut streams, profile.limits.timeout.saturating_add(GRACE)));
+    let Io { stdin, output, proxy } = io;
+    let mut inbox = Inbox {
+        collector: Collector::new(output, profile.limits.output_bytes),
+        proxy,
+        reports: Vec::new(),
+        refusals: Vec::new(),
+    };
+    // The plan is made while the launcher starts.
+    let ended = Layout::plan(profile, dir).and_then(|layout| {
+        let rules = landlock::plan(profile, &layout, dir)?;
+        let plan = Plan { profile: profile.clone(), layout, rules, run_dir: dir.path().into(), landlock_abi };
+        let given: Vec<OwnedFd> = [their_events].into_iter().chain(stdin.map(OwnedFd::from)).collect();
+        let sent =
+            wire::send_descriptors(control.as_fd(), b"!", &given.iter().map(AsFd::as_fd).collect::<Vec<_>>());
+        sent.map_err(io::Error::from)
+            .and_then(|()| wire::send(&control, &plan))
+            .step("send the plan to the launcher")?;
+        drop(given);
+        let sources = [
+            (Source::Control, control.into()),
+            (Source::Events, events),
+            (Source::Output(Stream::Out), stdout.into()),
+            (Source::Output(Stream::Err), stderr.into()),
+        ];
+        inbox.collect(sources.into(), &plan)
+    });
     if !matches!(ended, Ok(true)) {
         // It fails only if the launcher has already gone.
         let _ = child.kill();
@@ -58,8 +86,7 @@ pub(crate) fn run(launcher: &Path, profile: &Profile, dir: &RunDir) -> Result<Ou
     // This fails in a caller that ignores SIGCHLD, where there is nothing to reap.
     let _ = child.wait();
 
-    let [reports, stdout, stderr] = streams;
-    let exit = match (wire::first_report(&reports.kept), ended?) {
+    let exit = match (wire::first_report(&inbox.reports), ended?) {
         (Some(Report::Ended(exit)), _) => exit,
         (Some(Report::Failed(error)), _) => return Err(error),
         (None, false) => Exit::TimedOut,
@@ -68,60 +95,82 @@ pub(crate) fn run(launcher: &Path, profile: &Profile, dir: &RunDir) -> Result<Ou
             return Err(Error::setup(format_args!("run the launcher {}", launcher.display()), cause));
         }
     };
-    let truncated = stdout.truncated || stderr.truncated;
-    Ok(Outcome { exit, stdout: stdout.kept, stderr: stderr.kept, truncated, tier: Tier::Namespaces })
+    Ok(inbox.collector.finish(exit, inbox.refusals))
 }
 
-struct Stream {
-    /// `None` once it has ended.
-    source: Option<File>,
-    kept: Vec<u8>,
-    limit: usize,
-    truncated: bool,
+#[derive(Clone, Copy)]
+enum Source {
+    Control,
+    Events,
+    Output(Stream),
 }
 
-impl Stream {
-    fn new(source: impl Into<OwnedFd>, limit: u64) -> Self {
-        let limit = usize::try_from(limit).unwrap_or(usize::MAX);
-        Self { source: Some(File::from(source.into())), kept: Vec::new(), limit, truncated: false }
+struct Inbox<'a> {
+    collector: Collector<'a>,
+    proxy: Option<&'a mut dyn FnMut(TcpStream)>,
+    reports: Vec<u8>,
+    refusals: Vec<Refusal>,
+}
+
+impl Inbox<'_> {
+    /// Reads until every source has ended (true) or the time is up (false).
+    fn collect(&mut self, mut sources: Vec<(Source, OwnedFd)>, plan: &Plan) -> Result<bool, Error> {
+        let (started, allowed) = (Instant::now(), plan.profile.limits.timeout.saturating_add(GRACE));
+        let mut buffer = vec![0; 64 << 10];
+        let mut late_reads = 0;
+        while !sources.is_empty() {
+            let timeout = time_left(started, allowed);
+            late_reads += u32::from(timeout.is_none());
+            let mut polled: Vec<_> =
+                sources.iter().map(|(_, fd)| PollFd::new(fd.as_fd(), PollFlags::POLLIN)).collect();
+            match poll(&mut polled, timeout.unwrap_or(PollTimeout::ZERO)) {
+                _ if late_reads > LATE_READS => return Ok(false),
+                Ok(_) | Err(Errno::EINTR) => {}
+                Err(error) => return Err(error).step("wait for output"),
+            }
+            let mut ready = polled.iter().map(|fd| fd.any().unwrap_or(true)).collect::<Vec<_>>().into_iter();
+            sources.retain(|(source, fd)| {
+                ready.next() != Some(true) || self.read(*source, fd, &mut buffer, &plan.layout)
+            });
+        }
+        Ok(true)
     }
 
-    /// Reads on past the limit, so that a talkative program can still finish its work.
-    fn read(&mut self, buffer: &mut [u8]) {
-        let Some(source) = &mut self.source else { return };
-        match source.read(buffer) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Ok(0) | Err(_) => self.source = None,
-            Ok(read) => {
-                let keep = read.min(self.limit - self.kept.len());
-                self.kept.extend(buffer.iter().take(keep));
-                self.truncated |= keep < read;
-            }
+    /// Whether the source is still open.
+    fn read(&mut self, source: Source, fd: &OwnedFd, buffer: &mut [u8], layout: &Layout) -> bool {
+        let received = match source {
+            Source::Events => sys::receive_with_descriptors(fd.as_fd(), buffer),
+            _ => nix::unistd::read(fd, buffer).map(|read| (read, Vec::new())),
+        };
+        let (bytes, mut descriptors) = match received {
+            Ok((read, descriptors)) => (buffer.get(..read).unwrap_or_default(), descriptors),
+            Err(error) => return error == Errno::EINTR,
+        };
+        match source {
+            _ if bytes.is_empty() => return false,
+            Source::Control => self.reports.extend(bytes),
+            Source::Output(stream) => return self.collector.add(stream, bytes),
+            Source::Events => match serde_json::from_slice(bytes) {
+                Ok(Event::Refused(refusal)) => {
+                    if self.refusals.len() < MAX_REFUSALS
+                        && !self.refusals.contains(&refusal)
+                        && routine::matters(&refusal, layout)
+                    {
+                        self.refusals.push(refusal);
+                    }
+                }
+                Ok(Event::Reached(server)) => {
+                    self.refusals.retain(|refusal| !matches!(refusal, Refusal::Connect(tried) if tried.ip().is_loopback() && tried.port() == server.port()));
+                }
+                Ok(Event::Connection) => self
+                    .proxy
+                    .iter_mut()
+                    .zip(descriptors.pop())
+                    .for_each(|(proxy, stream)| proxy(stream.into())),
+                Err(_) => {}
+            },
         }
-    }
-}
-
-/// Reads until every stream has ended (true) or the time is up (false).
-fn collect(streams: &mut [Stream], allowed: Duration) -> Result<bool, Error> {
-    let started = Instant::now();
-    let mut buffer = vec![0; 64 << 10];
-    loop {
-        let open = streams.iter().filter_map(|stream| stream.source.as_ref());
-        let mut polled: Vec<_> = open.map(|source| PollFd::new(source.as_fd(), PollFlags::POLLIN)).collect();
-        if polled.is_empty() {
-            return Ok(true);
-        }
-        let Some(timeout) = time_left(started, allowed) else { return Ok(false) };
-        match poll(&mut polled, timeout) {
-            Ok(_) | Err(Errno::EINTR) => {}
-            Err(error) => return Err(error).step("wait for output"),
-        }
-        let ready: Vec<bool> = polled.iter().map(|fd| fd.any().unwrap_or(true)).collect();
-        for (stream, ready) in streams.iter_mut().filter(|stream| stream.source.is_some()).zip(ready) {
-            if ready {
-                stream.read(&mut buffer);
-            }
-        }
+        true
     }
 }
 

@@ -1,55 +1,142 @@
-//! Landlock rules that mirror the layout, so that no single mechanism is the whole wall.
+//! Landlock rules. With namespaces they mirror the mounts, so that no single mechanism is the
+//! whole wall. Without, they are the wall.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use landlock::{
-    ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset, RulesetAttr,
-    RulesetCreatedAttr, RulesetStatus,
+    ABI, Access as _, AccessFs, AccessNet, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
+    RulesetCreatedAttr, RulesetStatus, Scope,
 };
+use nix::fcntl::AT_FDCWD;
+use nix::sys::stat::{SFlag, fstat};
+use serde::{Deserialize, Serialize};
 
 use super::layout::{Layout, Node};
-use super::sys;
+use super::wire::Plan;
+use super::{root, sys};
 use crate::error::{Error, Step};
+use crate::{Access, Profile, RunDir, Tier};
 
 /// The first ABI that controls truncation.
 pub(super) const OLDEST_ABI: u32 = 3;
+const ABI_WITH_TCP: u32 = 4;
+/// The first ABI that keeps signals and abstract sockets within a sandbox.
+pub(super) const ABI_WITH_SCOPES: u32 = 6;
 /// The first ABI that controls connections to sockets in the file system.
 pub(super) const ABI_WITH_UNIX_PATHS: u32 = 9;
 const NEWEST_ABI: u32 = 10;
+
+/// Facts about the machine that runtimes size themselves by. The rest of `/proc` shows other processes.
+const MACHINE_FACTS: &[&str] =
+    &["/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/proc/loadavg", "/proc/uptime"];
 
 pub(crate) fn abi() -> u32 {
     sys::landlock_abi().min(NEWEST_ABI)
 }
 
-pub(super) fn restrict(layout: &Layout, abi: u32) -> Result<(), Error> {
-    let abi = ABI::from(abi.cast_signed());
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Right {
+    List,
+    Read,
+    Write,
+    /// Writing, and connecting to the sockets there.
+    Own,
+    Device,
+}
+
+pub(super) type Rule = (PathBuf, Right);
+
+pub(super) fn plan(profile: &Profile, layout: &Layout, dir: &RunDir) -> Result<Vec<Rule>, Error> {
+    let mounted = profile.tier == Tier::Namespaces;
+    let mut rules = Vec::new();
+    for (path, node) in &layout.nodes {
+        let right = match node {
+            Node::Bind { source, .. } if !mounted && source != path => continue,
+            Node::Bind { writable, .. } if !mounted => {
+                let access = if *writable { Access::Write } else { Access::Read };
+                let ours = ["/proc".as_ref(), "/dev".as_ref(), dir.parent()]
+                    .into_iter()
+                    .filter(|ours: &&Path| ours.starts_with(path));
+                let holes: Vec<_> = profile.holes(path, access).chain(ours).collect();
+                match holes.first() {
+                    Some(part) if *writable => {
+                        return Err(Error::CannotSubtract {
+                            tier: profile.tier,
+                            grant: path.clone(),
+                            part: part.into(),
+                        });
+                    }
+                    _ if *writable => rules.push((path.clone(), Right::Write)),
+                    _ => read_around(path, &holes, &mut rules),
+                }
+                continue;
+            }
+            Node::Bind { writable: true, .. } => Right::Write,
+            Node::Bind { writable: false, .. } | Node::Proc => Right::Read,
+            Node::Scratch => Right::Own,
+            Node::Device => Right::Device,
+            Node::File(_) if mounted => Right::Read,
+            Node::Empty if mounted => Right::List,
+            Node::File(_) | Node::Empty | Node::Hidden | Node::Link(_) => continue,
+        };
+        rules.push((path.clone(), right));
+    }
+    rules.extend(MACHINE_FACTS.iter().filter(|_| !mounted).map(|path| (path.into(), Right::Read)));
+    Ok(rules)
+}
+
+/// A rule cannot subtract, so this grants each neighbour of the way down to a hole. That cannot
+/// serve a writable grant, in which new neighbours appear.
+fn read_around(path: &Path, holes: &[&Path], rules: &mut Vec<Rule>) {
+    if !holes.iter().any(|hole| hole.starts_with(path)) {
+        rules.push((path.into(), Right::Read));
+    } else if !holes.contains(&path) {
+        rules.push((path.into(), Right::List));
+        for entry in std::fs::read_dir(path).into_iter().flatten().flatten() {
+            if entry.file_type().is_ok_and(|kind| !kind.is_symlink()) && entry.file_name().to_str().is_some()
+            {
+                read_around(&entry.path(), holes, rules);
+            }
+        }
+    }
+}
+
+pub(super) fn restrict(plan: &Plan) -> Result<(), Error> {
+    let abi = ABI::from(plan.landlock_abi.cast_signed());
     let all = AccessFs::from_all(abi);
-    let read = AccessFs::from_read(abi);
     let write =
         all & !(AccessFs::MakeChar | AccessFs::MakeBlock | AccessFs::IoctlDev | AccessFs::ResolveUnix);
 
-    let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(all);
+    let mut ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(all);
+    // With no rule for any port. In a network namespace the program may use its own loopback.
+    if plan.profile.tier == Tier::Landlock && plan.landlock_abi >= ABI_WITH_TCP {
+        ruleset = ruleset.and_then(|ruleset| ruleset.handle_access(AccessNet::from_all(abi)));
+    }
+    if plan.landlock_abi >= ABI_WITH_SCOPES {
+        ruleset = ruleset.and_then(|ruleset| ruleset.scope(Scope::from_all(abi)));
+    }
     let mut ruleset = ruleset.and_then(Ruleset::create).step("create a Landlock ruleset")?;
-    for (path, node) in &layout.0 {
-        let rights = match node {
-            Node::Bind { writable: true, .. } => write,
-            Node::Bind { writable: false, .. } | Node::Proc | Node::File(_) => read,
-            Node::Scratch => write | (all & AccessFs::ResolveUnix),
+    for (path, right) in &plan.rules {
+        let rights = match right {
+            Right::List => AccessFs::ReadDir.into(),
+            Right::Read => AccessFs::from_read(abi),
+            Right::Write => write,
+            Right::Own => write | (all & AccessFs::ResolveUnix),
             // With the right to ask, `isatty` gets the answer that programs expect.
-            Node::Device => all & (AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::IoctlDev),
-            Node::Empty => AccessFs::ReadDir.into(),
-            Node::Hidden | Node::Link(_) => continue,
+            Right::Device => all & (AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::IoctlDev),
         };
-        ruleset =
-            ruleset.add_rule(rule(path, rights, abi)?).step(format_args!("grant {}", path.display()))?;
+        let file = match root::open(AT_FDCWD, path) {
+            // A neighbour of a hole may have gone since, and leaving it out grants nothing.
+            Err(_) if !plan.layout.nodes.contains_key(path) => continue,
+            file => file.step(format_args!("open {}", path.display()))?,
+        };
+        let is_folder = fstat(&file)
+            .is_ok_and(|found| SFlag::from_bits_truncate(found.st_mode) & SFlag::S_IFMT == SFlag::S_IFDIR);
+        let rule = PathBeneath::new(file, if is_folder { rights } else { rights & AccessFs::from_file(abi) });
+        ruleset = ruleset.add_rule(rule).step(format_args!("grant {}", path.display()))?;
     }
     match ruleset.restrict_self().step("enforce Landlock")?.ruleset {
         RulesetStatus::FullyEnforced => Ok(()),
         status => Err(Error::setup("enforce Landlock", format!("{status:?}"))),
     }
-}
-
-fn rule(path: &Path, rights: BitFlags<AccessFs>, abi: ABI) -> Result<PathBeneath<PathFd>, Error> {
-    let rights = if path.is_dir() { rights } else { rights & AccessFs::from_file(abi) };
-    Ok(PathBeneath::new(PathFd::new(path).step(format_args!("open {}", path.display()))?, rights))
 }

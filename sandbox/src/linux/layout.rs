@@ -1,11 +1,14 @@
 //! Plans the file system that a program sees. Nothing here changes anything.
+//!
+//! The `namespaces` tier builds the plan as mounts. The `landlock` tier comes as near to it as
+//! rules and the supervisor can.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Access, Profile, RunDir, resolve, system};
+use crate::{Access, Error, Link, Profile, RunDir, Tier, resolve, system};
 
 const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 
@@ -18,6 +21,8 @@ const DEVICE_LINKS: &[(&str, &str)] = &[
 
 /// Files of a fresh `/proc` that still describe the host's keys, boot secrets or kernel addresses.
 const HIDDEN_IN_PROC: &[&str] = &["/proc/cmdline", "/proc/keys", "/proc/timer_list", "/proc/vmallocinfo"];
+
+pub(super) const SHARED_MEMORY: &str = "/dev/shm";
 
 /// The name of the sandbox's user and host.
 pub(super) const NAME: &str = "sandbox";
@@ -33,23 +38,27 @@ pub(super) enum Node {
     Device,
     /// A read-only folder that holds only the nodes beneath it.
     Empty,
-    /// Covers whatever is there with something empty.
+    /// Covers a file with one that cannot be opened.
     Hidden,
-    /// A private folder in memory.
+    /// A private folder.
     Scratch,
     Proc,
     Link(PathBuf),
     File(String),
 }
 
-/// Nodes by path. The map's order puts each folder before what lies in it.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Layout(pub(super) BTreeMap<PathBuf, Node>);
+pub(super) struct Layout {
+    /// The map's order puts each folder before what lies in it.
+    pub(super) nodes: BTreeMap<PathBuf, Node>,
+    /// For each writable grant, the folders and links in it that must stay where they are.
+    pub(super) pins: BTreeMap<PathBuf, BTreeSet<PathBuf>>,
+}
 
 impl Layout {
-    pub(super) fn plan(profile: &Profile, dir: &RunDir) -> Self {
-        let mut layout = Self(BTreeMap::from([("/".into(), Node::Empty)]));
-        layout.add_grants(profile);
+    pub(super) fn plan(profile: &Profile, dir: &RunDir) -> Result<Self, Error> {
+        let mut layout = Self { nodes: BTreeMap::from([("/".into(), Node::Empty)]), pins: BTreeMap::new() };
+        layout.add_grants(profile)?;
 
         let mut links = profile.links.clone();
         for found in system::READABLE.iter().filter_map(|path| resolve(Path::new(path)).ok()) {
@@ -57,66 +66,122 @@ impl Layout {
             layout.add_if_absent(source.clone(), Node::Bind { source, writable: false });
             links.extend(found.links);
         }
-        for (path, content) in identity_files(&dir.scratch()) {
+        for (path, content) in identity_files(profile.tier, &dir.scratch()) {
             layout.add_if_absent(path.into(), Node::File(content));
         }
 
         // These replace the host's even where a grant covers them.
-        layout.0.retain(|path, _| !path.starts_with("/dev") && !path.starts_with("/proc"));
-        layout.0.insert("/proc".into(), Node::Proc);
-        layout.0.extend(HIDDEN_IN_PROC.iter().map(|path| (path.into(), Node::Hidden)));
         layout.cover("/dev".as_ref());
-        layout.0.extend(DEVICES.iter().map(|path| (path.into(), Node::Device)));
-        layout.0.extend(DEVICE_LINKS.iter().map(|(path, to)| (path.into(), Node::Link(to.into()))));
-        layout.0.insert("/dev/shm".into(), Node::Scratch);
-        layout.cover(dir.path().parent().unwrap_or(dir.path()));
-        layout.0.insert(dir.scratch(), Node::Scratch);
-
-        for link in links {
-            layout.add_if_absent(link.path, Node::Link(link.target));
+        layout.nodes.extend(DEVICES.iter().map(|path| (path.into(), Node::Device)));
+        layout.cover(dir.parent());
+        layout.nodes.insert(dir.scratch(), Node::Scratch);
+        // A caller may also name a copy by its own path.
+        for copy in profile
+            .grants
+            .values()
+            .filter_map(|grant| grant.copy.clone())
+            .filter(|_| profile.tier == Tier::Landlock)
+        {
+            layout.nodes.insert(copy.clone(), Node::Bind { source: copy, writable: false });
         }
-        layout
+        if profile.tier == Tier::Namespaces {
+            layout.nodes.insert("/proc".into(), Node::Proc);
+            layout.nodes.extend(HIDDEN_IN_PROC.iter().map(|path| (path.into(), Node::Hidden)));
+            layout.nodes.extend(DEVICE_LINKS.iter().map(|(path, to)| (path.into(), Node::Link(to.into()))));
+            layout.nodes.entry(SHARED_MEMORY.into()).or_insert(Node::Scratch);
+            layout.add_pins(&links);
+            for link in links {
+                layout.add_if_absent(link.path, Node::Link(link.target));
+            }
+        }
+        Ok(layout)
     }
 
-    fn add_grants(&mut self, profile: &Profile) {
+    /// The deepest node at or above a canonical path.
+    pub(super) fn governing<'a>(&'a self, path: &Path) -> Option<(&'a PathBuf, &'a Node)> {
+        path.ancestors().find_map(|above| self.nodes.get_key_value(above))
+    }
+
+    pub(super) fn access(&self, path: &Path) -> Access {
+        match self.governing(path) {
+            Some((_, Node::Bind { writable: true, .. } | Node::Scratch | Node::Device)) => Access::Write,
+            Some((_, Node::Bind { .. } | Node::Proc | Node::File(_) | Node::Link(_))) => Access::Read,
+            Some((_, Node::Empty | Node::Hidden)) | None => Access::None,
+        }
+    }
+
+    /// Whether a folder exists only to hold something that the program may use.
+    pub(super) fn leads_somewhere(&self, folder: &Path) -> bool {
+        let beneath =
+            self.nodes.range::<Path, _>((std::ops::Bound::Excluded(folder), std::ops::Bound::Unbounded));
+        beneath.take(1).any(|(path, _)| path.starts_with(folder))
+    }
+
+    fn add_grants(&mut self, profile: &Profile) -> Result<(), Error> {
         for (path, grant) in &profile.grants {
+            if (path.starts_with("/dev") && !path.starts_with(SHARED_MEMORY)) || path.starts_with("/proc") {
+                if grant.access == Access::None || DEVICES.iter().any(|device| path == Path::new(device)) {
+                    continue;
+                }
+                return Err(Error::CannotGrant {
+                    path: path.clone(),
+                    why: "the sandbox has its own /dev and /proc".into(),
+                });
+            }
             let source = grant.copy.as_ref().unwrap_or(path).clone();
             let node = match grant.access {
                 Access::None if path.is_dir() => Node::Empty,
                 Access::None => Node::Hidden,
                 access => Node::Bind { source, writable: access == Access::Write },
             };
-            if node != Node::Hidden || self.shows_host(path) || system::is_system_path(path) {
-                self.0.insert(path.clone(), node);
+            // Within a copy, the caller has already left out what is to be hidden.
+            let shown = matches!(self.governing(path), Some((at, Node::Bind { source, .. })) if at == source);
+            let holds_system = || {
+                system::is_system_path(path)
+                    || system::READABLE.iter().any(|system| Path::new(system).starts_with(path))
+            };
+            if grant.access != Access::None || shown || holds_system() {
+                self.nodes.insert(path.clone(), node);
+            }
+        }
+        Ok(())
+    }
+
+    fn add_pins(&mut self, links: &[Link]) {
+        let folders = self.nodes.keys().filter_map(|path| path.parent());
+        for path in folders.chain(links.iter().map(|link| &*link.path)) {
+            if let Some((grant, Node::Bind { writable: true, .. })) =
+                path.ancestors().find_map(|above| self.nodes.get_key_value(above))
+            {
+                let within = path.strip_prefix(grant).into_iter().flat_map(Path::ancestors);
+                for pin in within.filter(|pin| !pin.as_os_str().is_empty()) {
+                    self.pins.entry(grant.clone()).or_default().insert(pin.into());
+                }
             }
         }
     }
 
     /// Adds a default, unless a grant has already decided what lies there.
     fn add_if_absent(&mut self, path: PathBuf, node: Node) {
-        let above = path.ancestors().find_map(|above| self.0.get_key_value(above));
-        if above.is_some_and(|(at, node)| *node == Node::Empty && at.parent().is_none()) {
-            self.0.insert(path, node);
+        if self.governing(&path).is_some_and(|(at, node)| *node == Node::Empty && at.parent().is_none()) {
+            self.nodes.insert(path, node);
         }
     }
 
     fn cover(&mut self, folder: &Path) {
-        if self.shows_host(folder) {
-            self.0.insert(folder.into(), Node::Empty);
+        if matches!(self.governing(folder), Some((_, Node::Bind { .. }))) {
+            self.nodes.insert(folder.into(), Node::Empty);
         }
-    }
-
-    fn shows_host(&self, path: &Path) -> bool {
-        matches!(path.ancestors().find_map(|above| self.0.get(above)), Some(Node::Bind { .. }))
     }
 }
 
-/// Programs look up their own user and `localhost`. They get answers, but not the host's lists.
-fn identity_files(home: &Path) -> [(&'static str, String); 3] {
+/// Programs look up their own user, their own host and `localhost`. They get answers, but not the host's lists.
+fn identity_files(tier: Tier, home: &Path) -> [(&'static str, String); 3] {
+    let host = nix::unistd::gethostname().ok().filter(|_| tier != Tier::Namespaces).unwrap_or(NAME.into());
     let (uid, gid) = (nix::unistd::geteuid(), nix::unistd::getegid());
     [
         ("/etc/passwd", format!("{NAME}:x:{uid}:{gid}::{}:/bin/sh\n", home.display())),
         ("/etc/group", format!("{NAME}:x:{gid}:\n")),
-        ("/etc/hosts", format!("127.0.0.1 localhost {NAME}\n::1 localhost\n")),
+        ("/etc/hosts", format!("127.0.0.1 localhost {}\n::1 localhost\n", host.display())),
     ]
 }

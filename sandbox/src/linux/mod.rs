@@ -1,11 +1,13 @@
-//! The native sandbox on Linux.
+//! The native tiers, on Linux.
 //!
 //! ```text
-//! caller ── launcher ── init (PID 1) ── program
+//! namespaces:  caller ── launcher ── supervisor (PID 1) ── program
+//! landlock:    caller ── launcher, as supervisor ───────── program
 //! ```
 //!
-//! The caller ([`host`]) sends a plan to the [`launcher`], which enters new namespaces. Its child
-//! builds the [`root`] and then [`supervise`]s the program, which has [`confine`]d itself.
+//! The caller ([`host`]) sends a plan to the [`launcher`]. The supervisor builds the [`root`] if the
+//! tier has one, and [`supervise`]s the program, which has [`confine`]d itself. The calls that the
+//! filter hands to the supervisor are answered in [`notify`].
 
 mod bpf;
 mod confine;
@@ -13,12 +15,20 @@ mod host;
 mod landlock;
 mod launcher;
 mod layout;
+mod notify;
 mod root;
+mod routine;
 mod supervise;
 mod sys;
 mod syscalls;
+mod tree;
 mod wire;
 
-pub(crate) use self::landlock::abi as landlock_abi;
+#[cfg(feature = "wasi")]
+pub(crate) use confine::limit_resources;
 pub(crate) use host::run;
 pub(crate) use launcher::launch_if_asked;
+#[cfg(feature = "wasi")]
+pub(crate) use root::open as open_without_links;
+
+pub(crate) use self::landlock::abi as landlock_abi;

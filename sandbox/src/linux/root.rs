@@ -1,14 +1,15 @@
 //! Builds the minimal root that a [`Layout`] describes, and moves into it.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::Write;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat, openat2};
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
-use nix::sys::stat::{Mode, SFlag, fstat, mkdirat};
+use nix::sys::stat::{Mode, SFlag, fstat, mkdirat, mknod};
 use nix::unistd::{chdir, fchdir, pivot_root, symlinkat};
 
 use super::layout::{Layout, Node};
@@ -18,23 +19,32 @@ use crate::error::{Error, Step};
 const PLAIN: u64 = libc::MOUNT_ATTR_NOSUID | libc::MOUNT_ATTR_NODEV;
 const READ_ONLY: u64 = PLAIN | libc::MOUNT_ATTR_RDONLY;
 
-/// The caller must be alone in a new mount namespace. `stage` is any folder to build on.
+/// An empty file in the run's folder that nobody may open. It covers the files that are hidden.
+const NOTHING: &str = "nothing";
+
+/// The caller must be alone in a new mount namespace. `stage` is the run's folder, to build on.
 pub(super) fn enter(layout: &Layout, stage: &Path, scratch_bytes: u64) -> Result<(), Error> {
     let none = None::<&str>;
     mount(none, "/", none, MsFlags::MS_REC | MsFlags::MS_PRIVATE, none)
         .namespace_step("make mounts private")?;
 
+    mknod(&stage.join(NOTHING), SFlag::S_IFREG, Mode::empty(), 0).step("make a file in the run's folder")?;
+
     // Every mount is made before any is attached, so that no copy of a host folder contains ours.
     let mut nodes = Vec::new();
-    for (path, node) in &layout.0 {
-        nodes.push((path, node, detached_mount(path, node, scratch_bytes)?));
+    for (path, node) in &layout.nodes {
+        nodes.push((path, node, detached_mount(path, node, stage, scratch_bytes)?));
     }
     let Some(((_, _, Some(root)), beneath)) = nodes.split_first() else {
         return Err(Error::setup("build the root", "the plan has none"));
     };
+    let pins = Pins::prepare(&layout.pins, stage)?;
     let stage = open(AT_FDCWD, stage).step("open the run's folder")?;
     sys::attach_mount(root.as_fd(), stage.as_fd()).namespace_step("mount the new root")?;
     for (path, node, mount) in beneath {
+        if let (Node::Proc, Some(pins)) = (node, &pins) {
+            pins.attach_beneath(root.as_fd(), path).step("keep protected folders in place")?;
+        }
         place(root.as_fd(), path, node, mount.as_ref()).step(format_args!("provide {}", path.display()))?;
     }
     for (path, node, mount) in &nodes {
@@ -50,13 +60,76 @@ pub(super) fn enter(layout: &Layout, stage: &Path, scratch_bytes: u64) -> Result
     chdir("/").step("enter the new root")
 }
 
-fn detached_mount(path: &Path, node: &Node, scratch_bytes: u64) -> Result<Option<OwnedFd>, Error> {
-    let bind = |source: &Path, attributes| {
-        let mount = open(AT_FDCWD, source).and_then(|source| sys::clone_mount(source.as_fd()));
-        let restricted =
-            |mount: OwnedFd| sys::restrict_mount(mount.as_fd(), attributes, Depth::All).map(|()| mount);
-        mount.and_then(restricted).step(format_args!("mount {}", source.display()))
-    };
+/// Keeps folders and links from being renamed or removed, which would carry what is protected
+/// beneath them to a place where the next run does not look.
+///
+/// The kernel refuses that for a mount point of any mount in the namespace. Mounting on them in
+/// the program's own view would make each a separate file system, across which `rename` fails. So
+/// they are mount points in a second copy of the grant, which lies out of reach beneath `/proc`.
+struct Pins {
+    holder: OwnedFd,
+    /// Each copy, with the paths in it and the mounts to put on them, the deepest first.
+    copies: Vec<(OwnedFd, Vec<(PathBuf, OwnedFd)>)>,
+}
+
+impl Pins {
+    fn prepare(pins: &BTreeMap<PathBuf, BTreeSet<PathBuf>>, stage: &Path) -> Result<Option<Self>, Error> {
+        if pins.is_empty() {
+            return Ok(None);
+        }
+        let mut copies = Vec::new();
+        for (grant, paths) in pins {
+            let cover = |path: &PathBuf| {
+                let is_folder = grant.join(path).symlink_metadata().is_ok_and(|found| found.is_dir());
+                Ok((path.clone(), bind(&stage.join(if is_folder { "scratch" } else { NOTHING }), READ_ONLY)?))
+            };
+            copies.push((
+                bind(grant, READ_ONLY)?,
+                paths.iter().rev().map(cover).collect::<Result<_, Error>>()?,
+            ));
+        }
+        Ok(Some(Self {
+            holder: sys::new_mount(c"tmpfs", &[], PLAIN).namespace_step("mount a tmpfs")?,
+            copies,
+        }))
+    }
+
+    fn attach_beneath(&self, root: BorrowedFd, place: &Path) -> nix::Result<()> {
+        let place = open_or_make(root, place.strip_prefix("/").unwrap_or(place), true)?;
+        sys::attach_mount(self.holder.as_fd(), place.as_fd())?;
+        for (index, (copy, pins)) in self.copies.iter().enumerate() {
+            sys::attach_mount(
+                copy.as_fd(),
+                open_or_make(self.holder.as_fd(), index.to_string().as_ref(), true)?.as_fd(),
+            )?;
+            for (path, cover) in pins {
+                let (folder, name) = split(copy.as_fd(), path)?;
+                let point = openat(
+                    folder,
+                    name,
+                    OFlag::O_PATH | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC,
+                    Mode::empty(),
+                )?;
+                sys::attach_mount(cover.as_fd(), point.as_fd())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn bind(source: &Path, attributes: u64) -> Result<OwnedFd, Error> {
+    let mount = open(AT_FDCWD, source).and_then(|source| sys::clone_mount(source.as_fd()));
+    let restricted =
+        |mount: OwnedFd| sys::restrict_mount(mount.as_fd(), attributes, Depth::All).map(|()| mount);
+    mount.and_then(restricted).step(format_args!("mount {}", source.display()))
+}
+
+fn detached_mount(
+    path: &Path,
+    node: &Node,
+    stage: &Path,
+    scratch_bytes: u64,
+) -> Result<Option<OwnedFd>, Error> {
     // Read-only stops `chmod` on a device, which is the host's own node, but not writing to it.
     let device = libc::MOUNT_ATTR_NOSUID | libc::MOUNT_ATTR_RDONLY;
     let tmpfs =
@@ -64,8 +137,7 @@ fn detached_mount(path: &Path, node: &Node, scratch_bytes: u64) -> Result<Option
     Ok(Some(match node {
         Node::Bind { source, writable } => bind(source, if *writable { PLAIN } else { READ_ONLY })?,
         Node::Device => bind(path, device)?,
-        // Without its device flag the node cannot be opened, so a reader gets an error.
-        Node::Hidden => bind("/dev/null".as_ref(), READ_ONLY)?,
+        Node::Hidden => bind(&stage.join(NOTHING), READ_ONLY)?,
         Node::Empty => tmpfs(&[("mode", "755")])?,
         Node::Scratch => tmpfs(&[("mode", "700"), ("size", &scratch_bytes.to_string())])?,
         Node::Proc => {
@@ -101,7 +173,7 @@ fn place(root: BorrowedFd, path: &Path, node: &Node, mount: Option<&OwnedFd>) ->
 }
 
 /// Paths in a plan are canonical. A link among them was put there since, to redirect a grant.
-fn open(at: BorrowedFd, path: &Path) -> nix::Result<OwnedFd> {
+pub(crate) fn open(at: BorrowedFd, path: &Path) -> nix::Result<OwnedFd> {
     let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
     let how =
         OpenHow::new().flags(OFlag::O_PATH | OFlag::O_CLOEXEC).resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);

@@ -1,6 +1,7 @@
-//! Starts the program and watches it until it ends, its time is up or the caller is gone.
+//! Starts the program and serves it until it ends, its time is up or the caller is gone.
 
-use std::os::fd::AsFd;
+use std::net::TcpListener;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::time::Instant;
@@ -12,45 +13,112 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{ForkResult, Pid};
 
 use super::host::time_left;
-use super::launcher::finish;
+use super::launcher::{Channels, finish};
+use super::notify::Supervisor;
 use super::wire::{self, Plan, Report};
-use super::{confine, sys};
-use crate::Exit;
+use super::{confine, sys, tree};
 use crate::error::{Error, Step};
+use crate::{Exit, PROXY, Tier};
 
-pub(super) fn run(plan: &Plan, control: &UnixStream) -> Result<(), Error> {
-    let child_ended = SigSet::from(Signal::SIGCHLD);
-    child_ended.thread_block().step("block signals")?;
-    let signals = SignalFd::with_flags(&child_ended, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK);
-    let signals = signals.step("watch for children")?;
+fn signals() -> SigSet {
+    [Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Signal::SIGQUIT].into_iter().collect()
+}
+
+/// A request to end must not end the sandbox's own processes before they have cleaned up.
+pub(super) fn block_signals() -> Result<(), Error> {
+    signals().thread_block().step("block signals")
+}
+
+pub(super) fn run(plan: &Plan, channels: &Channels) -> Result<(), Error> {
     let started = Instant::now();
+    let (ours, theirs) = UnixStream::pair().step("make a socket")?;
     let program = match sys::fork().step("start the program's process")? {
-        ForkResult::Child => finish(control, confine::exec(plan).map(drop)),
+        ForkResult::Child => finish(&channels.control, confine::exec(plan, &theirs).map(drop)),
         ForkResult::Parent { child } => child,
     };
+    drop(theirs);
+    // With no listener, the child has failed and said why.
+    let listener =
+        sys::receive_with_descriptors(ours.as_fd(), &mut [0]).ok().and_then(|(_, mut given)| given.pop());
+    // The listener is closed when this returns, and from then on no process can be made.
+    let exit = listener.map_or(Ok(None), |listener| serve(plan, channels, listener, program, started));
+    if plan.profile.tier == Tier::Landlock {
+        tree::kill_descendants();
+    }
+    exit?.map_or(Ok(()), |exit| wire::send(&channels.control, &Report::Ended(exit)).step("report the result"))
+}
+
+/// `None` if the caller has gone.
+fn serve(
+    plan: &Plan,
+    channels: &Channels,
+    listener: OwnedFd,
+    program: Pid,
+    started: Instant,
+) -> Result<Option<Exit>, Error> {
+    let signals = SignalFd::with_flags(&signals(), SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)
+        .step("watch for children")?;
+    let proxy = (plan.profile.tier == Tier::Namespaces)
+        .then(|| TcpListener::bind(PROXY))
+        .transpose()
+        .step("listen for the proxy")?;
+    proxy.iter().try_for_each(|proxy| proxy.set_nonblocking(true)).step("listen for the proxy")?;
+    let mut supervisor = Supervisor::new(plan, listener.as_fd(), channels.events.as_fd());
+    let mut notifications = PollFlags::POLLIN;
 
     // The clock runs here and not in the caller, which a user may have suspended.
-    let exit = loop {
-        let Some(timeout) = time_left(started, plan.profile.limits.timeout) else { break Exit::TimedOut };
-        let mut ready = [control.as_fd(), signals.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-        match poll(&mut ready, timeout) {
+    while let Some(timeout) = time_left(started, plan.profile.limits.timeout) {
+        let mut polled = vec![
+            PollFd::new(channels.control.as_fd(), PollFlags::POLLIN),
+            PollFd::new(signals.as_fd(), PollFlags::POLLIN),
+        ];
+        polled.extend((!notifications.is_empty()).then(|| PollFd::new(listener.as_fd(), notifications)));
+        polled.extend(
+            proxy
+                .iter()
+                .filter(|_| !notifications.is_empty())
+                .map(|proxy| PollFd::new(proxy.as_fd(), PollFlags::POLLIN)),
+        );
+        match poll(&mut polled, timeout) {
             Ok(_) | Err(Errno::EINTR) => {}
             Err(error) => return Err(error).step("watch the program"),
         }
-        let [caller_gone, _] = ready.map(|fd| fd.any().unwrap_or(true));
-        if caller_gone {
-            return Ok(());
+        let mut ready = polled.iter().map(|fd| fd.revents().unwrap_or(PollFlags::POLLERR));
+        let [caller, signal, call, connection] = [(); 4].map(|()| ready.next().unwrap_or(PollFlags::empty()));
+
+        if !caller.is_empty() {
+            return Ok(None);
         }
-        signals.read_signal().step("watch for children")?;
-        if let Some(exit) = reap(program) {
-            break exit;
+        if call.contains(PollFlags::POLLIN) {
+            supervisor.answer_next();
+        } else if !call.is_empty() {
+            // The last process has ended, and its signal is on the way.
+            notifications = PollFlags::empty();
         }
-    };
-    wire::send(control, &Report::Ended(exit)).step("report the result")
+        if let Some((stream, _)) =
+            proxy.as_ref().filter(|_| !connection.is_empty()).and_then(|proxy| proxy.accept().ok())
+        {
+            supervisor.forward(stream.as_fd());
+        }
+        if let Some(signal) = (!signal.is_empty())
+            .then(|| signals.read_signal())
+            .transpose()
+            .step("watch for children")?
+            .flatten()
+        {
+            if signal.ssi_signo != Signal::SIGCHLD as u32 {
+                return Ok(Some(Exit::Signal(signal.ssi_signo.cast_signed())));
+            }
+            if let Some(exit) = reap(program) {
+                return Ok(Some(exit));
+            }
+        }
+    }
+    Ok(Some(Exit::TimedOut))
 }
 
 /// Reaps every child that has ended, orphans included, and tells if the program was one.
 fn reap(program: Pid) -> Option<Exit> {
-    let (_, status) = std::iter::from_fn(sys::reap).find(|(pid, _)| *pid == program)?;
+    let (_, status) = std::iter::from_fn(|| sys::reap().ok().flatten()).find(|(pid, _)| *pid == program)?;
     status.code().map(Exit::Code).or(status.signal().map(Exit::Signal))
 }

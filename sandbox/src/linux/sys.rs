@@ -2,14 +2,17 @@
 #![allow(unsafe_code, reason = "raw system calls")]
 
 use std::ffi::{CStr, CString};
+use std::io::IoSliceMut;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::ptr::null;
 
 use libc::{c_char, c_long, c_uint, c_ulong};
 use nix::errno::Errno;
 use nix::sys::signal::{SigHandler, Signal};
-use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
-use nix::unistd::ForkResult;
+use nix::sys::socket::{AddressFamily, ControlMessageOwned, MsgFlags, SockFlag, SockType, recvmsg, socket};
+use nix::unistd::{ForkResult, Pid};
 
 /// Takes ownership of the descriptor that a system call has just returned.
 fn new_descriptor(result: c_long) -> nix::Result<OwnedFd> {
@@ -150,21 +153,105 @@ pub(super) fn drop_capabilities() -> nix::Result<()> {
     Errno::result(unsafe { libc::syscall(libc::SYS_capset, header.as_ptr(), sets.as_ptr()) }).map(drop)
 }
 
-pub(super) fn install_filter(program: &[libc::sock_filter]) -> nix::Result<()> {
+/// Installs a seccomp filter, and returns the descriptor on which its notifications arrive.
+pub(super) fn install_filter(program: &[libc::sock_filter]) -> nix::Result<OwnedFd> {
     let len = u16::try_from(program.len()).map_err(|_| Errno::E2BIG)?;
     let program = libc::sock_fprog { len, filter: program.as_ptr().cast_mut() };
-    let flags: c_ulong = 0;
+    // Once the supervisor has a call in hand, no signal restarts it, so nothing is done twice.
+    let flags: c_ulong =
+        libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
     // SAFETY: the kernel only reads the `len` instructions, which outlive the call.
+    new_descriptor(unsafe {
+        libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program)
+    })
+}
+
+/// Has a notifying process hand its processor straight to the supervisor, and back (Linux 6.6).
+pub(super) fn wake_synchronously(listener: BorrowedFd) -> nix::Result<()> {
+    const SYNC_WAKE_UP: c_ulong = 1;
+    // SAFETY: this request takes its flags by value.
+    Errno::result(unsafe {
+        libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP)
+    })
+    .map(drop)
+}
+
+pub(super) fn receive_notification(listener: BorrowedFd) -> nix::Result<libc::seccomp_notif> {
+    let data = libc::seccomp_data { nr: 0, arch: 0, instruction_pointer: 0, args: [0; 6] };
+    let mut notification = libc::seccomp_notif { id: 0, pid: 0, flags: 0, data };
+    // SAFETY: this request fills one zeroed `seccomp_notif`, which outlives the call.
     let result =
-        unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program) };
-    Errno::result(result).map(drop)
+        unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &raw mut notification) };
+    Errno::result(result).map(|_| notification)
+}
+
+/// Whether the caller still waits, and so its process id still means it.
+pub(super) fn is_waiting(listener: BorrowedFd, id: u64) -> bool {
+    // SAFETY: this request reads one `u64`, which outlives the call.
+    unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &raw const id) == 0 }
+}
+
+pub(super) fn answer_notification(
+    listener: BorrowedFd,
+    mut answer: libc::seccomp_notif_resp,
+) -> nix::Result<()> {
+    // SAFETY: this request uses one `seccomp_notif_resp`, which outlives the call.
+    Errno::result(unsafe {
+        libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &raw mut answer)
+    })
+    .map(drop)
+}
+
+/// Puts one of our descriptors into the waiting caller.
+pub(super) fn add_descriptor(listener: BorrowedFd, request: libc::seccomp_notif_addfd) -> nix::Result<()> {
+    // SAFETY: this request reads one `seccomp_notif_addfd`, which outlives the call.
+    Errno::result(unsafe {
+        libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD, &raw const request)
+    })
+    .map(drop)
+}
+
+/// A copy of another process's descriptor.
+pub(super) fn borrow_descriptor(process: Pid, descriptor: RawFd) -> nix::Result<OwnedFd> {
+    // SAFETY: takes no pointers.
+    let process = new_descriptor(unsafe { libc::syscall(libc::SYS_pidfd_open, process.as_raw(), 0) })?;
+    // SAFETY: takes no pointers.
+    new_descriptor(unsafe { libc::syscall(libc::SYS_pidfd_getfd, process.as_raw_fd(), descriptor, 0) })
+}
+
+/// Whether the socket behind a `/proc/PID/fd/N` link is a TCP one.
+pub(super) fn is_tcp(link: &str) -> bool {
+    let Ok(link) = CString::new(link) else { return false };
+    let mut name = [0u8; 16];
+    // SAFETY: both names are C strings, and the length is that of the buffer; all outlive the call.
+    unsafe {
+        libc::getxattr(link.as_ptr(), c"system.sockprotoname".as_ptr(), name.as_mut_ptr().cast(), name.len())
+    };
+    name.starts_with(b"TCP")
+}
+
+/// Receives one message, and the descriptors that came with it.
+pub(super) fn receive_with_descriptors(
+    socket: BorrowedFd,
+    buffer: &mut [u8],
+) -> nix::Result<(usize, Vec<OwnedFd>)> {
+    let mut space = nix::cmsg_space!([RawFd; 2]);
+    let mut parts = [IoSliceMut::new(buffer)];
+    let message =
+        recvmsg::<()>(socket.as_raw_fd(), &mut parts, Some(&mut space), MsgFlags::MSG_CMSG_CLOEXEC)?;
+    // If our own descriptors have run out, the message still counts.
+    let rights = message
+        .cmsgs()
+        .into_iter()
+        .flatten()
+        .flat_map(|part| if let ControlMessageOwned::ScmRights(raw) = part { raw } else { Vec::new() });
+    Ok((message.bytes, rights.map(|raw| new_descriptor(raw.into())).collect::<nix::Result<_>>()?))
 }
 
 /// Reaps one child that has ended, if any has. Unlike nix, this knows real-time signals.
-pub(super) fn reap() -> Option<(nix::unistd::Pid, std::process::ExitStatus)> {
+pub(super) fn reap() -> nix::Result<Option<(Pid, ExitStatus)>> {
     let mut status = 0;
     // SAFETY: `status` outlives the call.
-    let pid = unsafe { libc::waitpid(-1, &raw mut status, libc::WNOHANG | libc::__WALL) };
-    (pid > 0)
-        .then(|| (nix::unistd::Pid::from_raw(pid), std::os::unix::process::ExitStatusExt::from_raw(status)))
+    let pid = Errno::result(unsafe { libc::waitpid(-1, &raw mut status, libc::WNOHANG | libc::__WALL) })?;
+    Ok((pid > 0).then(|| (Pid::from_raw(pid), ExitStatus::from_raw(status))))
 }

@@ -1,13 +1,20 @@
-//! The system calls that a program may not make, each with its reason.
+//! The system calls that a program may not make, or that go to its supervisor, each with its reason.
 
 use libc::*;
 use nix::errno::Errno;
 
-use super::bpf::{Rule, Test};
-use super::landlock::ABI_WITH_UNIX_PATHS;
+use super::bpf::{Action, Rule, Test};
+use super::landlock::{ABI_WITH_SCOPES, ABI_WITH_UNIX_PATHS};
+use super::notify;
+use crate::Tier;
 
 /// Newer than the libc crate's tables on some architectures; the same number on all.
-const FCHMODAT2: c_long = 452;
+pub(super) const FCHMODAT2: c_long = 452;
+const SETXATTRAT: c_long = 463;
+const GETXATTRAT: c_long = 464;
+const LISTXATTRAT: c_long = 465;
+const REMOVEXATTRAT: c_long = 466;
+const FILE_SETATTR: c_long = 469;
 const OPEN_TREE_ATTR: c_long = 467;
 
 const REFUSED: &[c_long] = &[
@@ -50,58 +57,198 @@ const REFUSED: &[c_long] = &[
 const ABSENT: &[c_long] =
     &[SYS_clone3, SYS_openat2, SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register];
 
+const F_SETOWN_EX: u32 = 15;
+const PRIORITY_OF_PROCESS: u32 = 0;
+const IO_PRIORITY_OF_PROCESS: u32 = 1;
+
 const NEW_NAMESPACE: c_int =
     CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP;
 
 /// The bits of a socket's type that are not flags.
 const SOCKET_KIND: u32 = 0xf;
 
-pub(super) fn rules(landlock_abi: u32) -> Vec<Rule> {
-    let mut rules = Vec::new();
-    let mut refuse = |call, errno, tests: &[Test]| rules.push(Rule { call, errno, tests: tests.to_vec() });
+/// Without a mount or IPC namespace, these reach the host.
+const REFUSED_WITHOUT_NAMESPACES: &[c_long] = &[
+    // Watching files that may not be read.
+    SYS_inotify_init1,
+    #[cfg(target_arch = "x86_64")]
+    SYS_inotify_init,
+    // Other programs' shared memory, semaphores and queues.
+    SYS_shmget,
+    SYS_shmat,
+    SYS_shmctl,
+    SYS_semget,
+    SYS_semop,
+    SYS_semtimedop,
+    SYS_semctl,
+    SYS_msgget,
+    SYS_msgsnd,
+    SYS_msgrcv,
+    SYS_msgctl,
+    SYS_mq_open,
+    SYS_mq_unlink,
+    // Changes to metadata that the supervisor does not make. Libraries use `utimensat`.
+    FILE_SETATTR,
+    #[cfg(target_arch = "x86_64")]
+    SYS_utime,
+    #[cfg(target_arch = "x86_64")]
+    SYS_utimes,
+    #[cfg(target_arch = "x86_64")]
+    SYS_futimesat,
+];
 
-    REFUSED.iter().for_each(|&call| refuse(call, Errno::EPERM, &[]));
-    ABSENT.iter().for_each(|&call| refuse(call, Errno::ENOSYS, &[]));
-    refuse(SYS_clone, Errno::EPERM, &[Test::HasAny(0, NEW_NAMESPACE as u32)]);
+/// Landlock does not cover extended attributes. Programs that copy files accept "not supported".
+const EXTENDED_ATTRIBUTES: &[c_long] = &[
+    SYS_setxattr,
+    SYS_lsetxattr,
+    SYS_fsetxattr,
+    SETXATTRAT,
+    SYS_removexattr,
+    SYS_lremovexattr,
+    SYS_fremovexattr,
+    REMOVEXATTRAT,
+    SYS_getxattr,
+    SYS_lgetxattr,
+    GETXATTRAT,
+    SYS_listxattr,
+    SYS_llistxattr,
+    LISTXATTRAT,
+];
+
+#[derive(Default)]
+struct Table(Vec<Rule>);
+
+impl Table {
+    fn refuse(&mut self, call: c_long, errno: Errno, tests: &[Test]) {
+        self.0.push(Rule { call, tests: tests.to_vec(), action: Action::Refuse(errno) });
+    }
+
+    fn refuse_all(&mut self, calls: &[c_long], errno: Errno) {
+        calls.iter().for_each(|&call| self.refuse(call, errno, &[]));
+    }
+
+    fn notify(&mut self, call: c_long, tests: &[Test]) {
+        self.0.push(Rule { call, tests: tests.to_vec(), action: Action::Notify });
+    }
+}
+
+pub(super) fn rules(tier: Tier, landlock_abi: u32) -> Vec<Rule> {
+    let mut table = Table::default();
+    for_every_tier(&mut table, landlock_abi);
+    if tier == Tier::Namespaces {
+        // `getaddrinfo` lists the interfaces through the routing protocol.
+        table.refuse(
+            SYS_socket,
+            Errno::EPROTONOSUPPORT,
+            &[Test::Is(0, AF_NETLINK as u32), Test::IsNot(2, NETLINK_ROUTE as u32)],
+        );
+        table.notify(SYS_sendto, &[Test::IsNot(4, 0)]);
+    } else {
+        without_namespaces(&mut table, landlock_abi);
+    }
+    for call in notify::PATH_CALLS {
+        let observed =
+            tier == Tier::Namespaces || call.paths.iter().any(|path| path.intent != notify::Intent::Look);
+        // With this flag, `fstatat` and `statx` look at a descriptor that is open already.
+        let by_name = call
+            .empty_path_flags
+            .map(|flags| Test::MaskedIsNot(flags, AT_EMPTY_PATH as u32, AT_EMPTY_PATH as u32));
+        if observed {
+            table.notify(call.number, by_name.as_slice());
+        }
+    }
+    table.0
+}
+
+fn for_every_tier(table: &mut Table, landlock_abi: u32) {
+    table.refuse_all(REFUSED, Errno::EPERM);
+    table.refuse_all(ABSENT, Errno::ENOSYS);
+    table.refuse(SYS_clone, Errno::EPERM, &[Test::HasAny(0, NEW_NAMESPACE as u32)]);
 
     // Typing into the user's terminal.
-    refuse(SYS_ioctl, Errno::EPERM, &[Test::Is(1, TIOCSTI as u32)]);
-    refuse(SYS_ioctl, Errno::EPERM, &[Test::Is(1, TIOCLINUX as u32)]);
+    table.refuse(SYS_ioctl, Errno::EPERM, &[Test::Is(1, TIOCSTI as u32)]);
+    table.refuse(SYS_ioctl, Errno::EPERM, &[Test::Is(1, TIOCLINUX as u32)]);
 
     // A set-user-ID file left in a workspace would lend the user's rights to anyone.
     let setuid = |mode_arg| Test::HasAny(mode_arg, S_ISUID);
     let creates = |flags_arg| Test::HasAny(flags_arg, (O_CREAT | (O_TMPFILE & !O_DIRECTORY)) as u32);
-    refuse(SYS_fchmod, Errno::EPERM, &[setuid(1)]);
-    refuse(SYS_fchmodat, Errno::EPERM, &[setuid(2)]);
-    refuse(FCHMODAT2, Errno::EPERM, &[setuid(2)]);
-    refuse(SYS_mknodat, Errno::EPERM, &[setuid(2)]);
-    refuse(SYS_openat, Errno::EPERM, &[creates(2), setuid(3)]);
+    table.refuse(SYS_fchmod, Errno::EPERM, &[setuid(1)]);
+    table.refuse(SYS_fchmodat, Errno::EPERM, &[setuid(2)]);
+    table.refuse(FCHMODAT2, Errno::EPERM, &[setuid(2)]);
+    table.refuse(SYS_mknodat, Errno::EPERM, &[setuid(2)]);
+    table.refuse(SYS_openat, Errno::EPERM, &[creates(2), setuid(3)]);
     #[cfg(target_arch = "x86_64")]
     {
         [SYS_chmod, SYS_creat, SYS_mknod]
             .into_iter()
-            .for_each(|call| refuse(call, Errno::EPERM, &[setuid(1)]));
-        refuse(SYS_open, Errno::EPERM, &[creates(1), setuid(2)]);
+            .for_each(|call| table.refuse(call, Errno::EPERM, &[setuid(1)]));
+        table.refuse(SYS_open, Errno::EPERM, &[creates(1), setuid(2)]);
     }
 
     // A network namespace confines these families only: vsock, for one, reaches the hypervisor.
     let other_family = [AF_UNIX, AF_INET, AF_INET6, AF_NETLINK].map(|family| Test::IsNot(0, family as u32));
-    refuse(SYS_socket, Errno::EAFNOSUPPORT, &other_family);
-    refuse(SYS_socketpair, Errno::EAFNOSUPPORT, &[Test::IsNot(0, AF_UNIX as u32)]);
-    // `getaddrinfo` lists the interfaces through the routing protocol.
-    refuse(
-        SYS_socket,
-        Errno::EPROTONOSUPPORT,
-        &[Test::Is(0, AF_NETLINK as u32), Test::IsNot(2, NETLINK_ROUTE as u32)],
-    );
-
+    table.refuse(SYS_socket, Errno::EAFNOSUPPORT, &other_family);
+    table.refuse(SYS_socketpair, Errno::EAFNOSUPPORT, &[Test::IsNot(0, AF_UNIX as u32)]);
     if landlock_abi < ABI_WITH_UNIX_PATHS {
         // Even a read-only mount lets a program connect to a socket that lies in it. Connected
         // pairs stay, for asyncio and Node; a datagram pair could be pointed elsewhere.
-        refuse(SYS_socket, Errno::EACCES, &[Test::Is(0, AF_UNIX as u32)]);
+        table.notify(SYS_socket, &[Test::Is(0, AF_UNIX as u32)]);
         let unconnected =
             [SOCK_STREAM, SOCK_SEQPACKET].map(|kind| Test::MaskedIsNot(1, SOCKET_KIND, kind as u32));
-        refuse(SYS_socketpair, Errno::EACCES, &unconnected);
+        table.refuse(SYS_socketpair, Errno::EACCES, &unconnected);
     }
-    rules
+
+    table.notify(SYS_connect, &[]);
+    notify::SPAWN_CALLS.iter().for_each(|&call| table.notify(call, &[]));
+    table.notify(SYS_rt_sigaction, &[Test::Is(0, SIGCHLD as u32)]);
+}
+
+/// What Landlock leaves open, and namespaces would have closed.
+fn without_namespaces(table: &mut Table, landlock_abi: u32) {
+    table.refuse_all(REFUSED_WITHOUT_NAMESPACES, Errno::EPERM);
+    table.refuse_all(EXTENDED_ATTRIBUTES, Errno::ENOTSUP);
+    notify::METADATA_CALLS.iter().for_each(|&call| table.notify(call, &[]));
+
+    // File systems change attributes through `ioctl`, even on a descriptor that is open only for
+    // reading. Requests for terminals and pipes stay, and those that read or share a file's blocks.
+    let harmless = [FICLONE, FICLONERANGE, FS_IOC_GETFLAGS].map(|request| Test::IsNot(1, request as u32));
+    table.refuse(
+        SYS_ioctl,
+        Errno::ENOTTY,
+        &[[Test::MaskedIsNot(1, 0xff00, u32::from(b'T') << 8)].as_slice(), &harmless].concat(),
+    );
+
+    // Only plain TCP sockets, and only so that the supervisor can swap one for the proxy's.
+    table.refuse(SYS_socket, Errno::EAFNOSUPPORT, &[Test::Is(0, AF_NETLINK as u32)]);
+    let internet = Test::IsNot(0, AF_UNIX as u32);
+    table.notify(SYS_socket, &[internet, Test::MaskedIsNot(1, SOCKET_KIND, SOCK_STREAM as u32)]);
+    table.refuse(
+        SYS_socket,
+        Errno::EPROTONOSUPPORT,
+        &[internet, Test::IsNot(2, 0), Test::IsNot(2, IPPROTO_TCP as u32)],
+    );
+    // `listen` binds a port by itself, and a fast open connects without `connect`.
+    table.notify(SYS_listen, &[]);
+    table.notify(SYS_bind, &[]);
+    for (call, flags) in [(SYS_sendto, 3), (SYS_sendmsg, 2), (SYS_sendmmsg, 3)] {
+        table.refuse(call, Errno::EOPNOTSUPP, &[Test::HasAny(flags, MSG_FASTOPEN as u32)]);
+    }
+
+    // Acting on another process of the same user. The id 0 means the caller.
+    for call in notify::CALLS_ON_A_PROCESS {
+        table.notify(*call, &[Test::IsNot(0, 0)]);
+    }
+    for (call, one_process) in
+        [(SYS_setpriority, PRIORITY_OF_PROCESS), (SYS_ioprio_set, IO_PRIORITY_OF_PROCESS)]
+    {
+        table.refuse(call, Errno::EPERM, &[Test::IsNot(0, one_process)]);
+        table.notify(call, &[Test::IsNot(1, 0)]);
+    }
+    if landlock_abi < ABI_WITH_SCOPES {
+        notify::SIGNAL_CALLS.iter().for_each(|&call| table.notify(call, &[Test::IsNot(0, 0)]));
+        // Having a descriptor signal another process.
+        [F_SETOWN as u32, F_SETOWN_EX]
+            .into_iter()
+            .for_each(|command| table.refuse(SYS_fcntl, Errno::EPERM, &[Test::Is(1, command)]));
+    }
 }

@@ -1,12 +1,19 @@
-//! What the caller and the launcher say over their socket: one JSON value a line.
+//! What the caller and the sandbox's own processes say to each other, in JSON.
+//!
+//! The control stream carries the plan in and the result out. A second socket carries events,
+//! one a packet.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, IoSlice, Read, Write};
+use std::net::SocketAddr;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::path::PathBuf;
 
+use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
 use serde::{Deserialize, Serialize};
 
+use super::landlock::Rule;
 use super::layout::Layout;
-use crate::{Error, Exit, Profile};
+use crate::{Error, Exit, Profile, Refusal};
 
 /// The only argument of a launcher. It carries the version, because the launcher may be another
 /// build, and one that ignored part of a plan would confine less than was asked.
@@ -17,6 +24,7 @@ pub(super) const LAUNCHER_ARG: &str = concat!("--sandbox-launcher-", env!("CARGO
 pub(super) struct Plan {
     pub(super) profile: Profile,
     pub(super) layout: Layout,
+    pub(super) rules: Vec<Rule>,
     pub(super) run_dir: PathBuf,
     pub(super) landlock_abi: u32,
 }
@@ -28,10 +36,30 @@ pub(super) enum Report {
     Ended(Exit),
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) enum Event {
+    Refused(Refusal),
+    /// The program reached a server of its own, so earlier tries were only waiting for that.
+    Reached(SocketAddr),
+    /// A connection to the proxy. Its descriptor comes with the packet.
+    Connection,
+}
+
 pub(super) fn send(mut socket: impl Write, message: &impl Serialize) -> io::Result<()> {
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
     socket.write_all(&line)
+}
+
+pub(super) fn send_descriptors(
+    socket: BorrowedFd,
+    bytes: &[u8],
+    descriptors: &[BorrowedFd],
+) -> nix::Result<()> {
+    let raw: Vec<_> = descriptors.iter().map(AsRawFd::as_raw_fd).collect();
+    let rights = (!raw.is_empty()).then_some(ControlMessage::ScmRights(&raw));
+    sendmsg::<()>(socket.as_raw_fd(), &[IoSlice::new(bytes)], rights.as_slice(), MsgFlags::MSG_NOSIGNAL, None)
+        .map(drop)
 }
 
 pub(super) fn receive_plan(socket: impl Read) -> io::Result<Plan> {

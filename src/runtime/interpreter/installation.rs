@@ -20,12 +20,19 @@ const PARTS: &[&str] = &["bin", "lib", "lib64", "libexec", "include", "share", "
 pub(crate) struct Interpreter {
     /// As it was found: Python learns its virtual environment from this path, not from its target.
     pub(crate) program: PathBuf,
-    pub(super) readable: Vec<Resolved>,
-    pub(super) links: Vec<Link>,
+    /// They go before the script's path.
+    pub(in crate::runtime) options: Vec<String>,
+    pub(in crate::runtime) readable: Vec<Resolved>,
+    pub(in crate::runtime) links: Vec<Link>,
     pub(super) env: Vec<(String, OsString)>,
 }
 
 impl Interpreter {
+    /// A program that needs nothing but what the run already sees.
+    pub(in crate::runtime) fn bare(program: PathBuf) -> Self {
+        Self { program, options: Vec::new(), readable: Vec::new(), links: Vec::new(), env: Vec::new() }
+    }
+
     /// A relative path would depend on the working directory, which may be a stranger's.
     pub(super) fn at(program: &Path) -> Option<Self> {
         let real = resolve(program).ok().filter(|_| program.is_absolute())?;
@@ -34,12 +41,7 @@ impl Interpreter {
             return None;
         }
         let name = real.canonical.file_name()?.to_str()?.to_owned();
-        let mut interpreter = Self {
-            program: program.into(),
-            readable: Vec::new(),
-            links: real.links.clone(),
-            env: Vec::new(),
-        };
+        let mut interpreter = Self { links: real.links.clone(), ..Self::bare(program.into()) };
         if !is_system_path(&real.canonical) {
             interpreter.add_installation(real.canonical.ancestors().nth(2)?, family(&name));
             if !interpreter.readable.iter().any(|part| real.canonical.starts_with(&part.canonical)) {
@@ -58,7 +60,12 @@ impl Interpreter {
     }
 
     pub(super) fn is_environment(&self) -> bool {
-        self.env.iter().any(|(name, _)| *name == "VIRTUAL_ENV")
+        self.environment().is_some()
+    }
+
+    /// Its virtual environment.
+    pub(in crate::runtime) fn environment(&self) -> Option<&Path> {
+        self.env.iter().find(|(name, _)| name == "VIRTUAL_ENV").map(|(_, folder)| folder.as_ref())
     }
 
     fn add_installation(&mut self, prefix: &Path, family: &str) {

@@ -6,11 +6,12 @@
 mod installation;
 mod search;
 mod shebang;
+mod typescript;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use skillbridge_sandbox::{Access, Profile, SYSTEM_PATH};
+use skillbridge_sandbox::{SYSTEM_PATH, is_system_path};
 
 pub(crate) use self::installation::Interpreter;
 use self::shebang::Shebang;
@@ -32,13 +33,18 @@ impl Toolchain {
         Self { python, node: search::on_path("node").or_else(|| search::on_path("nodejs")) }
     }
 
-    /// The interpreter, and the options that go before the script's path.
-    pub(super) fn interpreter_for(
-        &self,
-        script: &File,
-        source: &[u8],
-    ) -> Result<(Interpreter, Vec<String>), Problem> {
+    /// The interpreter, with the options that go before the script's path.
+    pub(super) fn interpreter_for(&self, script: &File, source: &[u8]) -> Result<Interpreter, Problem> {
         let extension = script.path.extension();
+        let shebang = Shebang::parse(source);
+        if matches!(extension.as_str(), "ts" | "mts" | "cts" | "tsx") {
+            let named = shebang
+                .filter(|shebang| matches!(shebang.name(), "bun" | "deno"))
+                .and_then(|shebang| self.named_by(shebang));
+            return named
+                .or_else(|| typescript::runner(self.node.as_ref()))
+                .ok_or_else(|| missing(script.path.as_str(), "bun, tsx, or Node 22.6 or later"));
+        }
         let by_extension = match extension.as_str() {
             "py" => Some("python"),
             "js" | "mjs" | "cjs" => Some("node"),
@@ -46,60 +52,99 @@ impl Toolchain {
             _ => None,
         };
         // A launcher such as `uv run` would need the network, and the extension says enough.
-        let shebang = Shebang::parse(source).filter(|shebang| extension != "py" || is_python(shebang.name()));
+        let shebang = shebang.filter(|shebang| extension != "py" || is_python(shebang.name()));
         let Some(shebang) = shebang.or_else(|| by_extension.map(Shebang::naming)) else {
             let message =
                 format!("`{}` has no `#!` line, and its extension names no interpreter", script.path);
             return Err(Problem::new(
                 "script.no_interpreter",
                 message,
-                "give it a `#!` line, or end its name in .py, .js, .mjs, .cjs or .sh",
+                "give it a `#!` line, or end its name in .py, .js, .ts, .sh or .wasm",
             ));
         };
-        let name = shebang.name();
-        let interpreter = match name {
-            "python" | "python3" => self.python.clone(),
-            _ if is_python(name) => self
-                .python
-                .clone()
-                .filter(Interpreter::is_environment)
-                .or_else(|| search::on_path(name))
-                .or_else(|| self.python.clone()),
-            "node" | "nodejs" => self.node.clone(),
-            // A path outside the system's folders is never taken from a skill, as it would be granted.
-            _ => Interpreter::in_system(shebang.program.as_ref()).or_else(|| search::on_path(name)),
-        };
-        let missing = || {
-            let message = format!("`{}` needs `{}`, which is not installed", script.path, excerpt(name));
-            Problem::new(
-                "script.no_interpreter",
-                message,
-                "install it, and put the folder with its real binary on PATH",
-            )
-        };
-        let mut interpreter = interpreter.ok_or_else(missing)?;
-        interpreter.env.extend(shebang.env.into_iter().map(|(name, value)| (name, value.into())));
-        Ok((interpreter, shebang.options))
+        let name = format!("`{}`", excerpt(shebang.name()));
+        self.named_by(shebang).ok_or_else(|| missing(script.path.as_str(), &name))
     }
 
-    /// Makes the interpreters readable, and puts them on the profile's `PATH`.
-    pub(super) fn provide(&self, chosen: &Interpreter, profile: &mut Profile) {
-        let interpreters = || self.python.iter().chain(&self.node).chain([chosen]);
-        for interpreter in interpreters() {
-            interpreter.readable.iter().for_each(|path| profile.grant(path.clone(), Access::Read));
-            profile.links.extend(interpreter.links.iter().cloned());
-            profile.env.extend(interpreter.env.iter().cloned());
+    fn named_by(&self, shebang: Shebang) -> Option<Interpreter> {
+        // A path outside the system's folders is never taken from a skill, as it would be granted.
+        let in_system = || Interpreter::in_system(shebang.program.as_ref());
+        let mut interpreter = self
+            .own(shebang.name())
+            .or_else(in_system)
+            .or_else(|| search::on_path(shebang.name()))
+            .or_else(|| self.python.clone().filter(|_| is_python(shebang.name())))?;
+        interpreter.env.extend(shebang.env.into_iter().map(|(name, value)| (name, value.into())));
+        interpreter.options = shebang.options;
+        Some(interpreter)
+    }
+
+    fn own(&self, name: &str) -> Option<Interpreter> {
+        match name {
+            "python" | "python3" => self.python.clone(),
+            "node" | "nodejs" => self.node.clone(),
+            _ => self.python.clone().filter(|python| is_python(name) && python.is_environment()),
         }
+    }
+
+    /// The program that a command starts. A relative path starts at `cwd`.
+    pub(super) fn program(&self, name: &str, cwd: &Path) -> Result<Interpreter, Problem> {
+        let found = if name.contains('/') {
+            let path: PathBuf = cwd.join(name).components().collect();
+            Interpreter::at(&path).or_else(|| path.is_file().then(|| Interpreter::bare(path)))
+        } else {
+            // Such as an environment's `pytest`, or nvm's `npm`.
+            let beside = self.python.iter().chain(&self.node).map(|own| own.program.with_file_name(name));
+            let beside = || {
+                beside.filter(|path| !is_system_path(path)).find(|path| path.is_file()).map(Interpreter::bare)
+            };
+            self.own(name).or_else(beside).or_else(|| search::on_path(name))
+        };
+        found.ok_or_else(|| {
+            Problem::new("command.not_found", format!("`{}` was not found", excerpt(name)), INSTALL_IT)
+        })
+    }
+
+    pub(super) fn with<'a>(&'a self, chosen: &'a Interpreter) -> impl Iterator<Item = &'a Interpreter> {
+        self.python.iter().chain(&self.node).chain([chosen])
+    }
+
+    /// The variables by which the interpreters are found, and find their packages.
+    pub(super) fn environment(&self, chosen: &Interpreter) -> Vec<(String, OsString)> {
         let system: Vec<PathBuf> = std::env::split_paths(SYSTEM_PATH).collect();
+        let installed = self.with(chosen).filter(|interpreter| !interpreter.readable.is_empty());
         let mut folders: Vec<&Path> =
-            interpreters().filter_map(|interpreter| interpreter.program.parent()).collect();
+            installed.filter_map(|interpreter| interpreter.program.parent()).collect();
         folders.retain(|folder| !system.iter().any(|system| system == folder));
         folders.dedup();
         let path = std::env::join_paths(folders.into_iter().chain(system.iter().map(PathBuf::as_path)));
-        profile.env.insert("PATH".into(), path.unwrap_or_else(|_| OsString::from(SYSTEM_PATH)));
-        // What Python has printed must not be lost in its buffer when a timeout kills it.
-        profile.env.insert("PYTHONUNBUFFERED".into(), "1".into());
+        let own = [
+            ("PATH", path.unwrap_or_else(|_| SYSTEM_PATH.into())),
+            // What Python has printed must not be lost in its buffer when a timeout kills it.
+            ("PYTHONUNBUFFERED", "1".into()),
+            ("PYTHONDONTWRITEBYTECODE", "1".into()),
+        ];
+        let own = own.into_iter().map(|(name, value)| (name.to_owned(), value));
+        own.chain(self.with(chosen).flat_map(|interpreter| interpreter.env.iter().cloned())).collect()
     }
+}
+
+const INSTALL_IT: &str = "install it, and put the folder with its real binary on PATH";
+
+fn missing(script: &str, what: &str) -> Problem {
+    Problem::new(
+        "script.no_interpreter",
+        format!("`{script}` needs {what}, which is not installed"),
+        INSTALL_IT,
+    )
+}
+
+/// Whether a program of this name takes a script as its first argument.
+pub(super) fn is_interpreter(name: &str) -> bool {
+    matches!(
+        family(name),
+        "python" | "pypy" | "node" | "nodejs" | "bun" | "sh" | "bash" | "dash" | "zsh" | "ruby" | "perl"
+    )
 }
 
 fn is_python(name: &str) -> bool {

@@ -20,10 +20,16 @@ pub(super) fn active_environment() -> Option<Interpreter> {
     ["bin/python", "bin/python3"].into_iter().find_map(|python| Interpreter::at(&environment.join(python)))
 }
 
-pub(super) fn on_path(name: &str) -> Option<Interpreter> {
+pub(super) fn folders() -> Vec<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
-    let mut folders = env::split_paths(&path).chain(env::split_paths(SYSTEM_PATH));
-    folders.find_map(|folder| match folder.parent() {
+    env::split_paths(&path)
+        .chain(env::split_paths(SYSTEM_PATH))
+        .filter(|folder| folder.is_absolute())
+        .collect()
+}
+
+pub(super) fn on_path(name: &str) -> Option<Interpreter> {
+    folders().into_iter().find_map(|folder| match folder.parent() {
         Some(manager) if folder.ends_with("shims") => behind_shim(manager, name),
         _ => Interpreter::at(&folder.join(name)),
     })

@@ -1,0 +1,85 @@
+//! What starting a sandbox costs, beside bubblewrap. docs/performance.md has the current figures.
+//!
+//! ```sh
+//! cargo bench --bench sandbox    # needs `bwrap` on PATH
+//! ```
+
+use std::error::Error;
+use std::fs;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use skillbridge_sandbox::{Exit, Io, Profile, RunDir, Sandbox, Tier};
+
+const BINARY: &str = env!("CARGO_BIN_EXE_skillbridge");
+const ROUNDS: usize = 200;
+/// The kernel takes namespaces apart in the background, which must not be charged to the next case.
+const PAUSE: Duration = Duration::from_millis(30);
+
+type Outcome = Result<(), Box<dyn Error>>;
+
+fn main() -> Outcome {
+    let project = tempfile::tempdir()?;
+    fs::create_dir_all(project.path().join("one/scripts"))?;
+    fs::write(
+        project.path().join("one/SKILL.md"),
+        "---\nname: one\ndescription: Says hello\n---\nRun scripts/hello.sh.\n",
+    )?;
+    fs::write(project.path().join("one/scripts/hello.sh"), "echo hello\n")?;
+
+    let run = |tier: &str| {
+        let mut command = Command::new(BINARY);
+        command.args(["run", "one", "scripts/hello.sh", "--enable-scripts"]).current_dir(&project);
+        succeed(command.env("SKILLBRIDGE_SANDBOX", tier))
+    };
+    let cases: [(&str, &dyn Fn() -> Outcome); 5] = [
+        ("`bwrap --unshare-all` of `/bin/true`", &|| {
+            let args = "--unshare-all --ro-bind / / --proc /proc --dev /dev /bin/true";
+            succeed(Command::new("bwrap").args(args.split(' ')))
+        }),
+        ("Library: `/bin/true` in `namespaces`", &|| start(Tier::Namespaces)),
+        ("Library: `/bin/true` in `landlock`", &|| start(Tier::Landlock)),
+        ("`skillbridge run` of one line of shell, choosing its tier", &|| run("")),
+        ("The same, in `landlock`", &|| run("landlock")),
+    ];
+
+    // In turns, so that a busy moment weighs on all alike.
+    let mut times = cases.map(|_| Vec::new());
+    for _ in 0..ROUNDS {
+        for ((_, case), times) in cases.iter().zip(&mut times) {
+            std::thread::sleep(PAUSE);
+            let started = Instant::now();
+            case()?;
+            times.push(started.elapsed().as_secs_f64() * 1000.0);
+        }
+    }
+    let medians = times.map(|mut times| {
+        times.sort_by(f64::total_cmp);
+        times.get(ROUNDS / 2).copied().unwrap_or_default()
+    });
+    let [bwrap, ..] = medians;
+    println!("| Case | Median ms | Times bwrap |\n|---|---|---|");
+    for ((name, _), median) in cases.iter().zip(medians) {
+        println!("| {name} | {median:.1} | {:.2} |", median / bwrap);
+    }
+    Ok(())
+}
+
+/// With the real binary as the launcher, as a program that calls `init` would have its own.
+fn start(tier: Tier) -> Outcome {
+    let dir = RunDir::create(&[])?;
+    let outcome = Sandbox::new().with_launcher(BINARY).run(
+        &Profile::new(tier, "/bin/true", dir.scratch()),
+        dir,
+        Io::default(),
+    )?;
+    if outcome.exit == Exit::Code(0) { Ok(()) } else { Err(format!("{outcome:?}").into()) }
+}
+
+fn succeed(command: &mut Command) -> Outcome {
+    let status = command
+        .stdout(Stdio::null())
+        .status()
+        .map_err(|error| format!("cannot start {command:?}: {error}"))?;
+    if status.success() { Ok(()) } else { Err(format!("{command:?}: {status}").into()) }
+}

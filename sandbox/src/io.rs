@@ -1,0 +1,64 @@
+//! How a run is connected to its caller.
+
+use std::io::PipeReader;
+use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4, TcpStream};
+
+/// The one address that a native program can connect to. Nothing listens there on the host: each
+/// connection goes to [`Io::proxy`]. The port is above those that Linux hands out by itself.
+pub const PROXY: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 61080));
+
+/// One of a program's two outputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    /// Standard output.
+    Out,
+    /// Standard error.
+    Err,
+}
+
+type OutputHandler<'a> = &'a mut dyn FnMut(Stream, &[u8]) -> bool;
+
+/// By default input is empty, output is captured, and connections to the proxy are closed.
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Io<'a> {
+    /// A native program's standard input. It is a pipe, as a terminal or file would lend it more.
+    pub stdin: Option<PipeReader>,
+    /// Gets all the output as it comes, in place of the [`crate::Outcome`]. It returns `false` if
+    /// nobody reads that stream any more, and a native program then finds its pipe closed.
+    pub output: Option<OutputHandler<'a>>,
+    /// Gets each connection to [`PROXY`]. It must not block.
+    pub proxy: Option<&'a mut dyn FnMut(TcpStream)>,
+}
+
+/// Hands output on, or keeps it up to a limit.
+pub(crate) struct Collector<'a> {
+    handler: Option<OutputHandler<'a>>,
+    limit: usize,
+    stdout: Vec<u8>,
+    stderr: Vec<u8>,
+    truncated: bool,
+}
+
+impl<'a> Collector<'a> {
+    pub(crate) fn new(handler: Option<OutputHandler<'a>>, limit: u64) -> Self {
+        let limit = usize::try_from(limit).unwrap_or(usize::MAX);
+        Self { handler, limit, stdout: Vec::new(), stderr: Vec::new(), truncated: false }
+    }
+
+    /// What is past the limit is dropped, so that a talkative program can still finish its work.
+    pub(crate) fn add(&mut self, stream: Stream, bytes: &[u8]) -> bool {
+        if let Some(handler) = &mut self.handler {
+            return handler(stream, bytes);
+        }
+        let kept = if stream == Stream::Out { &mut self.stdout } else { &mut self.stderr };
+        let room = self.limit - kept.len();
+        kept.extend(bytes.iter().take(room));
+        self.truncated |= bytes.len() > room;
+        true
+    }
+
+    pub(crate) fn finish(self, exit: crate::Exit, refusals: Vec<crate::Refusal>) -> crate::Outcome {
+        crate::Outcome { exit, stdout: self.stdout, stderr: self.stderr, truncated: self.truncated, refusals }
+    }
+}

@@ -1,0 +1,101 @@
+//! Tells a refusal that matters from the probes that every interpreter makes and does without.
+
+use std::path::Path;
+
+use super::layout::Layout;
+use crate::Refusal;
+
+/// Beginnings of paths that libraries try for optional settings and facts.
+const OPTIONAL: &[&str] = &[
+    "/dev/tty",
+    "/dev/log",
+    "/dev/pts",
+    "/sys/",
+    "/run/systemd/",
+    "/run/nscd",
+    "/var/run/nscd",
+    "/var/cache/fontconfig",
+    "/var/lib/sss/",
+    "/usr/etc",
+    "/usr/local/etc",
+    "/usr/local/sbin",
+    "/usr/local/man",
+    "/usr/games",
+    "/usr/local/games",
+    // The C library.
+    "/etc/nsswitch.conf",
+    "/etc/resolv.conf",
+    "/etc/host.conf",
+    "/etc/gai.conf",
+    "/etc/ld.so.",
+    "/etc/locale",
+    "/etc/timezone",
+    "/etc/selinux",
+    "/etc/mtab",
+    "/etc/machine-id",
+    "/run/resolvconf/",
+    // Shells, languages and tools.
+    "/etc/bash",
+    "/etc/profile",
+    "/etc/inputrc",
+    "/etc/terminfo",
+    "/etc/python",
+    "/etc/pip.conf",
+    "/etc/perl",
+    "/etc/npmrc",
+    "/etc/gitconfig",
+    "/etc/gitattributes",
+    "/etc/wgetrc",
+    "/etc/curlrc",
+    "/etc/magic",
+    "/etc/gnutls",
+    "/etc/gcrypt",
+    "/etc/crypto-policies",
+    "/etc/gss",
+    "/etc/debian_version",
+    "/etc/lsb-release",
+    "/etc/httpd/",
+    "/etc/apache2/mime.types",
+];
+
+/// Names that tools look for in every folder above the one that they work in.
+const SOUGHT_UPWARDS: &[&str] = &[
+    ".git",
+    "HEAD",
+    "package.json",
+    "node_modules",
+    "tsconfig.json",
+    "jsconfig.json",
+    "bunfig.toml",
+    "pyproject.toml",
+    "setup.cfg",
+    "pyvenv.cfg",
+    ".editorconfig",
+    ".gitignore",
+    ".npmrc",
+];
+
+/// Asked on the host, where it can be seen what exists.
+pub(super) fn matters(refusal: &Refusal, layout: &Layout) -> bool {
+    let exists = |path: &Path| path.symlink_metadata().is_ok();
+    let is_optional = |path: &Path| {
+        OPTIONAL.iter().any(|start| path.as_os_str().as_encoded_bytes().starts_with(start.as_bytes()))
+    };
+    match refusal {
+        Refusal::Read(path) => {
+            exists(path) && !is_optional(path) && !is_sought_upwards(path, layout) && path.parent().is_some()
+        }
+        Refusal::Write(path) => {
+            path.parent().is_some_and(exists)
+                && !is_optional(path)
+                && !path.iter().any(|name| name == "__pycache__")
+        }
+        Refusal::UnixSocket(Some(path)) => exists(path) && !is_optional(path),
+        _ => true,
+    }
+}
+
+fn is_sought_upwards(path: &Path, layout: &Layout) -> bool {
+    let named = path.file_name().is_some_and(|name| SOUGHT_UPWARDS.iter().any(|sought| name == *sought));
+    named && path.parent().is_some_and(|folder| layout.leads_somewhere(folder))
+}

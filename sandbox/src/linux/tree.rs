@@ -1,0 +1,84 @@
+//! The supervisor's descendants, which are exactly the processes of the run.
+
+use std::collections::HashMap;
+use std::fs;
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::{Pid, getpid};
+
+use super::sys;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Process {
+    pub(super) id: i32,
+    parent: i32,
+    pub(super) group: i32,
+    pub(super) threads: u64,
+}
+
+impl Process {
+    /// Takes the id of a thread too.
+    fn read(id: i32) -> Option<Self> {
+        let stat = fs::read(format!("/proc/{id}/stat")).ok()?;
+        // A process chooses its own name, which ends at the last bracket.
+        let fields: Vec<_> =
+            str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?.split_whitespace().collect();
+        Some(Self {
+            id,
+            parent: fields.get(1)?.parse().ok()?,
+            group: fields.get(2)?.parse().ok()?,
+            threads: fields.get(17)?.parse().ok()?,
+        })
+    }
+}
+
+/// `None` if there is no such process or thread.
+pub(super) fn is_descendant(id: i32) -> Option<bool> {
+    let us = getpid().as_raw();
+    // A parent may end while we climb, and its child is then ours; so a broken chain is tried again.
+    for _ in 0..3 {
+        let chain = std::iter::successors(Some(Process::read(id)?), |process| Process::read(process.parent));
+        match chain.take(1 << 16).find(|process| process.parent == us || process.parent <= 1) {
+            Some(top) => return Some(top.parent == us),
+            None => continue,
+        }
+    }
+    Some(false)
+}
+
+/// Children come first.
+pub(super) fn descendants() -> Vec<Process> {
+    let ids = fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    let mut children = HashMap::<i32, Vec<Process>>::new();
+    for process in ids.filter_map(Process::read) {
+        children.entry(process.parent).or_default().push(process);
+    }
+    let mut found = children.remove(&getpid().as_raw()).unwrap_or_default();
+    let mut next = 0;
+    while let Some(parent) = found.get(next) {
+        found.extend(children.remove(&parent.id).unwrap_or_default());
+        next += 1;
+    }
+    found
+}
+
+/// Kills only our own children, whose ids cannot be reused until we reap them. Their children
+/// then become ours, until none is left.
+pub(super) fn kill_descendants() {
+    let us = getpid().as_raw();
+    while let Ok(reaped) = sys::reap() {
+        if reaped.is_some() {
+            continue;
+        }
+        for child in descendants().iter().take_while(|process| process.parent == us) {
+            // It fails only for a child that has just ended.
+            let _ = kill(Pid::from_raw(child.id), Signal::SIGKILL);
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}

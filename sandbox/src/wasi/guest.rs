@@ -1,0 +1,148 @@
+//! The launcher's side of the `wasi` tier: wasmtime.
+
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::sync::mpsc;
+use std::thread;
+
+use wasmtime::{Config, Engine, Linker, Module, ResourceLimiter, Store, TypedFunc};
+use wasmtime_wasi::p1::{self, WasiP1Ctx};
+use wasmtime_wasi::{FsPerms, I32Exit, WasiCtxBuilder};
+
+use super::{OUT_OF_MEMORY, Plan, Preopen, TIMED_OUT, TRAPPED};
+use crate::error::{Error, Step};
+use crate::run_dir;
+
+/// Room for wasmtime's own 512 KiB of guest stack, and for the compiler.
+const STACK_BYTES: usize = 16 << 20;
+/// What the compiler and the host calls may use beside the guest's memory.
+#[cfg(target_os = "linux")]
+const OVERHEAD_BYTES: u64 = 1 << 30;
+
+pub(super) fn launch() -> ! {
+    let mut line = String::new();
+    let Some(plan) =
+        io::stdin().read_line(&mut line).ok().and_then(|_| serde_json::from_str::<Plan>(&line).ok())
+    else {
+        std::process::exit(1)
+    };
+    let (run_dir, timeout) = (plan.run_dir.clone(), plan.profile.limits.timeout);
+    let (ended, first_to_end) = mpsc::channel();
+    let caller_gone = ended.clone();
+    thread::spawn(move || io::stdin().read(&mut [0]).map(|_| caller_gone.send(TIMED_OUT)));
+    if thread::Builder::new().stack_size(STACK_BYTES).spawn(move || ended.send(run(&plan))).is_err() {
+        std::process::exit(1);
+    }
+    let code = first_to_end.recv_timeout(timeout).unwrap_or(TIMED_OUT);
+    // The caller tries again if it is still there.
+    let _ = run_dir::remove(&run_dir);
+    std::process::exit(code)
+}
+
+fn run(plan: &Plan) -> i32 {
+    let prepared = prepare(plan);
+    let answer = serde_json::to_string(&prepared.as_ref().map(drop)).unwrap_or_default();
+    let told = writeln!(io::stdout(), "{answer}");
+    let (Ok((mut store, start)), Ok(())) = (prepared, told) else { return 1 };
+
+    let result = start(&mut store).and_then(|start| start.call(&mut store, ()));
+    // Lost output cannot be reported either.
+    let _ = io::stdout().flush();
+    let exit =
+        result.as_ref().map_or_else(|error| error.downcast_ref::<I32Exit>().map(|exit| exit.0), |()| Some(0));
+    if let (Err(trap), None) = (&result, exit) {
+        let _ = writeln!(io::stderr(), "{}", trap.root_cause());
+    }
+    match exit {
+        Some(0) => 0,
+        _ if store.data().memory.refused => OUT_OF_MEMORY,
+        exit => exit.unwrap_or(TRAPPED),
+    }
+}
+
+struct Guest {
+    wasi: WasiP1Ctx,
+    memory: Budget,
+}
+
+/// Instantiates the module, which may already run its code, and gives its `_start`.
+type Start = Box<dyn FnOnce(&mut Store<Guest>) -> wasmtime::Result<TypedFunc<(), ()>>>;
+
+fn prepare(plan: &Plan) -> Result<(Store<Guest>, Start), Error> {
+    let profile = &plan.profile;
+    #[cfg(target_os = "linux")]
+    crate::linux::limit_resources(
+        profile.limits.memory_bytes.saturating_add(OVERHEAD_BYTES),
+        profile.limits.file_bytes,
+    )?;
+    let invalid = |error: wasmtime::Error| {
+        Error::Module(format!("{error:#}").split_whitespace().collect::<Vec<_>>().join(" "))
+    };
+    let engine = Engine::new(&Config::new()).step("start wasmtime")?;
+    let bytes = std::fs::read(&profile.program).step(format_args!("read {}", profile.program.display()))?;
+    let module = Module::from_binary(&engine, &bytes).map_err(invalid)?;
+    let start = module.get_export("_start").and_then(|export| export.func().cloned());
+    if start.is_none_or(|start| start.params().len() + start.results().len() > 0) {
+        return Err(Error::Module("it exports no `_start` function".into()));
+    }
+    let mut linker = Linker::new(&engine);
+    p1::add_to_linker_sync(&mut linker, |guest: &mut Guest| &mut guest.wasi).step("provide WASI")?;
+    let linked = linker.instantiate_pre(&module).map_err(invalid)?;
+
+    let mut wasi = WasiCtxBuilder::new();
+    wasi.inherit_stdout().inherit_stderr().allow_blocking_current_thread(true);
+    wasi.arg(profile.program.file_name().unwrap_or_default().to_string_lossy());
+    for arg in &profile.args {
+        wasi.arg(arg.to_string_lossy());
+    }
+    for (name, value) in &profile.env {
+        wasi.env(name, value.to_string_lossy());
+    }
+    for preopen in &plan.preopens {
+        open(&mut wasi, preopen).step(format_args!("open {}", preopen.host.display()))?;
+    }
+    let memory =
+        Budget { left: usize::try_from(profile.limits.memory_bytes).unwrap_or(usize::MAX), refused: false };
+    let mut store = Store::new(&engine, Guest { wasi: wasi.build_p1(), memory });
+    store.limiter(|guest| &mut guest.memory);
+    Ok((store, Box::new(move |store| linked.instantiate(&mut *store)?.get_typed_func(store, "_start"))))
+}
+
+fn open(wasi: &mut WasiCtxBuilder, preopen: &Preopen) -> wasmtime::Result<()> {
+    let permissions = if preopen.writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
+    let mut give =
+        |host: &Path| wasi.preopened_dir(host, preopen.guest.to_string_lossy(), permissions).map(drop);
+    // wasmtime takes a path and follows its links. A link in a canonical path was planted since.
+    #[cfg(target_os = "linux")]
+    {
+        let folder = crate::linux::open_without_links(nix::fcntl::AT_FDCWD, &preopen.host)?;
+        give(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&folder)).as_ref())
+    }
+    #[cfg(not(target_os = "linux"))]
+    give(&preopen.host)
+}
+
+/// One limit for all of a guest's memories and tables together.
+struct Budget {
+    left: usize,
+    refused: bool,
+}
+
+impl Budget {
+    fn spend(&mut self, bytes: usize) -> bool {
+        let left = self.left.checked_sub(bytes);
+        self.left = left.unwrap_or(self.left);
+        self.refused |= left.is_none();
+        left.is_some()
+    }
+}
+
+impl ResourceLimiter for Budget {
+    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        Ok(self.spend(desired.saturating_sub(current)))
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        Ok(self.spend(desired.saturating_sub(current).saturating_mul(size_of::<usize>())))
+    }
+}

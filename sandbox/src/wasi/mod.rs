@@ -1,0 +1,172 @@
+//! The `wasi` tier.
+//!
+//! The module is compiled and run in a launcher process. Ending that process stops a guest that
+//! loops, sleeps or waits on a FIFO, and a module that takes for ever to compile.
+
+#[cfg(feature = "wasi")]
+mod guest;
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::thread;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Step};
+use crate::io::Collector;
+use crate::{Access, Exit, Io, Outcome, Profile, Refusal, RunDir, Stream, Tier};
+
+const LAUNCHER_ARG: &str = concat!("--wasi-launcher-", env!("CARGO_PKG_VERSION"));
+
+// The launcher's exit code is the guest's, which wasmtime keeps below 126, or one of these.
+const TRAPPED: i32 = 200;
+const TIMED_OUT: i32 = 201;
+/// The guest failed after it was refused memory.
+const OUT_OF_MEMORY: i32 = 202;
+/// A trap is reported as the signal with which a native program aborts.
+const SIGABRT: i32 = 6;
+
+/// The first line of the launcher's input. The first line of its output is a `Result<(), Error>`.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Plan {
+    profile: Profile,
+    preopens: Vec<Preopen>,
+    run_dir: PathBuf,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Preopen {
+    host: PathBuf,
+    guest: PathBuf,
+    writable: bool,
+}
+
+pub(crate) fn launch_if_asked() {
+    #[cfg(feature = "wasi")]
+    if std::env::args_os().nth(1).is_some_and(|arg| arg == LAUNCHER_ARG) {
+        guest::launch();
+    }
+}
+
+/// A module whose `_start` does nothing.
+pub(crate) fn write_probe(dir: &RunDir) -> Result<PathBuf, Error> {
+    const MODULE: &[u8] =
+        b"\0asm\x01\0\0\0\x01\x04\x01\x60\0\0\x03\x02\x01\0\x07\x0a\x01\x06_start\0\0\x0a\x04\x01\x02\0\x0b";
+    let path = dir.path().join("probe.wasm");
+    std::fs::write(&path, MODULE).step("write the probe").map(|()| path)
+}
+
+pub(crate) fn run(launcher: &Path, profile: &Profile, dir: &RunDir, io: Io) -> Result<Outcome, Error> {
+    if !cfg!(feature = "wasi") {
+        return Err(Error::NoWasi);
+    }
+    let plan =
+        Plan { profile: profile.clone(), preopens: preopens(profile, dir)?, run_dir: dir.path().into() };
+    let mut command = Command::new(launcher);
+    command.arg(LAUNCHER_ARG).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    let mut child = command.spawn().step(format_args!("start the launcher {}", launcher.display()))?;
+    let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
+    // The launcher ends when this input does, so it stays open to the last.
+    let ((mut lifeline, stdout), stderr) = pipes.ok_or("it has no pipes").step("start the launcher")?;
+
+    let mut stdout = BufReader::new(stdout);
+    let mut first_line = String::new();
+    let line = serde_json::to_string(&plan).map_err(std::io::Error::from);
+    let sent =
+        line.and_then(|line| writeln!(lifeline, "{line}")).and_then(|()| stdout.read_line(&mut first_line));
+    let mut collector = Collector::new(io.output, profile.limits.output_bytes);
+    if sent.is_ok() {
+        collect([(Stream::Out, Box::new(stdout)), (Stream::Err, Box::new(stderr))], &mut collector);
+    }
+    drop(lifeline);
+    let status = child.wait().step("wait for the launcher")?;
+    sent.step("send the plan to the launcher")?;
+
+    if status.code() == Some(TIMED_OUT) {
+        return Ok(collector.finish(Exit::TimedOut, Vec::new()));
+    }
+    serde_json::from_str::<Result<(), Error>>(&first_line).step("read the launcher's answer")??;
+    Ok(match status.code() {
+        Some(OUT_OF_MEMORY) => collector.finish(Exit::Signal(SIGABRT), vec![Refusal::Memory]),
+        Some(TRAPPED) => collector.finish(Exit::Signal(SIGABRT), Vec::new()),
+        Some(code) => collector.finish(Exit::Code(code), Vec::new()),
+        #[cfg(unix)]
+        None => collector.finish(
+            Exit::Signal(std::os::unix::process::ExitStatusExt::signal(&status).unwrap_or(SIGABRT)),
+            Vec::new(),
+        ),
+        #[cfg(not(unix))]
+        None => collector.finish(Exit::Signal(SIGABRT), Vec::new()),
+    })
+}
+
+fn collect(sources: [(Stream, Box<dyn Read + Send>); 2], collector: &mut Collector) {
+    let (sender, receiver) = mpsc::sync_channel(4);
+    thread::scope(|scope| {
+        for ((stream, mut source), sender) in sources.into_iter().zip([sender.clone(), sender]) {
+            scope.spawn(move || {
+                let mut buffer = vec![0; 64 << 10];
+                while let Some(bytes) = source.read(&mut buffer).ok().and_then(|read| buffer.get(..read)) {
+                    if bytes.is_empty() || sender.send((stream, bytes.to_vec())).is_err() {
+                        break;
+                    }
+                }
+            });
+        }
+        for (stream, bytes) in receiver {
+            collector.add(stream, &bytes);
+        }
+    });
+}
+
+/// Each granted folder under its own path and the paths of its links, and the first folder as `.`.
+fn preopens(profile: &Profile, dir: &RunDir) -> Result<Vec<Preopen>, Error> {
+    let mut preopens = vec![Preopen { host: dir.scratch(), guest: dir.scratch(), writable: true }];
+    for (path, grant) in profile
+        .grants
+        .iter()
+        .filter(|(_, grant)| grant.access != Access::None && (grant.firm || grant.copy.is_some()))
+    {
+        let host = grant.copy.as_ref().unwrap_or(path);
+        if !host.is_dir() {
+            return Err(Error::CannotGrant {
+                path: path.clone(),
+                why: "WASI can be given only folders".into(),
+            });
+        }
+        let runs =
+            (grant.access == Access::Write).then_some(dir.parent()).filter(|runs| runs.starts_with(path));
+        if let Some(part) =
+            profile.holes(path, grant.access).chain(runs).next().filter(|_| grant.copy.is_none())
+        {
+            return Err(Error::CannotSubtract { tier: Tier::Wasi, grant: path.clone(), part: part.into() });
+        }
+        let names = [path].into_iter().chain(&grant.copy);
+        preopens.extend(names.map(|name| Preopen {
+            host: host.clone(),
+            guest: name.clone(),
+            writable: grant.access == Access::Write,
+        }));
+    }
+    let aliases =
+        profile.links.iter().filter_map(|link| Some((link.path.clone(), link.path.canonicalize().ok()?)));
+    for (guest, target) in aliases.chain([(".".into(), profile.cwd.clone())]) {
+        let within =
+            preopens.iter().filter_map(|preopen| Some((preopen, target.strip_prefix(&preopen.guest).ok()?)));
+        let deepest = within.min_by_key(|(_, rest)| rest.components().count());
+        let alias = deepest.map(|(preopen, rest)| Preopen {
+            host: preopen.host.join(rest),
+            guest,
+            writable: preopen.writable,
+        });
+        preopens.extend(alias.filter(|alias| alias.host.is_dir()));
+    }
+    // Modules written by hand take descriptor 3 for the working directory.
+    preopens.sort_by_key(|preopen| preopen.guest.is_absolute());
+    Ok(preopens)
+}

@@ -1,0 +1,47 @@
+//! What a command has to do with the skill that it is run for.
+
+use std::path::{Path, PathBuf};
+
+use super::interpreter::is_interpreter;
+use crate::base::files::{absolute, slashed};
+use crate::policy::Subject;
+
+pub(super) struct Command<'a> {
+    pub(super) subject: &'a Subject<'a>,
+    /// Where the caller's relative paths may start.
+    pub(super) folders: Vec<PathBuf>,
+}
+
+impl Command<'_> {
+    /// The path within the skill that a word of the command names, if it names one.
+    pub(super) fn path_in_skill(&self, word: &str) -> Option<String> {
+        let skill = self.subject.skill.folder;
+        let existing = self
+            .folders
+            .iter()
+            .map(|folder| folder.join(word))
+            .find(|path| word.contains('/') && path.symlink_metadata().is_ok());
+        // A skill's instructions say `scripts/x.py`, wherever the agent happens to be.
+        let is_script =
+            || word.trim_start_matches("./").starts_with("scripts/") && skill.canonical.join(word).exists();
+        let path = absolute(&existing.or_else(|| is_script().then(|| skill.canonical.join(word)))?).ok()?;
+        let within =
+            |path: &Path| skill.paths().find_map(|folder| path.strip_prefix(folder).ok()).map(slashed);
+        within(&path).or_else(|| within(&path.canonicalize().ok()?))
+    }
+
+    /// The script that the command plainly starts: its program, or an interpreter's first argument.
+    pub(super) fn started(&self, words: &[String]) -> Option<String> {
+        let (program, args) = words.split_first()?;
+        let name = program.rsplit('/').next().unwrap_or_default();
+        self.path_in_skill(program)
+            .or_else(|| self.path_in_skill(args.first().filter(|_| is_interpreter(name))?))
+    }
+
+    /// The scripts whose paths stand anywhere in it, as in `bash -c 'python scripts/x.py'`.
+    pub(super) fn mentioned(&self, words: &[String]) -> Vec<String> {
+        let mut scripts = self.subject.inspection.snapshot.paths_in("scripts");
+        scripts.retain(|script| words.iter().any(|word| word.contains(script)));
+        scripts
+    }
+}

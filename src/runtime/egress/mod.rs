@@ -1,0 +1,169 @@
+//! The proxy of one run. It is a script's only way to the network, and asks the gate about each connection.
+
+mod http;
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::net::{IpAddr, Shutdown, SocketAddr, TcpStream, ToSocketAddrs};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use crate::policy::{Confinement, Decision, Route};
+
+const MAX_OPEN: usize = 256;
+/// Each is an event in the trace.
+pub(super) const MAX_CONNECTIONS: usize = 10_000;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+
+pub(super) struct Egress {
+    confinement: Arc<Confinement>,
+    shared: Arc<Mutex<Shared>>,
+}
+
+#[derive(Default)]
+struct Shared {
+    accepted: usize,
+    /// The sockets of each open connection, so that the end of the run can shut them.
+    open: HashMap<usize, Vec<TcpStream>>,
+    log: Log,
+}
+
+#[derive(Default)]
+pub(super) struct Log {
+    pub(super) decisions: Vec<Decision>,
+    /// Whether a connection was turned away for being one too many.
+    pub(super) overflowed: bool,
+}
+
+fn lock(shared: &Mutex<Shared>) -> MutexGuard<'_, Shared> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Egress {
+    pub(super) fn new(confinement: Arc<Confinement>) -> Self {
+        Self { confinement, shared: Arc::default() }
+    }
+
+    /// Each connection gets a thread that nobody waits for, as a lookup cannot be interrupted.
+    pub(super) fn accept(&self, client: TcpStream) {
+        let mut shared = lock(&self.shared);
+        if shared.accepted == MAX_CONNECTIONS || shared.open.len() == MAX_OPEN {
+            shared.log.overflowed = true;
+            return;
+        }
+        shared.accepted += 1;
+        let connection = Connection {
+            id: shared.accepted,
+            confinement: self.confinement.clone(),
+            shared: self.shared.clone(),
+        };
+        shared.open.insert(connection.id, client.try_clone().into_iter().collect());
+        drop(shared);
+        // Without a thread, or after an error, the script sees its connection closed.
+        let _ = thread::Builder::new().spawn(move || connection.serve(client));
+    }
+
+    pub(super) fn finish(self) -> Log {
+        let mut shared = lock(&self.shared);
+        shared.open.drain().flat_map(|(_, sockets)| sockets).for_each(|socket| shut(&socket, Shutdown::Both));
+        std::mem::take(&mut shared.log)
+    }
+}
+
+struct Connection {
+    id: usize,
+    confinement: Arc<Confinement>,
+    shared: Arc<Mutex<Shared>>,
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        lock(&self.shared)
+            .open
+            .remove(&self.id)
+            .into_iter()
+            .flatten()
+            .for_each(|socket| shut(&socket, Shutdown::Both));
+    }
+}
+
+impl Connection {
+    fn serve(&self, client: TcpStream) -> io::Result<()> {
+        let mut from_client = io::BufReader::new(client.try_clone()?);
+        let request = match http::Request::read(&mut from_client) {
+            Ok(request) => request,
+            Err(why) => {
+                return http::refuse(&client, "400 Bad Request", &format!("cannot use this request: {why}"));
+            }
+        };
+        let ruling = self.confinement.connect(&request.endpoint, &resolve);
+        let denial = ruling.outcome.as_ref().err().map(|denial| (**denial).clone());
+        lock(&self.shared).log.decisions.extend(ruling.allowed.into_iter().chain(denial));
+        let route = match ruling.outcome {
+            Ok(permit) => permit.redeem(None).map_err(|problem| io::Error::other(problem.message))?,
+            // The remedy names files of the operator's, which are none of the script's business.
+            Err(denial) => {
+                return http::refuse(
+                    &client,
+                    "403 Forbidden",
+                    &format!("{} is not allowed ({})", denial.target, denial.code),
+                );
+            }
+        };
+        let server = match self.open(route) {
+            Ok(server) => server,
+            Err(error) => {
+                return http::refuse(
+                    &client,
+                    "502 Bad Gateway",
+                    &format!("cannot reach {}: {error}", request.endpoint),
+                );
+            }
+        };
+
+        let (mut to_server, mut to_client) = (&server, &client);
+        match &request.head {
+            Some(head) => to_server.write_all(head)?,
+            None => to_client.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n")?,
+        }
+        thread::scope(|scope| {
+            thread::Builder::new().spawn_scoped(scope, || {
+                // A server that has heard enough may close early, and its answer still counts.
+                let _ = request.copy_body(&mut from_client, &mut to_server);
+                if request.head.is_none() {
+                    shut(&server, Shutdown::Write);
+                }
+            })?;
+            let copied = http::copy_response(&server, &mut to_client, request.head.is_some());
+            shut(&client, Shutdown::Both);
+            copied
+        })
+    }
+
+    fn open(&self, route: Route) -> io::Result<TcpStream> {
+        let mut result = Err(io::ErrorKind::NotFound.into());
+        for address in route? {
+            // No connection is begun for a run that has ended.
+            if result.is_err() && lock(&self.shared).open.contains_key(&self.id) {
+                result = TcpStream::connect_timeout(&address, CONNECT_TIMEOUT);
+            }
+        }
+        let server = result?;
+        lock(&self.shared)
+            .open
+            .get_mut(&self.id)
+            .ok_or(io::ErrorKind::ConnectionAborted)?
+            .push(server.try_clone()?);
+        server.set_nodelay(true).map(|()| server)
+    }
+}
+
+fn resolve(name: &str) -> io::Result<Vec<IpAddr>> {
+    Ok((name, 0).to_socket_addrs()?.map(|address: SocketAddr| address.ip()).collect())
+}
+
+/// It fails only for a socket that is shut already.
+fn shut(socket: &TcpStream, how: Shutdown) {
+    let _ = socket.shutdown(how);
+}

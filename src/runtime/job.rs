@@ -1,0 +1,333 @@
+//! Turns a permit into a sandbox profile.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use skillbridge_sandbox::{Access, PROXY, Profile, Resolved, RunDir, Tier, resolve};
+
+use super::command::Command;
+use super::denials::Background;
+use super::interpreter::Interpreter;
+use super::state::State;
+use super::workspace::{Kind, Scope, Survey};
+use super::{Error, Toolchain, stage};
+use crate::base::problem::Problem;
+use crate::policy::{Confinement, Decision, Permit, Run, Subject, Watch};
+use crate::skill::{File, Snapshot, changed, is_template};
+
+/// What a run takes place in.
+pub(super) struct Setting<'a> {
+    pub(super) state: &'a State,
+    pub(super) workspace: Option<&'a Path>,
+    pub(super) skill: Option<&'a Command<'a>>,
+    /// Whether the permit's script is the program. Otherwise its first argument is.
+    pub(super) is_script: bool,
+}
+
+/// A run that is allowed and ready to start.
+pub(super) struct Job {
+    pub(super) profile: Profile,
+    pub(super) dir: RunDir,
+    pub(super) confinement: Arc<Confinement>,
+    pub(super) survey: Survey,
+    pub(super) background: Background,
+    pub(super) watches: Vec<Watch>,
+}
+
+impl Job {
+    pub(super) fn prepare(permit: Permit<Run>, setting: &Setting) -> Result<Self, Error> {
+        let subject = setting.skill.map(|skill| skill.subject);
+        let run = permit.redeem(subject.map(|subject| &subject.inspection.snapshot)).map_err(Error::Skill)?;
+        let writable = run.paths.iter().filter(|right| right.access == Access::Write);
+        let writable: Vec<&Path> = writable.map(|right| &*right.path.canonical).collect();
+        let dir = RunDir::create(&writable).map_err(|error| Error::sandbox(&error))?;
+
+        let mut profile = Profile::new(run.tier, "", dir.scratch());
+        profile.limits = run.limits;
+        let mut background = Background::default();
+        for right in &run.paths {
+            profile.grant(right.path.clone(), right.access);
+            background
+                .limited
+                .extend(right.limited_by.clone().map(|why| (right.path.canonical.clone(), why)));
+        }
+        let decided = profile.grants.keys().cloned().collect();
+        let mut builder =
+            Builder { run: &run, setting, profile, background, skill_dir: None, in_use: Vec::new() };
+        subject.map(|subject| builder.add_skill(subject, &dir)).transpose()?;
+        builder.choose_folder()?;
+        builder.add_program()?;
+        builder.add_environment(&dir);
+
+        let writable = writable.into_iter().map(Path::to_owned).collect();
+        let (survey, watches) = builder.protect(Scope {
+            writable,
+            decided,
+            is_enforced: run.tier == Tier::Namespaces,
+            ..Scope::default()
+        })?;
+        let Builder { profile, background, .. } = builder;
+        Ok(Self { profile, dir, confinement: run.confinement, survey, background, watches })
+    }
+}
+
+struct Builder<'a> {
+    run: &'a Run,
+    setting: &'a Setting<'a>,
+    profile: Profile,
+    background: Background,
+    /// Where the script finds its skill.
+    skill_dir: Option<PathBuf>,
+    /// The interpreters' folders, which also run outside the sandbox.
+    in_use: Vec<PathBuf>,
+}
+
+impl Builder<'_> {
+    /// The copy takes the place of the real folder, so a workspace that holds the skill shows the
+    /// script no more of it.
+    fn add_skill(&mut self, subject: &Subject, dir: &RunDir) -> Result<(), Error> {
+        let (folder, snapshot) = (subject.skill.folder, &subject.inspection.snapshot);
+        for right in &self.run.paths {
+            refuse_within_skill(&right.path.canonical, right.access, &folder.canonical)?;
+        }
+        let real = |file: &File| folder.canonical.join(file.path.as_path());
+        let is_hidden = |file: &&File| {
+            self.run.paths.iter().any(|right| {
+                right.path.canonical.starts_with(&folder.canonical)
+                    && right.access == Access::None
+                    && real(file).starts_with(&right.path.canonical)
+            })
+        };
+        let files: Vec<&File> = self.run.files.iter().filter(|file| !is_hidden(file)).collect();
+        let copy = dir.path().join("skill").join(folder.canonical.file_name().unwrap_or("skill".as_ref()));
+        stage::copy(snapshot, &files, &copy)?;
+
+        // Without mounts the real files stay within reach of a wider grant, so the tier must be told of them.
+        let withheld =
+            snapshot.files().filter(|file| files.binary_search_by(|kept| kept.path.cmp(&file.path)).is_err());
+        let withheld: Vec<&File> = withheld.collect();
+        for file in withheld.iter().filter(|file| !(file.sensitive && is_template(file.path.as_str()))) {
+            self.profile.grant(
+                resolve(&real(file)).map_err(|error| Error::Skill(changed(file.path.as_str(), &error)))?,
+                Access::None,
+            );
+        }
+        self.background.withheld = withheld.into_iter().map(real).collect();
+
+        let found = resolve(&folder.path).ok().filter(|found| found.canonical == folder.canonical);
+        self.profile.substitute(
+            found.ok_or_else(|| Error::Skill(changed("the skill's folder", &"it has moved")))?,
+            copy.clone(),
+        );
+        // Where the copy can be mounted, paths in the script's output are those that the user knows.
+        self.skill_dir =
+            Some(if self.run.tier == Tier::Namespaces { folder.canonical.clone() } else { copy.clone() });
+        self.background.skill = Some((folder.canonical.clone(), copy));
+        Ok(())
+    }
+
+    fn script(&self) -> Option<(&File, PathBuf)> {
+        let script = self.run.script.as_ref().filter(|_| self.setting.is_script)?;
+        Some((script, self.skill_dir.as_ref()?.join(script.path.as_path())))
+    }
+
+    fn choose_folder(&mut self) -> Result<(), Error> {
+        let beside_script = self.script().and_then(|(_, path)| Some(path.parent()?.to_owned()));
+        let callers = || std::env::current_dir().ok().filter(|cwd| self.profile.access(cwd) != Access::None);
+        let workspace = self.setting.workspace.map(workspace_folder).transpose()?;
+        if let Some(cwd) = workspace.or(beside_script).or(self.skill_dir.clone()).or_else(callers) {
+            self.profile.cwd = cwd;
+        }
+        Ok(())
+    }
+
+    fn add_program(&mut self) -> Result<(), Error> {
+        let mut words = self.run.args.iter();
+        if let Some((_, module)) = self.script().filter(|_| self.run.tier == Tier::Wasi) {
+            (self.profile.program, self.profile.args) = (module, words.map(OsString::from).collect());
+            return Ok(());
+        }
+        let toolchain = Toolchain::find();
+        let snapshot = self.setting.skill.map(|skill| &skill.subject.inspection.snapshot);
+        let source =
+            self.run.script.as_ref().zip(snapshot).map(|(script, snapshot)| snapshot.reader()?.read(script));
+        let source = source.transpose().map_err(Error::Skill)?.unwrap_or_default();
+        let (chosen, rest): (_, Vec<OsString>) = match self.script() {
+            Some((script, path)) => (
+                toolchain.interpreter_for(script, &source),
+                [path.into()].into_iter().chain(words.map(OsString::from)).collect(),
+            ),
+            None => (
+                toolchain.program(words.next().map_or("", String::as_str), &self.profile.cwd),
+                words.map(|word| self.lead_to_copy(word)).collect(),
+            ),
+        };
+        let chosen = chosen.map_err(Error::Start)?;
+        self.profile.args = chosen.options.iter().map(OsString::from).chain(rest).collect();
+        self.profile.program.clone_from(&chosen.program);
+        self.profile.env.extend(toolchain.environment(&chosen));
+        if let (Some(snapshot), Some(skill_dir)) = (snapshot, &self.skill_dir)
+            && imports_from_skill_folder(&source, snapshot)
+        {
+            self.profile.env.insert("PYTHONPATH".into(), skill_dir.into());
+        }
+        if self.is_in_skill(&chosen.program) {
+            let message = format!(
+                "{} lies inside the skill, of which a script sees only a scanned copy",
+                chosen.program.display()
+            );
+            return Err(Error::Start(Problem::new(
+                "script.no_interpreter",
+                message,
+                "keep the environment outside the skill's folder",
+            )));
+        }
+        // Only the one that is needed can stop the run.
+        self.provide(&chosen).map_err(Error::Denied)?;
+        toolchain.with(&chosen).for_each(|other| drop(self.provide(other)));
+        Ok(())
+    }
+
+    fn lead_to_copy(&self, word: &str) -> OsString {
+        let within =
+            self.setting.skill.and_then(|skill| skill.path_in_skill(word)).zip(self.skill_dir.as_ref());
+        within.map_or_else(|| word.into(), |(path, skill_dir)| skill_dir.join(path).into())
+    }
+
+    fn is_in_skill(&self, path: &Path) -> bool {
+        self.setting
+            .skill
+            .is_some_and(|skill| skill.subject.skill.folder.paths().any(|folder| path.starts_with(folder)))
+    }
+
+    fn provide(&mut self, interpreter: &Interpreter) -> Result<(), Box<Decision>> {
+        self.profile.links.extend(interpreter.links.iter().cloned());
+        self.in_use.extend(interpreter.environment().and_then(|folder| folder.canonicalize().ok()));
+        for part in &interpreter.readable {
+            let path = &part.canonical;
+            if self.is_in_skill(path) || self.in_use.contains(path) {
+                continue;
+            }
+            self.in_use.push(path.clone());
+            if self.profile.access(path) != Access::None {
+                self.profile.links.extend(part.links.iter().cloned());
+            } else {
+                self.run.confinement.provide(path)?;
+                self.profile.grant(part.clone(), Access::Read);
+            }
+        }
+        Ok(())
+    }
+
+    fn add_environment(&mut self, dir: &RunDir) {
+        let env = &mut self.profile.env;
+        let scratch = dir.scratch().into_os_string();
+        let defaults = [
+            ("HOME", scratch.clone()),
+            ("TMPDIR", scratch),
+            ("USER", "sandbox".into()),
+            ("LANG", "C.UTF-8".into()),
+        ];
+        env.extend(defaults.map(|(name, value)| (name.to_owned(), value)));
+        env.extend(
+            self.run.variables.iter().filter_map(|name| Some((name.clone(), std::env::var_os(name)?))),
+        );
+        env.extend(self.skill_dir.clone().map(|folder| ("SKILL_DIR".into(), folder.into())));
+        if self.run.tier == Tier::Wasi {
+            return;
+        }
+        // Even with no host granted: the proxy is how a refused host gets its name in the result.
+        let proxy = OsString::from(format!("http://{PROXY}"));
+        env.extend(
+            ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"]
+                .map(|name| (name.to_owned(), proxy.clone())),
+        );
+        // `localhost` is the script's own, unless policy means the machine's by it.
+        let own = if self.run.tier == Tier::Namespaces && !self.run.confinement.names_loopback() {
+            "localhost,127.0.0.1,::1"
+        } else {
+            ""
+        };
+        for name in ["NO_PROXY", "no_proxy"] {
+            env.remove(name);
+            env.extend((!own.is_empty()).then(|| (name.to_owned(), own.into())));
+        }
+        env.extend(self.run.confinement.names_a_host().then(|| ("NODE_USE_ENV_PROXY".into(), "1".into())));
+    }
+
+    /// Keeps the script from what could lead out of its writable grants, as far as the tier can.
+    fn protect(&mut self, mut scope: Scope) -> Result<(Survey, Vec<Watch>), Error> {
+        let mut watches = Vec::new();
+        if !scope.writable.is_empty() {
+            let state = self.setting.state;
+            scope.also.extend(state.catalog.roots.iter().map(|root| root.canonical.clone()));
+            scope.also.extend(state.catalog.entries.iter().map(|entry| entry.folder.canonical.clone()));
+            scope.also.append(&mut self.in_use);
+            for layer in state.stack.layers() {
+                let files: Vec<_> = layer.files.iter().filter_map(|file| file.canonicalize().ok()).collect();
+                let is_exposed = files
+                    .iter()
+                    .chain([&layer.folder])
+                    .any(|path| self.profile.access(path) == Access::Write);
+                if let Some(named) = layer.named.as_ref().filter(|_| is_exposed) {
+                    watches.push(Watch::begin(layer, named).map_err(Error::Policy)?);
+                    scope.policy_folders.push(layer.folder.clone());
+                }
+                scope.also.extend(files);
+            }
+        }
+        let survey = Survey::take(scope);
+        for (path, kind) in survey.found() {
+            // For a link, the survey has listed the target too if that is in a writable grant.
+            let Ok(Resolved { canonical, links, .. }) = resolve(path) else { continue };
+            self.profile.links.extend(links);
+            let needed = if kind == Kind::Sensitive { Access::Read } else { Access::Write };
+            if canonical == path
+                && !self.is_in_skill(path)
+                && self.profile.access(path) >= needed
+                && let Ok(resolved) = resolve(path)
+            {
+                let right = self.run.confinement.guard(resolved, kind == Kind::Sensitive);
+                self.background.limited.extend(right.limited_by.map(|why| (canonical, why)));
+                self.profile.guard(right.path, right.access);
+            }
+        }
+        Ok((survey, watches))
+    }
+}
+
+/// `from scripts.util import x` is written for `python -m`, started in the skill's folder.
+fn imports_from_skill_folder(source: &[u8], snapshot: &Snapshot) -> bool {
+    let source = String::from_utf8_lossy(source);
+    let imported =
+        source.lines().filter_map(|line| line.strip_prefix("from ").or(line.strip_prefix("import ")));
+    let mut packages = imported.filter_map(|rest| rest.split(['.', ' ']).next());
+    packages.any(|package| snapshot.paths().any(|path| path.is_in(package) && path.extension() == "py"))
+}
+
+fn workspace_folder(workspace: &Path) -> Result<PathBuf, Error> {
+    workspace.canonicalize().ok().filter(|folder| folder.is_dir()).ok_or_else(|| {
+        let message = format!("--workspace: {} is not a folder", workspace.display());
+        Error::Usage(Problem::new(
+            "grant.invalid",
+            message,
+            "name a folder, or grant one file with --allow-write",
+        ))
+    })
+}
+
+/// Such a grant would put live bytes in the place of those that were scanned.
+fn refuse_within_skill(path: &Path, access: Access, skill_dir: &Path) -> Result<(), Error> {
+    if !path.starts_with(skill_dir) || access == Access::None || (access == Access::Read && path == skill_dir)
+    {
+        return Ok(());
+    }
+    let message =
+        format!("cannot grant {}: a script sees its own skill only as a read-only copy", path.display());
+    Err(Error::Usage(Problem::new(
+        "grant.invalid",
+        message,
+        "keep the script's input and output outside the skill's folder",
+    )))
+}

@@ -1,0 +1,62 @@
+//! What a caller brings to a run.
+
+use std::io::PipeReader;
+use std::time::Duration;
+
+use skillbridge_sandbox::Stream;
+
+use super::Error;
+
+/// Linux takes 128 KiB an argument, and usually 2 MiB in all.
+const MAX_ARG_BYTES: usize = (128 << 10) - 1;
+const MAX_ARGS_BYTES: usize = 1 << 20;
+
+/// What a caller may choose about one run. None of it can grant anything.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct RunOptions {
+    pub(super) args: Vec<String>,
+    pub(super) timeout: Option<Duration>,
+}
+
+impl RunOptions {
+    /// No arguments, and the operator's timeout.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds arguments. The script gets them literally; no shell sees them.
+    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    /// Shortens the time that the script may run. It cannot lengthen it.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
+        self
+    }
+
+    pub(super) fn checked(self) -> Result<Self, Error> {
+        let remedy = "pass such data in a file of the workspace";
+        // Each argument also costs a pointer and a terminator.
+        let total: usize = self.args.iter().map(|arg| arg.len() + 9).sum();
+        if self.args.iter().any(|arg| arg.contains('\0')) {
+            Err(Error::usage("an argument contains a NUL byte", remedy))
+        } else if total > MAX_ARGS_BYTES || self.args.iter().any(|arg| arg.len() > MAX_ARG_BYTES) {
+            Err(Error::usage("an argument is longer than 128 KiB, or all together longer than 1 MiB", remedy))
+        } else {
+            Ok(self)
+        }
+    }
+}
+
+/// Connects a run to its caller while it lasts, in place of empty input and captured output.
+pub(crate) struct Streams<'a> {
+    pub(crate) stdin: Option<PipeReader>,
+    /// Gets the output as it comes, with secrets redacted.
+    pub(crate) output: Option<Sink<'a>>,
+}
+
+/// Returns whether anyone still reads the stream.
+pub(super) type Sink<'a> = &'a mut dyn FnMut(Stream, &[u8]) -> bool;

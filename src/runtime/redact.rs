@@ -1,0 +1,212 @@
+//! Takes secrets out of what a script prints. This stops accidents: a script that means to leak
+//! can always invent an encoding.
+
+use std::ffi::OsStr;
+
+use base64::Engine;
+use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD};
+
+/// Encodings of anything shorter turn up by chance.
+const MIN_ENCODED_BYTES: usize = 6;
+
+/// One way of writing one secret, in lower case and without line breaks.
+struct Form {
+    bytes: Vec<u8>,
+    replacement: String,
+}
+
+pub(super) struct Redactor {
+    /// The longest first, so that a secret that starts with another is taken whole.
+    forms: Vec<Form>,
+    can_start: [bool; 256],
+}
+
+enum Match {
+    /// With its length in the text.
+    Whole(usize),
+    /// The text ends while it still matches.
+    Unfinished,
+    No,
+}
+
+impl Redactor {
+    pub(super) fn new<'a>(secrets: impl IntoIterator<Item = (&'a str, impl AsRef<OsStr>)>) -> Self {
+        let mut forms = Vec::new();
+        for (name, value) in secrets {
+            let value = value.as_ref().as_encoded_bytes().trim_ascii();
+            let encoded = if value.len() < MIN_ENCODED_BYTES { Vec::new() } else { encodings(value) };
+            for form in encoded.iter().map(String::as_bytes).chain([value]) {
+                let bytes: Vec<u8> =
+                    form.iter().filter(|byte| !b"\r\n".contains(byte)).map(u8::to_ascii_lowercase).collect();
+                forms.extend(
+                    (!bytes.is_empty()).then(|| Form { bytes, replacement: format!("[REDACTED:{name}]") }),
+                );
+            }
+        }
+        forms.sort_by_key(|form| std::cmp::Reverse(form.bytes.len()));
+        let starts = |byte: u8| {
+            forms
+                .iter()
+                .any(|form| b"%\\".contains(&byte) || form.bytes.first() == Some(&byte.to_ascii_lowercase()))
+        };
+        Self { can_start: std::array::from_fn(|byte| starts(byte as u8)), forms }
+    }
+
+    pub(super) fn text(&self, text: &mut String) {
+        if !self.forms.is_empty() {
+            *text = String::from_utf8_lossy(&self.redact(text.as_bytes(), true).0).into_owned();
+        }
+    }
+
+    /// The redacted bytes, and the end that was held back as it may be the start of a secret.
+    /// With `is_end`, nothing is.
+    pub(super) fn redact<'a>(&self, mut rest: &'a [u8], is_end: bool) -> (Vec<u8>, &'a [u8]) {
+        let mut clean = Vec::with_capacity(rest.len());
+        while let Some((&byte, after)) = rest.split_first() {
+            let forms =
+                self.forms.iter().take_while(|_| self.can_start.get(usize::from(byte)) == Some(&true));
+            let mut matches = forms.map(|form| (form, match_at(&form.bytes, rest)));
+            match matches.find(|(_, found)| {
+                matches!(found, Match::Whole(_)) || (!is_end && matches!(found, Match::Unfinished))
+            }) {
+                Some((form, Match::Whole(length))) => {
+                    clean.extend(form.replacement.as_bytes());
+                    rest = rest.get(length..).unwrap_or_default();
+                }
+                Some(_) => break,
+                None => {
+                    clean.push(byte);
+                    rest = after;
+                }
+            }
+        }
+        (clean, rest)
+    }
+}
+
+/// Hexadecimal, and base64 as it is alone and at each place that it can have within longer data.
+fn encodings(value: &[u8]) -> Vec<String> {
+    let mut forms = vec![value.iter().map(|byte| format!("{byte:02x}")).collect()];
+    for engine in [&BASE64_STANDARD_NO_PAD, &BASE64_URL_SAFE_NO_PAD] {
+        forms.push(engine.encode(value));
+        for before in 0..3 {
+            // The characters at either end also depend on the neighbouring bytes.
+            let encoded = engine.encode([vec![0; before].as_slice(), value].concat());
+            forms.extend(
+                encoded.get((before * 8).div_ceil(6)..(before + value.len()) * 8 / 6).map(str::to_owned),
+            );
+        }
+    }
+    forms.sort();
+    forms.dedup();
+    forms
+}
+
+/// Sees through case, wrapped lines, URL encoding and the backslashes of quoted strings.
+fn match_at(form: &[u8], text: &[u8]) -> Match {
+    let hex = |digit: u8| char::from(digit).to_digit(16);
+    let mut rest = text;
+    for (index, &wanted) in form.iter().enumerate() {
+        // A wrapped line has one break, and a quoted one has it as `\n`.
+        for _ in 0..if index == 0 { 0 } else { 2 } {
+            match rest {
+                [b'\r' | b'\n', after @ ..] => rest = after,
+                [b'\\', b'n' | b'r', after @ ..] | [b'%', b'0', b'A' | b'a' | b'D' | b'd', after @ ..]
+                    if wanted != b'\\' && wanted != b'%' =>
+                {
+                    rest = after
+                }
+                _ => break,
+            }
+        }
+        rest = match rest {
+            [b'%', high, low, after @ ..]
+                if hex(*high)
+                    .zip(hex(*low))
+                    .is_some_and(|(high, low)| ((high * 16 + low) as u8).to_ascii_lowercase() == wanted) =>
+            {
+                after
+            }
+            [b'\\', byte, after @ ..] if *byte == wanted && wanted.is_ascii_punctuation() => after,
+            [] | [b'%' | b'\\'] | [b'%', _] => match rest {
+                [byte, after @ ..] if *byte == wanted && index + 1 == form.len() => after,
+                _ => return Match::Unfinished,
+            },
+            [byte, after @ ..] if byte.to_ascii_lowercase() == wanted || (*byte, wanted) == (b'+', b' ') => {
+                after
+            }
+            _ => return Match::No,
+        };
+    }
+    Match::Whole(text.len() - rest.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use base64::prelude::BASE64_STANDARD;
+
+    use super::*;
+
+    const SECRET: &str = "fake Secret/+\"key\"?&100%sure-0123456789-0123456789-0123456789";
+
+    fn redacted(text: &str) -> String {
+        let mut text = text.to_owned();
+        Redactor::new([("KEY", SECRET), ("EMPTY", "")]).text(&mut text);
+        text
+    }
+
+    fn written_forms() -> Vec<String> {
+        let url = |space: &str| {
+            SECRET
+                .bytes()
+                .map(|b| match b {
+                    b' ' => space.into(),
+                    b if b.is_ascii_alphanumeric() || b == b'-' => char::from(b).to_string(),
+                    b => format!("%{b:02X}"),
+                })
+                .collect()
+        };
+        let hex: String = SECRET.bytes().map(|byte| format!("{byte:02X}")).collect();
+        let base64 = BASE64_STANDARD_NO_PAD.encode(SECRET);
+        let wrapped = format!("{}\r\n{}", base64.split_at(76).0, base64.split_at(76).1);
+        vec![
+            SECRET.into(),
+            SECRET.replace('"', "\\\""),
+            url("%20"),
+            url("+"),
+            hex.to_lowercase(),
+            hex,
+            wrapped,
+            base64,
+            BASE64_URL_SAFE_NO_PAD.encode(SECRET),
+        ]
+    }
+
+    #[test]
+    fn each_form_is_redacted_and_nothing_else() {
+        for form in written_forms() {
+            assert_eq!(redacted(&format!("a {form} b")), "a [REDACTED:KEY] b", "{form}");
+        }
+        for prefix in ["", "u:", "us:", "user:"] {
+            let clean = redacted(&BASE64_STANDARD.encode(format!("{prefix}{SECRET}\n")));
+            assert!(clean.contains("[REDACTED:KEY]") && clean.len() < 32, "{clean}");
+        }
+        assert_eq!(redacted("fake Secret, 100% \\ fake"), "fake Secret, 100% \\ fake");
+    }
+
+    #[test]
+    fn a_secret_is_found_wherever_a_stream_is_cut() {
+        let redactor = Redactor::new([("KEY", SECRET)]);
+        for text in written_forms().into_iter().map(|form| format!("a {form} b")) {
+            for cut in 0..text.len() {
+                let (first, second) = text.as_bytes().split_at(cut);
+                let (start, held) = redactor.redact(first, false);
+                assert_eq!(
+                    [start, redactor.redact(&[held, second].concat(), true).0].concat(),
+                    b"a [REDACTED:KEY] b",
+                    "{text} at {cut}"
+                );
+            }
+        }
+    }
+}

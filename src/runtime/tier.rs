@@ -1,0 +1,54 @@
+//! Which native tier this machine gives.
+
+use std::sync::OnceLock;
+
+use skillbridge_sandbox::{Sandbox, Tier};
+
+use super::Error;
+
+#[derive(Debug, Default)]
+pub(crate) struct Tiers {
+    /// The operator's choice.
+    forced: Option<Tier>,
+    probed: OnceLock<Tier>,
+}
+
+impl Tiers {
+    pub(crate) fn from_environment() -> Result<Self, Error> {
+        let forced = variable("SKILLBRIDGE_SANDBOX", "`landlock` or `namespaces`", Tier::native)?;
+        Ok(Self { forced, probed: OnceLock::new() })
+    }
+
+    /// The strongest tier whose whole set-up works. If none does, the run itself says why.
+    pub(crate) fn native(&self, sandbox: &Sandbox) -> Tier {
+        if let Some(known) = self.forced.or(self.probed.get().copied()) {
+            return known;
+        }
+        // Only a refusal of namespaces is a reason to settle for less. A passing fault, such as a
+        // full disk, must not weaken every later run.
+        match sandbox.probe(Tier::Namespaces) {
+            Ok(()) => *self.probed.get_or_init(|| Tier::Namespaces),
+            Err(skillbridge_sandbox::Error::Namespaces { .. }) => *self.probed.get_or_init(|| Tier::Landlock),
+            Err(_) => Tier::Namespaces,
+        }
+    }
+}
+
+/// Lets an operator, and the tests, see how an older kernel behaves.
+pub(crate) fn capped(sandbox: Sandbox) -> Result<Sandbox, Error> {
+    let cap = variable("SKILLBRIDGE_LANDLOCK_ABI", "a number", |text| text.parse().ok())?;
+    Ok(cap.into_iter().fold(sandbox, Sandbox::with_landlock_abi_at_most))
+}
+
+fn variable<T>(name: &str, expected: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>, Error> {
+    let read = |value: std::ffi::OsString| {
+        let invalid = || {
+            Error::usage(
+                format!("{name} is `{}`, but must be {expected}", value.display()),
+                "correct it or unset it",
+            )
+        };
+        value.to_str().and_then(|text| parse(text.trim())).ok_or_else(invalid)
+    };
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(read).transpose()
+}
