@@ -77,10 +77,15 @@ impl Sandbox {
     ///
     /// An error means that the program did not start. There is no unconfined fallback.
     pub fn run(&self, profile: &Profile, dir: RunDir, io: Io) -> Result<Outcome, Error> {
+        // With namespaces it is a mount of its own.
+        if profile.tier != Tier::Namespaces {
+            std::fs::create_dir(dir.scratch())
+                .map_err(|error| Error::setup("make the scratch folder", error))?;
+        }
         match profile.tier {
             Tier::Wasi => wasi::run(&self.launcher()?, profile, &dir, io),
             Tier::Landlock | Tier::Namespaces => {
-                native::run(&self.launcher()?, self.landlock_abi(), profile, &dir, io)
+                native::run(&self.launcher()?, self.landlock_abi(), profile, dir, io)
             }
         }
     }

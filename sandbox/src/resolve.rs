@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 /// The kernel's own bound on links in one lookup.
 const MAX_LINKS: usize = 40;
+/// Names looked up for one path. Links can multiply them, and each lookup starts from the top.
+const MAX_STEPS: usize = 256;
 
 /// A symbolic link that a lookup followed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,17 +43,25 @@ pub fn resolve_so_far(path: &Path) -> io::Result<Resolved> {
 
 fn start(path: &Path, may_be_missing: bool) -> io::Result<Resolved> {
     let mut resolved = Resolved { canonical: PathBuf::new(), links: Vec::new() };
-    follow(&std::path::absolute(path)?, may_be_missing, &mut resolved)?;
+    follow(&std::path::absolute(path)?, may_be_missing, &mut { MAX_STEPS }, &mut resolved)?;
     Ok(resolved)
 }
 
-fn follow(path: &Path, may_be_missing: bool, so_far: &mut Resolved) -> io::Result<()> {
+fn follow(
+    path: &Path,
+    may_be_missing: bool,
+    steps_left: &mut usize,
+    so_far: &mut Resolved,
+) -> io::Result<()> {
     for component in path.components() {
         match component {
             Component::CurDir => {}
             Component::ParentDir => drop(so_far.canonical.pop()),
             Component::Prefix(_) | Component::RootDir => so_far.canonical.push(component),
             Component::Normal(name) => {
+                *steps_left = steps_left
+                    .checked_sub(1)
+                    .ok_or_else(|| io::Error::other("too many folders on the way"))?;
                 let next = so_far.canonical.join(name);
                 let is_link = match fs::symlink_metadata(&next) {
                     Err(_) if may_be_missing => false,
@@ -66,7 +76,7 @@ fn follow(path: &Path, may_be_missing: bool, so_far: &mut Resolved) -> io::Resul
                 }
                 let target = fs::read_link(&next)?;
                 so_far.links.push(Link { path: next, target: target.clone() });
-                follow(&target, may_be_missing, so_far)?;
+                follow(&target, may_be_missing, steps_left, so_far)?;
             }
         }
     }

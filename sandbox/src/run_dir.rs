@@ -26,9 +26,7 @@ impl RunDir {
         )?;
 
         let making = format!("make a folder in {}", runs.display());
-        let dir = Self(tempfile::Builder::new().prefix("run-").tempdir_in(&runs).step(&making)?.keep());
-        fs::create_dir(dir.scratch()).step(&making)?;
-        Ok(dir)
+        Ok(Self(tempfile::Builder::new().prefix("run-").tempdir_in(&runs).step(making)?.keep()))
     }
 
     /// The folder's canonical path.
@@ -36,7 +34,7 @@ impl RunDir {
         &self.0
     }
 
-    /// The folder that the program may always write to.
+    /// The folder that the program may always write to. It exists while the program runs.
     pub fn scratch(&self) -> PathBuf {
         self.0.join("scratch")
     }
@@ -49,39 +47,55 @@ impl RunDir {
 
 impl Drop for RunDir {
     fn drop(&mut self) {
-        // Usually the launcher has removed it. What is left is in a private temporary folder.
+        // The launcher tries too. What is left is in a private temporary folder.
         let _ = remove(&self.0);
     }
 }
 
 /// Removes a run's folder once its processes have gone. A program may have taken away its own
 /// permissions, or nested folders deeper than a path or a stack can follow, so each folder is
-/// opened up, and those in it are moved to the top instead of being entered.
-pub(crate) fn remove(top: &Path) -> io::Result<()> {
-    let mut pending = vec![top.to_owned()];
+/// opened up, and those in it are moved to the top instead of being entered. Each is held by a
+/// descriptor, so that not even a process that lives on could lead this through a link.
+#[cfg(target_os = "linux")]
+pub(crate) fn remove(run: &Path) -> io::Result<()> {
+    use std::os::fd::AsRawFd;
+    use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+
+    let hold = |path: &Path| {
+        let folder = fs::File::options()
+            .read(true)
+            .custom_flags(libc::O_PATH | libc::O_DIRECTORY | libc::O_NOFOLLOW)
+            .open(path)?;
+        let held = PathBuf::from(format!("/proc/self/fd/{}", folder.as_raw_fd()));
+        fs::set_permissions(&held, fs::Permissions::from_mode(0o700))?;
+        io::Result::Ok((folder, held))
+    };
+    let (_top, top) = hold(run)?;
+    let mut pending: Vec<PathBuf> =
+        fs::read_dir(&top)?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
     let mut moved = 0u64;
-    while let Some(folder) = pending.pop() {
+    while let Some(path) = pending.pop() {
+        if fs::remove_file(&path).is_ok() {
+            continue;
+        }
+        let (_folder, folder) = hold(&path)?;
         for entry in fs::read_dir(&folder)?.collect::<io::Result<Vec<_>>>()? {
-            let mut path = entry.path();
-            if !entry.file_type()?.is_dir() {
-                fs::remove_file(path)?;
-                continue;
-            }
-            #[cfg(unix)]
-            fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
-            if folder != top {
+            if fs::remove_file(entry.path()).is_err() {
                 moved += 1;
                 let higher = top.join(format!("moved-{moved}"));
-                fs::rename(&path, &higher)?;
-                path = higher;
+                hold(&entry.path()).and_then(|_| fs::rename(entry.path(), &higher))?;
+                pending.push(higher);
             }
-            pending.push(path);
         }
-        if folder != top {
-            fs::remove_dir(folder)?;
-        }
+        fs::remove_dir(path)?;
     }
-    fs::remove_dir(top)
+    fs::remove_dir(run)
+}
+
+/// Only WebAssembly runs here, and it cannot change permissions.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn remove(run: &Path) -> io::Result<()> {
+    fs::remove_dir_all(run)
 }
 
 /// All of a user's runs share one parent, so that hiding it hides each from the others.

@@ -10,6 +10,6 @@ pub(crate) fn landlock_abi() -> u32 {
     0
 }
 
-pub(crate) fn run(_: &Path, _: u32, _: &Profile, _: &RunDir, _: Io) -> Result<Outcome, Error> {
+pub(crate) fn run(_: &Path, _: u32, _: &Profile, _: RunDir, _: Io) -> Result<Outcome, Error> {
     Err(Error::UnsupportedSystem)
 }

@@ -165,6 +165,10 @@ impl Gate {
         self.policies.get_or_init(assemble).as_ref()
     }
 
+    pub(crate) fn has_own_policies(&self) -> bool {
+        self.own_policies().next().is_some()
+    }
+
     /// The layers' Cedar policies, without the permits of those that are not approved.
     fn own_policies(&self) -> impl Iterator<Item = &Written> {
         let layers = self.layers.iter().map(|(layer, _)| layer);

@@ -186,7 +186,7 @@ impl Confinement {
             let mut by_name = ask(None);
             if by_name.code == NOT_PERMITTED {
                 by_name.remedy = Some(format!(
-                    "pass --allow-host {}, or add it to the skill's `hosts`",
+                    "pass --allow-host {}, or add it to a skill's `hosts`",
                     shell_word(&target)
                 ));
             }

@@ -117,12 +117,19 @@ impl Gate {
                     allowed,
                 )?;
             }
+            let is_free_command = scripts.iter().any(|script| subject.is_skill_md(script));
             let mut files = Vec::new();
             for file in subject.inspection.snapshot.files() {
                 let copying = Circumstances { for_script: true, ..running.clone() };
                 let decision = self.ask_about_file(caller, subject, file, Action::ReadResource, copying);
+                // A free command can start a script in ways that no reading of its words would find.
+                let is_forbidden_script = || {
+                    let as_script = Circumstances { granted: true, ..running.clone() };
+                    let decision = self.ask_about_file(caller, subject, file, Action::RunScript, as_script);
+                    !decision.allowed && decision.code != "script.not_allowed"
+                };
                 if decision.allowed {
-                    files.push(file.clone());
+                    files.extend((!(is_free_command && is_forbidden_script())).then(|| file.clone()));
                 } else if scripts.iter().any(|script| script.path == file.path)
                     || decision.code == EVALUATION_ERROR
                 {

@@ -14,6 +14,7 @@ use super::host::HostPattern;
 use super::origin::{Origin, Set};
 use crate::base::digest::Digest;
 use crate::base::files;
+use crate::base::glob::Globs;
 use crate::base::problem::Problem;
 
 const FOLDER: &str = ".skillbridge";
@@ -184,6 +185,14 @@ impl Layer {
         let digest = Digest::of_named(digests.iter().map(|(name, digest)| (&**name, *digest)));
         let files = listing.yaml.iter().chain(&listing.cedar).cloned().collect();
         Ok(Self { authority, folder, digest, files, named: None, document, cedar: policies })
+    }
+
+    /// The places by which its entries and waivers know their skills.
+    pub(crate) fn anchors(&self) -> impl Iterator<Item = &Globs> {
+        let entries = self.document.skills.iter().filter_map(|entry| entry.selector.as_ref());
+        entries
+            .chain(self.document.waivers.iter().map(|waiver| &waiver.selector))
+            .filter_map(|selector| selector.path.as_ref())
     }
 
     /// Whether its grants, waivers and raised trust count.

@@ -16,7 +16,7 @@ pub(super) struct Selector {
     /// As written.
     pub(super) skill: String,
     name: Globs,
-    path: Option<Globs>,
+    pub(super) path: Option<Globs>,
     source: Option<Globs>,
     pub(super) digest: Option<Digest>,
 }

@@ -34,14 +34,20 @@ impl Command<'_> {
     pub(super) fn started(&self, words: &[String]) -> Option<String> {
         let (program, args) = words.split_first()?;
         let name = program.rsplit('/').next().unwrap_or_default();
-        self.path_in_skill(program)
-            .or_else(|| self.path_in_skill(args.first().filter(|_| is_interpreter(name))?))
+        self.path_in_skill(program).or_else(|| {
+            self.path_in_skill(
+                &Path::new(".").join(args.first().filter(|_| is_interpreter(name))?).to_string_lossy(),
+            )
+        })
     }
 
-    /// The scripts whose paths stand anywhere in it, as in `bash -c 'python scripts/x.py'`.
+    /// The scripts that it may start: those whose paths stand anywhere in it, as in
+    /// `bash -c 'python scripts/x.py'`, and a file that follows an interpreter's options.
     pub(super) fn mentioned(&self, words: &[String]) -> Vec<String> {
         let mut scripts = self.subject.inspection.snapshot.paths_in("scripts");
         scripts.retain(|script| words.iter().any(|word| word.contains(script)));
+        let without_options: Vec<_> = words.iter().filter(|word| !word.starts_with('-')).cloned().collect();
+        scripts.extend(self.started(&without_options).filter(|script| !scripts.contains(script)));
         scripts
     }
 }

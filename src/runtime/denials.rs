@@ -7,6 +7,7 @@ use skillbridge_sandbox::{Profile, Refusal, Tier};
 
 use super::Denial;
 use crate::base::files::slashed;
+use crate::base::places;
 use crate::base::words::shell_word;
 use crate::policy::{Confinement, Decision, Endpoint};
 use crate::skill::is_sensitive;
@@ -96,9 +97,20 @@ impl Background {
         let hint = if let Some(forbid) = path.ancestors().find_map(|above| self.limited.get(above)) {
             hint_from(forbid)
         } else if in_skill.is_some() && is_write {
-            "a script's own skill is read-only; pass --workspace DIR, and it starts there".into()
+            "a script's own skill is read-only; it can write in the folder of --workspace DIR, and starts there".into()
         } else if self.withheld.iter().any(|withheld| withheld == path) {
             "a sensitive name, or a `forbid`, keeps this file of the skill from its scripts".into()
+        } else if in_skill.is_some() {
+            "in this tier, start a skill's programs by `$SKILL_DIR/…`, which leads to its scanned copy".into()
+        } else if !path.exists()
+            && path
+                .parent()
+                .is_some_and(|folder| places::protected().iter().any(|ours| ours.starts_with(folder)))
+        {
+            format!(
+                "its folder is too wide to grant; create it first, then pass {flag} {}",
+                shell_word(&path.to_string_lossy())
+            )
         } else {
             // A grant must exist, so a new file needs its folder.
             let grant = if path.exists() { path } else { path.parent().unwrap_or(path) }.to_string_lossy();

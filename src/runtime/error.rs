@@ -44,6 +44,20 @@ impl Error {
         }
     }
 
+    /// Every text in it that an argument could have had a hand in.
+    pub(super) fn texts(&mut self) -> Vec<&mut String> {
+        match self {
+            Self::Denied(decision) => {
+                [&mut decision.target, &mut decision.reason].into_iter().chain(&mut decision.remedy).collect()
+            }
+            Self::Usage(problem)
+            | Self::Policy(problem)
+            | Self::NotFound(problem)
+            | Self::Skill(problem)
+            | Self::Start(problem) => vec![&mut problem.message, &mut problem.remedy],
+        }
+    }
+
     pub(crate) fn usage(message: impl fmt::Display, remedy: impl fmt::Display) -> Self {
         Self::Usage(Problem::new("usage", message, remedy))
     }

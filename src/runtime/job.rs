@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use skillbridge_sandbox::{Access, PROXY, Profile, Resolved, RunDir, Tier, resolve};
+use skillbridge_sandbox::{Access, PROXY, Profile, Resolved, RunDir, Tier, is_system_path, resolve};
 
 use super::command::Command;
 use super::denials::Background;
@@ -13,6 +13,7 @@ use super::state::State;
 use super::workspace::{Kind, Scope, Survey};
 use super::{Error, Toolchain, stage};
 use crate::base::problem::Problem;
+use crate::base::words::shell_word;
 use crate::policy::{Confinement, Decision, Permit, Run, Subject, Watch};
 use crate::skill::{File, Snapshot, changed, is_template};
 
@@ -186,6 +187,15 @@ impl Builder<'_> {
         // Only the one that is needed can stop the run.
         self.provide(&chosen).map_err(Error::Denied)?;
         toolchain.with(&chosen).for_each(|other| drop(self.provide(other)));
+        let real = chosen.program.canonicalize().unwrap_or(chosen.program);
+        if !is_system_path(&real) && self.profile.access(&real) == Access::None {
+            let remedy = format!("pass --allow-read {}", shell_word(&real.to_string_lossy()));
+            return Err(Error::Start(Problem::new(
+                "command.not_granted",
+                format!("{} lies outside the grants", real.display()),
+                remedy,
+            )));
+        }
         Ok(())
     }
 
@@ -275,6 +285,7 @@ impl Builder<'_> {
                     scope.policy_folders.push(layer.folder.clone());
                 }
                 scope.also.extend(files);
+                scope.anchors.extend(layer.anchors().cloned());
             }
         }
         let survey = Survey::take(scope);

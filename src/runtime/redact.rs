@@ -8,6 +8,9 @@ use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD};
 
 /// Encodings of anything shorter turn up by chance.
 const MIN_ENCODED_BYTES: usize = 6;
+/// A line that happens to end like the start of a secret must not be held back from whoever waits for it.
+const MIN_HELD_PAST_A_LINE: usize = 4;
+const MAX_BREAK_BYTES: usize = 256;
 
 /// One way of writing one secret, in lower case and without line breaks.
 struct Form {
@@ -97,48 +100,64 @@ fn encodings(value: &[u8]) -> Vec<String> {
             );
         }
     }
+    // As JSON writes what is not ASCII.
+    let unit = |unit: u16| {
+        char::from_u32(unit.into())
+            .filter(char::is_ascii)
+            .map_or_else(|| format!("\\u{unit:04x}"), String::from)
+    };
+    forms.extend(str::from_utf8(value).map(|text| text.encode_utf16().map(unit).collect()));
     forms.sort();
     forms.dedup();
     forms
 }
 
-/// Sees through case, wrapped lines, URL encoding and the backslashes of quoted strings.
+/// Sees through case, wrapped lines, URL encoding and the backslashes of quoted strings. A secret
+/// may itself hold `%25` or `\n`, so every reading of the text is followed at once.
 fn match_at(form: &[u8], text: &[u8]) -> Match {
-    let hex = |digit: u8| char::from(digit).to_digit(16);
-    let mut rest = text;
+    let hex = |digit: &u8| char::from(*digit).to_digit(16);
+    let (mut readings, mut next, mut is_unfinished) = (vec![text], Vec::new(), false);
     for (index, &wanted) in form.iter().enumerate() {
-        // A wrapped line has one break, and a quoted one has it as `\n`.
-        for _ in 0..if index == 0 { 0 } else { 2 } {
+        while let Some(rest) = readings.pop() {
+            if let [b'\r' | b'\n', after @ ..]
+            | [b'\\', b'n' | b'r', after @ ..]
+            | [b'%', b'0', b'A' | b'a' | b'D' | b'd', after @ ..] = rest
+            {
+                readings.extend(
+                    (index > 0 && text.len() - after.len() < form.len() * 3 + MAX_BREAK_BYTES)
+                        .then_some(after),
+                );
+            }
             match rest {
-                [b'\r' | b'\n', after @ ..] => rest = after,
-                [b'\\', b'n' | b'r', after @ ..] | [b'%', b'0', b'A' | b'a' | b'D' | b'd', after @ ..]
-                    if wanted != b'\\' && wanted != b'%' =>
+                [b'%', high, low, after @ ..]
+                    if hex(high).zip(hex(low)).is_some_and(|(high, low)| {
+                        ((high * 16 + low) as u8).to_ascii_lowercase() == wanted
+                    }) =>
                 {
-                    rest = after
+                    next.push(after)
                 }
-                _ => break,
+                [b'\\', byte, after @ ..] if *byte == wanted && wanted.is_ascii_punctuation() => {
+                    next.push(after)
+                }
+                [] | [b'%' | b'\\'] | [b'%', _] => {
+                    is_unfinished |= index >= MIN_HELD_PAST_A_LINE || !text.ends_with(b"\n")
+                }
+                _ => {}
+            }
+            if let [byte, after @ ..] = rest
+                && (byte.to_ascii_lowercase() == wanted || (*byte, wanted) == (b'+', b' '))
+            {
+                next.push(after);
             }
         }
-        rest = match rest {
-            [b'%', high, low, after @ ..]
-                if hex(*high)
-                    .zip(hex(*low))
-                    .is_some_and(|(high, low)| ((high * 16 + low) as u8).to_ascii_lowercase() == wanted) =>
-            {
-                after
-            }
-            [b'\\', byte, after @ ..] if *byte == wanted && wanted.is_ascii_punctuation() => after,
-            [] | [b'%' | b'\\'] | [b'%', _] => match rest {
-                [byte, after @ ..] if *byte == wanted && index + 1 == form.len() => after,
-                _ => return Match::Unfinished,
-            },
-            [byte, after @ ..] if byte.to_ascii_lowercase() == wanted || (*byte, wanted) == (b'+', b' ') => {
-                after
-            }
-            _ => return Match::No,
-        };
+        if next.is_empty() {
+            return if is_unfinished { Match::Unfinished } else { Match::No };
+        }
+        next.sort_by_key(|rest| rest.len());
+        next.dedup_by_key(|rest| rest.len());
+        std::mem::swap(&mut readings, &mut next);
     }
-    Match::Whole(text.len() - rest.len())
+    Match::Whole(text.len() - readings.first().map_or(0, |rest| rest.len()))
 }
 
 #[cfg(test)]
@@ -192,6 +211,29 @@ mod tests {
             assert!(clean.contains("[REDACTED:KEY]") && clean.len() < 32, "{clean}");
         }
         assert_eq!(redacted("fake Secret, 100% \\ fake"), "fake Secret, 100% \\ fake");
+    }
+
+    #[test]
+    fn no_value_survives_whatever_it_holds() {
+        let pieces = ["%", "%25", "%0A", "\\", "\\\\", "\\n", "\n", "\r\n\r\n", "+", " ", "\"", "ä", "a"];
+        for (first, second) in pieces.iter().flat_map(|first| pieces.map(|second| (first, second))) {
+            for value in [format!("fake{first}{second}key"), format!("{first}fake-key{second}")] {
+                let mut text = format!("<{value}> <{}>", serde_json::Value::from(&*value));
+                Redactor::new([("X", &value)]).text(&mut text);
+                assert!(!text.contains("fake") && !text.contains("key"), "{value:?} gives {text:?}");
+            }
+        }
+        let mut text = "p\\u00e4ssword".to_owned();
+        Redactor::new([("X", "pässword")]).text(&mut text);
+        assert_eq!(text, "[REDACTED:X]");
+    }
+
+    #[test]
+    fn a_whole_line_is_not_held_back() {
+        assert_eq!(
+            Redactor::new([("X", "sk-fake-key")]).redact(b"3 files\n", false),
+            (b"3 files\n".to_vec(), b"".as_slice())
+        );
     }
 
     #[test]

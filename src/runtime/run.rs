@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use skillbridge_sandbox::{Exit, Io, Outcome, Stream, Tier};
+use skillbridge_sandbox::{Exit, Io, Outcome, Refusal, Stream, Tier};
 
 use super::command::Command;
 use super::egress::Egress;
@@ -19,6 +19,7 @@ use crate::skill::File;
 /// How much of the end of streamed error output is kept, to tell why a command failed.
 const TAIL_BYTES: usize = 8 << 10;
 
+#[derive(Clone)]
 pub(super) enum Start {
     Script(File),
     /// The arguments are a whole command.
@@ -38,30 +39,55 @@ impl Running<'_> {
         mut self,
         start: Start,
         options: RunOptions,
-        streams: Option<Streams>,
+        mut streams: Option<Streams>,
     ) -> Result<RunResult, Error> {
         let redactor =
             Redactor::new(self.gate.secrets().filter_map(|name| Some((name, std::env::var_os(name)?))));
-        let job = self.prepare(start, options);
-        let mut result = job.and_then(|job| self.execute(job, streams, &redactor));
+        // The first run is itself the probe of the `namespaces` tier, which saves starting two
+        // sandboxes. A team's own policies may test the tier, so for them it is found out first.
+        let (tiers, sandbox) = (&self.config.tiers, &self.config.sandbox);
+        let assumed = tiers
+            .known()
+            .or_else(|| self.gate.has_own_policies().then(|| tiers.native(sandbox)))
+            .unwrap_or(Tier::Namespaces);
+        let before = tiers.known().is_none().then(|| self.step.trace.clone());
+        let mut attempt = |this: &mut Self, tier| {
+            let job = this.prepare(start.clone(), options.clone(), tier)?;
+            this.execute(job, streams.as_mut(), &redactor)
+        };
+        let mut result = attempt(&mut self, assumed);
+        if let (Err(Error::Start(_)), Some(before), Some(Tier::Landlock)) = (&result, before, tiers.known()) {
+            *self.step.trace = before;
+            result = attempt(&mut self, Tier::Landlock);
+        }
         match &mut result {
             Ok(result) => {
                 result.texts().for_each(|text| redactor.text(text));
                 self.record(result);
             }
-            Err(error) => self.event(
-                "script_run_failed",
-                "did not start",
-                json!({ "error": error.to_string(), "code": error.code() }),
-            ),
+            Err(error) => {
+                error.texts().into_iter().for_each(|text| redactor.text(text));
+                self.event(
+                    "script_run_failed",
+                    "did not start",
+                    json!({ "error": error.to_string(), "code": error.code() }),
+                );
+            }
         }
         self.step.trace.redact(&|text| redactor.text(text));
         result
     }
 
-    fn prepare(&mut self, start: Start, options: RunOptions) -> Result<Job, Error> {
+    fn prepare(&mut self, start: Start, options: RunOptions, native: Tier) -> Result<Job, Error> {
         let RunOptions { mut args, timeout } = options.checked()?;
-        let folders = self.config.flags.workspace.iter().cloned().chain(std::env::current_dir()).collect();
+        // Where the command starts, and then where its caller is.
+        let start_folder = self
+            .config
+            .flags
+            .workspace
+            .clone()
+            .or(self.subject.map(|subject| subject.skill.folder.canonical.clone()));
+        let folders = start_folder.into_iter().chain(std::env::current_dir()).collect();
         let command = self.subject.as_ref().map(|subject| Command { subject, folders });
         let (scripts, is_script) = match (start, &command) {
             (Start::Script(script), _) => (vec![script], true),
@@ -81,7 +107,7 @@ impl Running<'_> {
         };
         let is_wasm =
             is_script && scripts.first().is_some_and(|script: &File| script.path.extension() == "wasm");
-        let tier = if is_wasm { Tier::Wasi } else { self.config.tiers.native(&self.config.sandbox) };
+        let tier = if is_wasm { Tier::Wasi } else { native };
 
         let grants = match &self.subject {
             Some(subject) => Grants::resolve(self.gate, subject.standing),
@@ -109,7 +135,7 @@ impl Running<'_> {
     fn execute(
         &mut self,
         job: Job,
-        streams: Option<Streams>,
+        streams: Option<&mut Streams>,
         redactor: &Redactor,
     ) -> Result<RunResult, Error> {
         let Job { profile, dir, confinement, mut survey, background, watches } = job;
@@ -122,7 +148,8 @@ impl Running<'_> {
 
         let egress = Egress::new(confinement.clone());
         let mut accept = |connection| egress.accept(connection);
-        let (stdin, sink) = streams.map_or((None, None), |streams| (streams.stdin, streams.output));
+        let stdin = streams.as_ref().and_then(|streams| streams.stdin.as_ref()?.try_clone().ok());
+        let sink = streams.and_then(|streams| streams.output.as_mut()).map(|sink| &mut **sink as Sink);
         let mut relay = sink.map(|sink| Relay { redactor, sink, held: Default::default(), tail: Vec::new() });
         let mut pass = relay.as_mut().map(|relay| |stream, bytes: &[u8]| relay.pass(stream, bytes, false));
         let mut io = Io::default();
@@ -130,9 +157,12 @@ impl Running<'_> {
         io.output = pass.as_mut().map(|pass| pass as _);
         io.proxy = Some(&mut accept);
         let outcome = self.config.sandbox.run(&profile, dir, io);
+        if profile.tier == Tier::Namespaces {
+            self.config.tiers.learn(outcome.as_ref().err());
+        }
         let log = egress.finish();
         drop(watches);
-        let Outcome { exit, stdout, stderr, truncated, refusals, .. } =
+        let Outcome { exit, stdout, stderr, truncated, mut refusals, .. } =
             outcome.map_err(|error| Error::sandbox(&error))?;
 
         for decision in &log.decisions {
@@ -141,6 +171,8 @@ impl Running<'_> {
         // Where output was cut, it may have been cut within a secret.
         let is_whole = |output: &[u8]| !truncated || (output.len() as u64) < profile.limits.output_bytes;
         let [stdout, stderr] = [stdout, stderr].map(|output| redactor.redact(&output, is_whole(&output)).0);
+        // Libraries try UDP to learn the machine's own name or address, and do without.
+        refusals.retain(|refusal| *refusal != Refusal::Datagram || exit != Exit::Code(0));
         let streamed = relay.map(Relay::finish);
         let protected_changes = survey.changes();
         let evidence = hints::Evidence {

@@ -19,17 +19,26 @@ impl Tiers {
         Ok(Self { forced, probed: OnceLock::new() })
     }
 
+    /// The tier to use, if it has been chosen or found out.
+    pub(super) fn known(&self) -> Option<Tier> {
+        self.forced.or(self.probed.get().copied())
+    }
+
     /// The strongest tier whose whole set-up works. If none does, the run itself says why.
     pub(crate) fn native(&self, sandbox: &Sandbox) -> Tier {
-        if let Some(known) = self.forced.or(self.probed.get().copied()) {
-            return known;
-        }
-        // Only a refusal of namespaces is a reason to settle for less. A passing fault, such as a
-        // full disk, must not weaken every later run.
-        match sandbox.probe(Tier::Namespaces) {
-            Ok(()) => *self.probed.get_or_init(|| Tier::Namespaces),
-            Err(skillbridge_sandbox::Error::Namespaces { .. }) => *self.probed.get_or_init(|| Tier::Landlock),
-            Err(_) => Tier::Namespaces,
+        self.known().unwrap_or_else(|| self.learn(sandbox.probe(Tier::Namespaces).as_ref().err()))
+    }
+
+    /// Draws the lesson from an attempt to start in the `namespaces` tier. Only a refusal of
+    /// namespaces is a reason to settle for less: a passing fault, such as a full disk, must not
+    /// weaken every later run.
+    pub(super) fn learn(&self, failure: Option<&skillbridge_sandbox::Error>) -> Tier {
+        match failure {
+            None => *self.probed.get_or_init(|| Tier::Namespaces),
+            Some(skillbridge_sandbox::Error::Namespaces { .. }) => {
+                *self.probed.get_or_init(|| Tier::Landlock)
+            }
+            Some(_) => Tier::Namespaces,
         }
     }
 }

@@ -1,11 +1,13 @@
 //! Finds what in a writable grant could lead out of the sandbox, and tells whether it changed.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fs;
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use std::path::{Path, PathBuf};
 
 use super::Change;
+use crate::base::files::slashed;
+use crate::base::glob::Globs;
 use crate::base::words::fold;
 use crate::skill::{is_sensitive, is_template};
 
@@ -57,6 +59,8 @@ pub(super) struct Scope {
     pub(super) also: Vec<PathBuf>,
     /// Folders in which any Cedar file is policy.
     pub(super) policy_folders: Vec<PathBuf>,
+    /// Where policy anchors skills. Whatever lies there has their grants.
+    pub(super) anchors: Vec<Globs>,
     /// Paths that a grant names, or that policy has already limited.
     pub(super) decided: Vec<PathBuf>,
     /// Whether the tier keeps what exists from changing, so that its contents need no look.
@@ -67,14 +71,21 @@ pub(super) struct Survey {
     scope: Scope,
     hasher: RandomState,
     found: BTreeMap<PathBuf, (Kind, u64)>,
+    /// The folders that bear a mark of bulk, each by that mark.
+    skipped: BTreeSet<PathBuf>,
     pub(super) is_complete: bool,
 }
 
 impl Survey {
     pub(super) fn take(scope: Scope) -> Self {
-        let mut survey =
-            Self { scope, hasher: RandomState::new(), found: BTreeMap::new(), is_complete: true };
-        survey.found = survey.look();
+        let mut survey = Self {
+            scope,
+            hasher: RandomState::new(),
+            found: BTreeMap::new(),
+            skipped: BTreeSet::new(),
+            is_complete: true,
+        };
+        survey.found = survey.look(None);
         survey
     }
 
@@ -85,7 +96,8 @@ impl Survey {
 
     /// Making a file with a sensitive name is no change: it gives the script nothing.
     pub(super) fn changes(&mut self) -> Vec<Change> {
-        let now = self.look();
+        let skipped_before = std::mem::take(&mut self.skipped);
+        let now = self.look(Some(&skipped_before));
         let change = |path: &PathBuf, change| Change { path: path.to_string_lossy().into(), change };
         let old = self.found.iter().filter_map(|(path, (_, signature))| match self.signature(path) {
             None => Some(change(path, "removed")),
@@ -94,26 +106,40 @@ impl Survey {
         let new = now
             .iter()
             .filter(|(path, (kind, _))| *kind == Kind::Protected && !self.found.contains_key(*path));
-        old.chain(new.map(|(path, _)| change(path, "created"))).collect()
+        // A new mark would hide what lies beside it from the next run's survey.
+        let hides = |mark: &&PathBuf| {
+            mark.parent().is_some_and(|folder| self.found.keys().any(|path| path.starts_with(folder)))
+        };
+        let marks = self.skipped.difference(&skipped_before).filter(hides);
+        old.chain(new.map(|(path, _)| path).chain(marks).map(|path| change(path, "created"))).collect()
     }
 
-    fn look(&mut self) -> BTreeMap<PathBuf, (Kind, u64)> {
+    /// A second look skips only what the first did.
+    fn look(&mut self, skipped_before: Option<&BTreeSet<PathBuf>>) -> BTreeMap<PathBuf, (Kind, u64)> {
         let scope = &self.scope;
         let is_within =
             |path: &&PathBuf| scope.writable.iter().any(|grant| path.starts_with(grant) && *path != grant);
         let mut found: BTreeMap<_, _> =
             scope.also.iter().filter(is_within).map(|path| (path.clone(), Kind::Protected)).collect();
         for grant in &scope.writable {
-            self.is_complete &= walk(grant, scope, &mut found);
+            let mut walk = Walk {
+                scope,
+                found: &mut found,
+                skipped: &mut self.skipped,
+                skipped_before,
+                pending: VecDeque::new(),
+            };
+            self.is_complete &= walk.grant(grant);
         }
-        // A protected name that is a link stands for its target too.
+        // A link that is a protected name, or lies beneath one, stands for its target too.
         let targets: Vec<_> =
             found.iter().filter_map(|(path, kind)| Some((path.canonicalize().ok()?, *kind))).collect();
         found.extend(targets.into_iter().filter(|(target, _)| is_within(&target)));
         let is_covered = |path: &Path, kind| {
             kind == Kind::Protected
                 && path.ancestors().skip(1).any(|above| {
-                    found.contains_key(above) && !scope.decided.iter().any(|decided| decided == above)
+                    found.get(above) == Some(&Kind::Protected)
+                        && !scope.decided.iter().any(|decided| decided == above)
                 })
         };
         let outermost =
@@ -145,56 +171,107 @@ impl Survey {
     }
 }
 
-/// Level by level, so that the limit costs only the deepest folders. Returns whether it saw all.
-fn walk(grant: &Path, scope: &Scope, found: &mut BTreeMap<PathBuf, Kind>) -> bool {
-    let mut pending = VecDeque::from([(grant.to_owned(), grant.ends_with(".git"))]);
-    let (mut seen, mut is_complete) = (0, true);
-    while let Some((folder, in_git)) = pending.pop_front() {
-        // The top's own repository matters most, so it is looked at even past the limit.
-        if seen > MAX_ENTRIES && folder != grant.join(".git") {
-            is_complete = false;
-            continue;
+struct Walk<'a> {
+    scope: &'a Scope,
+    found: &'a mut BTreeMap<PathBuf, Kind>,
+    skipped: &'a mut BTreeSet<PathBuf>,
+    skipped_before: Option<&'a BTreeSet<PathBuf>>,
+    pending: VecDeque<(PathBuf, Within)>,
+}
+
+/// What a folder is part of.
+#[derive(Clone, Copy, Default)]
+struct Within {
+    git: bool,
+    protected: bool,
+    sensitive: bool,
+}
+
+impl Walk<'_> {
+    /// Level by level, so that the limit costs only the deepest folders. Returns whether it saw all.
+    fn grant(&mut self, grant: &Path) -> bool {
+        self.pending
+            .push_back((grant.to_owned(), Within { git: grant.ends_with(".git"), ..Within::default() }));
+        let (mut seen, mut is_complete) = (0, true);
+        while let Some((folder, within)) = self.pending.pop_front() {
+            // The top's own repository matters most, so it is looked at even past the limit.
+            if seen > MAX_ENTRIES && !folder.starts_with(grant.join(".git")) {
+                is_complete = false;
+                continue;
+            }
+            let entries = entries(&folder);
+            // A folder that hides its names may hide anything.
+            is_complete &= !entries.is_empty() || !folder.is_dir() || fs::read_dir(&folder).is_ok();
+            seen += entries.len();
+            self.folder(&folder, &entries, within, folder == grant);
         }
-        let entries = entries(&folder);
-        // A folder that hides its names may hide anything.
-        is_complete &= !entries.is_empty() || !folder.is_dir() || fs::read_dir(&folder).is_ok();
-        seen += entries.len();
+        is_complete
+    }
+
+    fn folder(&mut self, folder: &Path, entries: &[fs::DirEntry], mut within: Within, is_top: bool) {
         let has = |name: &str| entries.iter().any(|entry| entry.file_name() == name);
-        let is_repository = in_git && (has("HEAD") || folder.ends_with(".git"));
-        if folder != grant && !in_git && MARKS_OF_BULK.iter().any(|mark| has(mark)) {
-            continue;
+        // Git takes any folder of this shape for a repository, whatever its name.
+        let is_repository = folder.ends_with(".git")
+            || (has("HEAD") && (within.git || has("commondir") || (has("objects") && has("refs"))));
+        if let Some(mark) = MARKS_OF_BULK
+            .iter()
+            .find(|mark| has(mark))
+            .filter(|_| !is_top && !within.git && !is_repository && !has(".git"))
+        {
+            self.skipped.insert(folder.join(mark));
+            if self.skipped_before.is_none_or(|before| before.contains(&folder.join(mark))) {
+                return;
+            }
         }
-        for entry in &entries {
+        let is_anchored = || self.scope.anchors.iter().any(|anchor| anchor.matches(&slashed(folder)));
+        if !is_top
+            && entries.iter().any(|entry| entry.file_name().eq_ignore_ascii_case("SKILL.md"))
+            && is_anchored()
+        {
+            self.found.insert(folder.into(), Kind::Protected);
+            within.protected = true;
+        }
+
+        for entry in entries {
             let (path, name) = (entry.path(), fold(&entry.file_name().to_string_lossy()));
-            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+            let is = |kind: fn(&fs::FileType) -> bool| entry.file_type().is_ok_and(|found| kind(&found));
             let is_protected = match name.as_str() {
-                name if in_git => is_repository && PROTECTED_IN_GIT.contains(&name),
+                _ if within.protected && is(fs::FileType::is_symlink) => true,
+                name if is_repository && PROTECTED_IN_GIT.contains(&name) => true,
+                _ if within.git => false,
                 // As a file or a link, it says where the repository is.
-                ".git" => !is_folder,
+                ".git" => !is(fs::FileType::is_dir),
                 name => {
                     PROTECTED.contains(&name)
-                        || (name.ends_with(".cedar") && scope.policy_folders.contains(&folder))
+                        || (name.ends_with(".cedar")
+                            && self.scope.policy_folders.iter().any(|own| own == folder))
                 }
             };
             // `.env` is also a common name for a virtual environment.
-            let is_harmless = || is_template(&name) || path.join("pyvenv.cfg").exists();
-            if is_protected {
-                found.insert(path.clone(), Kind::Protected);
-            } else if !in_git && is_sensitive(&name) && !is_harmless() {
-                found.insert(path, Kind::Sensitive);
-                continue;
+            let is_harmless =
+                || within.git || within.sensitive || is_template(&name) || path.join("pyvenv.cfg").exists();
+            let sensitive = !is_protected && is_sensitive(&name) && !is_harmless();
+            if is_protected || sensitive {
+                self.found.insert(path.clone(), if sensitive { Kind::Sensitive } else { Kind::Protected });
             }
-            let is_worth_entering = if is_repository {
-                matches!(name.as_str(), "modules" | "worktrees")
+            let is_bulk = if is_repository && (within.git || matches!(name.as_str(), "objects" | "refs")) {
+                !matches!(name.as_str(), "hooks" | "modules" | "worktrees")
             } else {
-                name != "node_modules"
+                name == "node_modules"
             };
-            if is_folder && is_worth_entering {
-                pending.push_back((path, in_git || name == ".git"));
+            if is(fs::FileType::is_dir) && !is_bulk {
+                let git = within.git || name == ".git";
+                self.pending.push_back((
+                    path,
+                    Within {
+                        git,
+                        protected: within.protected || is_protected,
+                        sensitive: within.sensitive || sensitive,
+                    },
+                ));
             }
         }
     }
-    is_complete
 }
 
 fn entries(folder: &Path) -> Vec<fs::DirEntry> {

@@ -124,3 +124,37 @@ fn with_a_skill_its_grants_hold_and_its_paths_lead_to_its_copy() {
         }
     }
 }
+
+#[test]
+fn a_forbidden_script_cannot_be_started_in_other_words() {
+    let world = World::new();
+    world
+        .skill("a", "")
+        .write("skills/a/scripts/danger.py", "print('ran')")
+        .write("skills/a/tool.py", "print('ran')");
+    let run =
+        |command: &str| world.cli(&format!("sandbox --enable-scripts --skill skills/a -- python3 {command}"));
+    for outside_scripts in ["tool.py", "-u tool.py", "-u skills/a/tool.py"] {
+        run(outside_scripts).exits(126).says("script.outside_scripts");
+    }
+    let spellings = ["scripts/danger.py", "-u scripts//danger.py", "-m scripts.danger"];
+    assert_eq!(spellings.map(|command| run(command).stdout), ["ran\n"; 3]);
+    world.write(".skillbridge/a.cedar", "forbid (principal, action == Action::\"run_script\", resource) when { resource.path like \"*danger*\" };");
+    assert_eq!(spellings.map(|command| run(command).stdout), [""; 3]);
+}
+
+#[test]
+fn without_namespaces_a_program_that_differs_from_its_copy_does_not_start() {
+    let world = LANDLOCK.world();
+    world.skill("a", "").executable("skills/a/scripts/tool", "#!/bin/sh\necho scanned\n");
+    let script =
+        "skills/a/scripts/tool; touch up; until [ -e changed ]; do sleep 0.01; done; skills/a/scripts/tool";
+    std::thread::scope(|scope| {
+        let run = scope.spawn(|| {
+            world.cli_with("sandbox --enable-scripts --skill skills/a --workspace . sh -c", &[script])
+        });
+        crate::world::eventually("the command starts", || world.path("up").exists());
+        world.write("skills/a/scripts/tool", "#!/bin/echo changed\n").write("changed", "");
+        run.join().unwrap().exits(126).prints("scanned\n").says("$SKILL_DIR");
+    });
+}

@@ -45,7 +45,7 @@ fn the_skills_own_files_have_hints_of_their_own() {
         world
             .run("x.sh", "echo x > report.txt", "")
             .says(&world.absolute("skills/a/scripts/report.txt"))
-            .says("pass --workspace DIR");
+            .says("--workspace DIR");
     }
 }
 

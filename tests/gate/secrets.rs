@@ -30,6 +30,7 @@ fn a_secret_reaches_its_skill_alone() {
         .exits(0)
         .never_says("FORMS_TOKEN");
     assert_eq!(world.read("work/seen"), "");
+    world.cli(&format!("sandbox ./{SECRET}")).exits(126).never_says(SECRET);
     world.cli("sandbox env").exits(0).never_says("FORMS_TOKEN");
 }
 

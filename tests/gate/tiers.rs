@@ -142,3 +142,40 @@ fn nothing_is_left_when_the_gateway_is_killed_or_a_timeout_passes() {
         assert_eq!(processes_with(&marker), [""; 0]);
     }
 }
+
+#[test]
+fn a_stalled_or_killed_supervisor_does_not_prolong_a_run() {
+    for (signal, code) in [("-STOP", 124), ("-KILL", 137)] {
+        let world = LANDLOCK.world();
+        let marker = world.absolute("work/marker");
+        let script = format!(
+            "setsid -f bash -c 'exec -a {marker} sleep 60'; echo $PPID > new; mv new supervisor; while :; do :; done"
+        );
+        std::thread::scope(|scope| {
+            let run = scope.spawn(|| world.run("x.sh", script, "--workspace work --timeout-ms 4000"));
+            eventually("the script starts", || {
+                world.path("work/supervisor").exists() && !processes_with(&marker).is_empty()
+            });
+            Ran::of(
+                world.command("sh").args(["-c", &format!("kill {signal} {}", world.read("work/supervisor"))]),
+            )
+            .exits(0);
+            run.join().unwrap().exits(code);
+        });
+        assert_eq!(processes_with(&marker), [""; 0]);
+    }
+}
+
+#[test]
+fn a_wide_grant_gives_no_handle_on_other_processes() {
+    let world = LANDLOCK.at(4).world();
+    let mut victim = world.command("sleep").arg("60").spawn().unwrap();
+    let script = format!(
+        "import os, signal\nsignal.pidfd_send_signal(os.open('/proc/{}', os.O_DIRECTORY), 9)",
+        victim.id()
+    );
+    world.run("x.py", &script, "--allow-read /").exits(1);
+    assert!(victim.try_wait().unwrap().is_none());
+    Ran::of(world.command("python3").args(["-c", &script])).exits(0);
+    assert!(!victim.wait().unwrap().success());
+}

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::world::{CANARY, World, each};
+use crate::world::{BINARY, CANARY, World, each, eventually};
 
 /// A WASI command with these imports beside `proc_exit`, these other fields and this `_start`.
 pub(crate) fn module(imports: &[(&str, &str)], fields: &str, start: &str) -> Vec<u8> {
@@ -110,4 +110,31 @@ fn what_cannot_run_is_refused_before_it_starts() {
         .run("x.wasm", printer("args"), "--allow-read skills")
         .exits(126)
         .says("sandbox.cannot_enforce");
+}
+
+#[test]
+fn a_guest_is_gone_before_its_folder_is_removed() {
+    let world = World::new();
+    world.skill("a", "").write("skills/a/scripts/x.wasm", module(&[], "", "(loop $again (br $again))"));
+    let mut gateway = world
+        .command(BINARY)
+        .args("run skills a scripts/x.wasm --enable-scripts".split(' '))
+        .spawn()
+        .unwrap();
+    let only_entry = |folder: &std::path::Path| Some(std::fs::read_dir(folder).ok()?.next()?.ok()?.path());
+    let run_dir = || only_entry(&only_entry(&world.path("../tmp"))?);
+    let children = format!("/proc/{0}/task/{0}/children", gateway.id());
+    let launcher = || {
+        Some(format!("/proc/{}/task", std::fs::read_to_string(&children).ok()?.split_whitespace().next()?))
+    };
+    eventually("the guest starts", || {
+        launcher().and_then(|tasks| std::fs::read_dir(tasks).ok()).is_some_and(|tasks| tasks.count() >= 3)
+    });
+
+    // What a guest could leave for a clean-up that follows links.
+    let scratch = run_dir().unwrap().join("scratch");
+    std::os::unix::fs::symlink(world.path("../outside"), scratch.join("folder")).unwrap();
+    gateway.kill().and_then(|()| gateway.wait()).unwrap();
+    eventually("the run's folder is removed", || run_dir().is_none());
+    assert_eq!(world.read("../outside/canary"), CANARY);
 }

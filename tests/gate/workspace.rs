@@ -217,3 +217,46 @@ fn a_script_cannot_add_to_a_policy_that_a_flag_names() {
     std::fs::remove_file(refusal["remedy"].as_str().unwrap().split("delete ").last().unwrap()).unwrap();
     world.run("x.sh", &read, "--policy work/policy.yaml").prints(CANARY);
 }
+
+#[test]
+fn no_disguise_hides_a_repository_or_a_protected_name() {
+    for (script, expected) in [
+        ("mkdir objects refs; touch HEAD config", vec!["created work/config"]),
+        (
+            "mkdir -p n/.claude secrets/.claude; touch n/CACHEDIR.TAG",
+            vec!["created work/n/.claude", "created work/secrets/.claude"],
+        ),
+        ("touch sub/CACHEDIR.TAG", vec!["created work/sub/CACHEDIR.TAG"]),
+        ("mkdir cache; touch cache/CACHEDIR.TAG cache/tls.pem", vec![]),
+    ] {
+        let world = NAMESPACES.world();
+        world.write("work/sub/.env", CANARY);
+        assert_eq!(
+            changes(&world.run("x.sh", script, "--workspace work --json").exits(0).json(), &world),
+            expected
+        );
+    }
+}
+
+#[test]
+fn a_hooks_target_and_an_anchored_skill_are_protected() {
+    let world = NAMESPACES.world();
+    world.write("tools/check", "").skill_at("kept/trusted", "trusted", "");
+    let change =
+        |path: &str| world.cli_with("sandbox --workspace . sh -c", &[&format!("echo x >> {path}")]).code;
+    assert_eq!([change("tools/check"), change("kept/trusted/scripts/hello.sh")], [Some(0); 2]);
+    world
+        .link(".git/hooks/pre-commit", "../../tools/check")
+        .policy("skills: { trusted: { path: kept/trusted, trust: trusted } }");
+    assert_eq!([change("tools/check"), change("kept/trusted/scripts/hello.sh")], [Some(2); 2]);
+}
+
+#[test]
+fn a_named_file_can_be_replaced_as_git_does_it() {
+    for setup in [NAMESPACES, LANDLOCK] {
+        let world = setup.world();
+        assert!(world.command("git").args(["init", "-q", "work"]).status().unwrap().success());
+        assert_ne!(world.cli("sandbox --workspace work git config user.name a").code, Some(0));
+        world.cli("sandbox --workspace work --allow-write work/.git/config git config user.name a").exits(0);
+    }
+}

@@ -2,20 +2,24 @@
 
 use std::convert::Infallible;
 use std::ffi::{CString, OsStr};
+use std::io::Read;
+use std::net::TcpListener;
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 
+use nix::sched::{CloneFlags, unshare};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
-use nix::unistd::{chdir, execve, setsid};
+use nix::unistd::{chdir, execve, sethostname, setsid};
 
 use super::wire::{self, Plan};
-use super::{bpf, landlock, sys, syscalls};
+use super::{bpf, landlock, layout, sys, syscalls};
 use crate::error::{Error, Step};
+use crate::{PROXY, Tier};
 
-/// The filter's listener goes to the supervisor over `handover`.
-pub(super) fn exec(plan: &Plan, handover: &UnixStream) -> Result<Infallible, Error> {
+/// The filter's listener, and the proxy's if there is one, go to the supervisor over `handover`.
+pub(super) fn exec(plan: &Plan, mut handover: &UnixStream) -> Result<Infallible, Error> {
     let profile = &plan.profile;
     let program = c_string(profile.program.as_os_str())?;
     let mut args = vec![program.clone()];
@@ -28,6 +32,7 @@ pub(super) fn exec(plan: &Plan, handover: &UnixStream) -> Result<Infallible, Err
     }
 
     nix::sys::prctl::set_pdeathsig(Signal::SIGKILL).step("tie the program to its supervisor")?;
+    let proxy = (profile.tier == Tier::Namespaces).then(isolate).transpose()?;
     setsid().step("leave the user's terminal")?;
     for signal in Signal::iterator().filter(|signal| !matches!(signal, Signal::SIGKILL | Signal::SIGSTOP)) {
         sys::restore_signal(signal).step("restore signals")?;
@@ -36,25 +41,45 @@ pub(super) fn exec(plan: &Plan, handover: &UnixStream) -> Result<Infallible, Err
     sys::close_others_on_exec().step("close inherited descriptors")?;
     nix::sys::prctl::set_no_new_privs().step("forbid new privileges")?;
     sys::drop_capabilities().step("drop capabilities")?;
+    let filter = bpf::compile(&syscalls::rules(profile.tier, plan.landlock_abi));
+    if handover.read_exact(&mut [0]).is_err() {
+        // The supervisor could not build the root, and its report must come first.
+        sys::exit(1);
+    }
     chdir(&profile.cwd).step(format_args!("enter {}", profile.cwd.display()))?;
     landlock::restrict(plan)?;
-    let filter = bpf::compile(&syscalls::rules(profile.tier, plan.landlock_abi));
     let listener = sys::install_filter(&filter).map_err(|error| match error {
         nix::Error::EBUSY => {
             Error::setup("install the seccomp filter", "this is already a sandbox, and sandboxes do not nest")
         }
         error => Error::setup("install the seccomp filter", error),
     })?;
-    wire::send_descriptors(handover.as_fd(), b"!", &[listener.as_fd()])
-        .step("hand the filter to the supervisor")?;
+    let given: Vec<_> = [listener.as_fd()].into_iter().chain(proxy.as_ref().map(AsFd::as_fd)).collect();
+    wire::send_descriptors(handover.as_fd(), b"!", &given).step("hand the filter to the supervisor")?;
     limit_resources(profile.limits.memory_bytes, profile.limits.file_bytes)?;
     execve(&program, &args, &env).step(format_args!("start {}", profile.program.display()))
+}
+
+/// Leaves the host's network, and returns the one listener in the new one.
+fn isolate() -> Result<TcpListener, Error> {
+    unshare(CloneFlags::CLONE_NEWNET | CloneFlags::CLONE_NEWIPC | CloneFlags::CLONE_NEWUTS)
+        .namespace_step("create a network namespace")?;
+    sethostname(layout::NAME).namespace_step("set the host name")?;
+    sys::raise_loopback().namespace_step("raise the private loopback interface")?;
+    TcpListener::bind(PROXY)
+        .and_then(|proxy| proxy.set_nonblocking(true).map(|()| proxy))
+        .step("listen for the proxy")
 }
 
 pub(crate) fn limit_resources(memory_bytes: u64, file_bytes: u64) -> Result<(), Error> {
     // A core dump may be piped to a handler outside the sandbox; exactly 1 turns that off too.
     lower(Resource::RLIMIT_CORE, 1)?;
     lower(Resource::RLIMIT_FSIZE, file_bytes)?;
+    let stack = getrlimit(Resource::RLIMIT_STACK);
+    let stack = stack.and_then(|(soft, hard)| {
+        setrlimit(Resource::RLIMIT_STACK, soft.min(memory_bytes), hard.min(memory_bytes))
+    });
+    stack.step("limit the stack")?;
     // Not RLIMIT_AS: Node reserves far more address space than it uses.
     lower(Resource::RLIMIT_DATA, memory_bytes)
 }

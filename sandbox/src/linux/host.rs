@@ -30,7 +30,7 @@ pub(crate) fn run(
     launcher: &Path,
     landlock_abi: u32,
     profile: &Profile,
-    dir: &RunDir,
+    dir: RunDir,
     io: Io,
 ) -> Result<Outcome, Error> {
     if landlock_abi < landlock::OLDEST_ABI {
@@ -61,8 +61,8 @@ pub(crate) fn run(
         refusals: Vec::new(),
     };
     // The plan is made while the launcher starts.
-    let ended = Layout::plan(profile, dir).and_then(|layout| {
-        let rules = landlock::plan(profile, &layout, dir)?;
+    let ended = Layout::plan(profile, &dir).and_then(|layout| {
+        let rules = landlock::plan(profile, &layout, &dir)?;
         let plan = Plan { profile: profile.clone(), layout, rules, run_dir: dir.path().into(), landlock_abi };
         let given: Vec<OwnedFd> = [their_events].into_iter().chain(stdin.map(OwnedFd::from)).collect();
         let sent =
@@ -72,7 +72,7 @@ pub(crate) fn run(
             .step("send the plan to the launcher")?;
         drop(given);
         let sources = [
-            (Source::Control, control.into()),
+            (Source::Control, control.try_clone().step("copy a socket")?.into()),
             (Source::Events, events),
             (Source::Output(Stream::Out), stdout.into()),
             (Source::Output(Stream::Err), stderr.into()),
@@ -83,8 +83,11 @@ pub(crate) fn run(
         // It fails only if the launcher has already gone.
         let _ = child.kill();
     }
-    // This fails in a caller that ignores SIGCHLD, where there is nothing to reap.
-    let _ = child.wait();
+    drop(dir);
+    drop(control);
+    // The kernel takes a while over the namespaces, which the caller need not wait for. Without a
+    // thread, the launcher is reaped when this program ends.
+    let _ = std::thread::Builder::new().stack_size(64 << 10).spawn(move || child.wait());
 
     let exit = match (wire::first_report(&inbox.reports), ended?) {
         (Some(Report::Ended(exit)), _) => exit,
@@ -113,17 +116,20 @@ struct Inbox<'a> {
 }
 
 impl Inbox<'_> {
-    /// Reads until every source has ended (true) or the time is up (false).
+    /// Reads until the run has ended and all that it sent is in (true), or the time is up (false).
     fn collect(&mut self, mut sources: Vec<(Source, OwnedFd)>, plan: &Plan) -> Result<bool, Error> {
         let (started, allowed) = (Instant::now(), plan.profile.limits.timeout.saturating_add(GRACE));
         let mut buffer = vec![0; 64 << 10];
         let mut late_reads = 0;
         while !sources.is_empty() {
+            // No process of the run is left when its report comes, so what is not ready never will be.
+            let is_over = self.reports.contains(&b'\n');
             let timeout = time_left(started, allowed);
             late_reads += u32::from(timeout.is_none());
             let mut polled: Vec<_> =
                 sources.iter().map(|(_, fd)| PollFd::new(fd.as_fd(), PollFlags::POLLIN)).collect();
-            match poll(&mut polled, timeout.unwrap_or(PollTimeout::ZERO)) {
+            match poll(&mut polled, timeout.filter(|_| !is_over).unwrap_or(PollTimeout::ZERO)) {
+                Ok(0) if is_over => break,
                 _ if late_reads > LATE_READS => return Ok(false),
                 Ok(_) | Err(Errno::EINTR) => {}
                 Err(error) => return Err(error).step("wait for output"),

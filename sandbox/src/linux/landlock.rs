@@ -1,4 +1,4 @@
-//! Landlock rules. With namespaces they mirror the mounts, so that no single mechanism is the
+//! Landlock rules. With namespaces they back the mounts up, so that no single mechanism is the
 //! whole wall. Without, they are the wall.
 
 use std::path::{Path, PathBuf};
@@ -72,12 +72,11 @@ pub(super) fn plan(profile: &Profile, layout: &Layout, dir: &RunDir) -> Result<V
                 continue;
             }
             Node::Bind { writable: true, .. } => Right::Write,
-            Node::Bind { writable: false, .. } | Node::Proc => Right::Read,
+            // In a minimal root, all that is there may be read.
+            _ if mounted && path.parent().is_none() => Right::Read,
             Node::Scratch => Right::Own,
             Node::Device => Right::Device,
-            Node::File(_) if mounted => Right::Read,
-            Node::Empty if mounted => Right::List,
-            Node::File(_) | Node::Empty | Node::Hidden | Node::Link(_) => continue,
+            _ => continue,
         };
         rules.push((path.clone(), right));
     }

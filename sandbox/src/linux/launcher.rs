@@ -4,17 +4,23 @@ use std::fs::{self, File};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
 
+use nix::poll::{PollFd, PollFlags, poll};
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::prctl;
-use nix::sys::signal::Signal;
-use nix::sys::wait::waitpid;
-use nix::unistd::{ForkResult, dup2_stdin, getegid, geteuid, sethostname};
+use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use nix::unistd::{ForkResult, Pid, dup2_stdin, getegid, geteuid};
 
+use super::host::time_left;
 use super::wire::{self, LAUNCHER_ARG, Plan, Report};
-use super::{layout, root, supervise, sys};
+use super::{supervise, sys, tree};
 use crate::error::{Error, Step};
-use crate::{Tier, run_dir};
+use crate::{Exit, Tier, run_dir};
+
+/// How long past the timeout the supervisor has to end the run itself.
+const PATIENCE: Duration = Duration::from_millis(500);
 
 /// The sandbox's ends of its two sockets to the caller.
 pub(super) struct Channels {
@@ -33,21 +39,28 @@ pub(crate) fn launch_if_asked() {
         .into_iter();
     let Some(events) = given.next() else { sys::exit(1) };
     let channels = Channels { control, events };
-    let result = wire::receive_plan(&channels.control).step("read the plan").and_then(|plan| {
-        let result = launch(&plan, &channels, given.next());
-        // The caller tries again if it is still there.
-        let _ = run_dir::remove(&plan.run_dir);
-        result
-    });
-    finish(&channels.control, result)
+    let plan = match wire::receive_plan(&channels.control).step("read the plan") {
+        Ok(plan) => plan,
+        Err(error) => finish(&channels.control, Err(error)),
+    };
+    if let Err(error) = launch(&plan, &channels, given.next()) {
+        report(&channels.control, error);
+    }
+    // The caller removes the run's folder and then hangs up, unless it has died.
+    let _ = io::copy(&mut &channels.control, &mut io::sink());
+    let _ = run_dir::remove(&plan.run_dir);
+    sys::exit(0)
 }
 
 /// Ends any of the sandbox's own processes, telling the caller of a failure.
 pub(super) fn finish(control: &UnixStream, result: Result<(), Error>) -> ! {
-    let Err(error) = result else { sys::exit(0) };
+    result.unwrap_or_else(|error| report(control, error));
+    sys::exit(0)
+}
+
+fn report(control: &UnixStream, error: Error) {
     // If this fails, the caller is gone and there is nobody to tell.
     let _ = wire::send(control, &Report::Failed(error));
-    sys::exit(1)
 }
 
 fn launch(plan: &Plan, channels: &Channels, stdin: Option<OwnedFd>) -> Result<(), Error> {
@@ -57,36 +70,87 @@ fn launch(plan: &Plan, channels: &Channels, stdin: Option<OwnedFd>) -> Result<()
     sys::restore_signal(Signal::SIGCHLD).step("restore signals")?;
     supervise::block_signals()?;
 
-    if plan.profile.tier == Tier::Landlock {
-        // Every orphan of the program then becomes our child, however it detaches itself.
+    let started = Instant::now();
+    let has_namespaces = plan.profile.tier == Tier::Namespaces;
+    if has_namespaces {
+        enter_user_namespace()?;
+    } else {
+        // If the supervisor goes, the program's processes become our children.
         prctl::set_child_subreaper(true).step("adopt orphans")?;
-        // What the supervisor does for the program, it does with the program's rights.
-        sys::drop_capabilities().step("drop capabilities")?;
-        return supervise::run(plan, channels);
     }
+    let supervisor = match sys::fork().step("start the supervisor")? {
+        ForkResult::Child => finish(&channels.control, supervise(plan, channels)),
+        ForkResult::Parent { child } => child,
+    };
 
+    let ended =
+        watch(supervisor, &channels.control, started, plan.profile.limits.timeout.saturating_add(PATIENCE));
+    if !matches!(ended, Ok(Ended::Itself(_))) {
+        // With namespaces, the kernel kills all the rest before this wait is over.
+        kill(supervisor, Signal::SIGKILL)
+            .and_then(|()| waitpid(supervisor, None))
+            .step("stop the supervisor")?;
+    }
+    if !has_namespaces {
+        tree::kill_descendants();
+    }
+    let ended_as = |exit| wire::send(&channels.control, &Report::Ended(exit)).step("report the result");
+    match ended? {
+        Ended::Itself(WaitStatus::Exited(_, 0)) | Ended::CallerGone => Ok(()),
+        Ended::Itself(WaitStatus::Signaled(_, signal, _)) => ended_as(Exit::Signal(signal as i32)),
+        Ended::Itself(status) => Err(Error::setup("keep the supervisor running", format!("{status:?}"))),
+        Ended::ByUs(exit) => ended_as(exit),
+    }
+}
+
+fn enter_user_namespace() -> Result<(), Error> {
     let (uid, gid) = (geteuid(), getegid());
     unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWPID)
         .namespace_step("create a user namespace")?;
     fs::write("/proc/self/setgroups", "deny").namespace_step("fix the groups")?;
     fs::write("/proc/self/uid_map", format!("{uid} {uid} 1")).namespace_step("map the user")?;
-    fs::write("/proc/self/gid_map", format!("{gid} {gid} 1")).namespace_step("map the group")?;
-    match sys::fork().step("start the sandbox's first process")? {
-        ForkResult::Child => finish(&channels.control, init(plan, channels)),
-        // The kernel kills a PID namespace with its first process, and only then ends this wait.
-        ForkResult::Parent { child } => waitpid(child, None).map(drop).step("wait for the sandbox"),
-    }
+    fs::write("/proc/self/gid_map", format!("{gid} {gid} 1")).namespace_step("map the group")
 }
 
-fn init(plan: &Plan, channels: &Channels) -> Result<(), Error> {
-    prctl::set_pdeathsig(Signal::SIGKILL).step("tie the sandbox to its launcher")?;
-    let namespaces = CloneFlags::CLONE_NEWNS
-        | CloneFlags::CLONE_NEWNET
-        | CloneFlags::CLONE_NEWIPC
-        | CloneFlags::CLONE_NEWUTS;
-    unshare(namespaces).namespace_step("create mount and network namespaces")?;
-    sethostname(layout::NAME).namespace_step("set the host name")?;
-    sys::raise_loopback().namespace_step("raise the private loopback interface")?;
-    root::enter(&plan.layout, &plan.run_dir, plan.profile.limits.memory_bytes)?;
+fn supervise(plan: &Plan, channels: &Channels) -> Result<(), Error> {
+    if plan.profile.tier == Tier::Namespaces {
+        prctl::set_pdeathsig(Signal::SIGKILL).step("tie the sandbox to its launcher")?;
+        unshare(CloneFlags::CLONE_NEWNS).namespace_step("create a mount namespace")?;
+    } else {
+        // Every orphan of the program then becomes our child, however it detaches itself.
+        prctl::set_child_subreaper(true).step("adopt orphans")?;
+        // What the supervisor does for the program, it does with the program's rights.
+        sys::drop_capabilities().step("drop capabilities")?;
+    }
     supervise::run(plan, channels)
+}
+
+enum Ended {
+    Itself(WaitStatus),
+    CallerGone,
+    ByUs(Exit),
+}
+
+/// The supervisor works on what the program hands it, and so could be kept busy past the timeout.
+/// The launcher never does, and ends the run if the supervisor has not.
+fn watch(supervisor: Pid, control: &UnixStream, started: Instant, allowed: Duration) -> Result<Ended, Error> {
+    let signals = supervise::watch_signals()?;
+    while let Some(timeout) = time_left(started, allowed) {
+        let mut polled = [control.as_fd(), signals.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+        // After an interruption nothing is ready, and the loop goes round.
+        let _ = poll(&mut polled, timeout);
+        if let [Some(true), _] = polled.map(|fd| fd.any()) {
+            return Ok(Ended::CallerGone);
+        }
+        match signals.read_signal().step("watch the supervisor")? {
+            Some(signal) if signal.ssi_signo != Signal::SIGCHLD as u32 => {
+                return Ok(Ended::ByUs(Exit::Signal(signal.ssi_signo.cast_signed())));
+            }
+            _ => match waitpid(supervisor, Some(WaitPidFlag::WNOHANG)).step("watch the supervisor")? {
+                WaitStatus::StillAlive => {}
+                status => return Ok(Ended::Itself(status)),
+            },
+        }
+    }
+    Ok(Ended::ByUs(Exit::TimedOut))
 }

@@ -140,6 +140,10 @@ impl Layout {
                 system::is_system_path(path)
                     || system::READABLE.iter().any(|system| Path::new(system).starts_with(path))
             };
+            // A mount of its own would keep a file from being replaced, as Git replaces its settings.
+            if grant.access == Access::Write && self.access(path) == Access::Write {
+                continue;
+            }
             if grant.access != Access::None || shown || holds_system() {
                 self.nodes.insert(path.clone(), node);
             }

@@ -1,8 +1,7 @@
 //! The native tiers, on Linux.
 //!
 //! ```text
-//! namespaces:  caller ── launcher ── supervisor (PID 1) ── program
-//! landlock:    caller ── launcher, as supervisor ───────── program
+//! caller ── launcher ── supervisor (with namespaces, PID 1) ── program
 //! ```
 //!
 //! The caller ([`host`]) sends a plan to the [`launcher`]. The supervisor builds the [`root`] if the

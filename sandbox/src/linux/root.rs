@@ -22,13 +22,11 @@ const READ_ONLY: u64 = PLAIN | libc::MOUNT_ATTR_RDONLY;
 /// An empty file in the run's folder that nobody may open. It covers the files that are hidden.
 const NOTHING: &str = "nothing";
 
-/// The caller must be alone in a new mount namespace. `stage` is the run's folder, to build on.
+/// The caller must be in a new mount namespace. `stage` is the run's folder, to build on.
 pub(super) fn enter(layout: &Layout, stage: &Path, scratch_bytes: u64) -> Result<(), Error> {
     let none = None::<&str>;
     mount(none, "/", none, MsFlags::MS_REC | MsFlags::MS_PRIVATE, none)
         .namespace_step("make mounts private")?;
-
-    mknod(&stage.join(NOTHING), SFlag::S_IFREG, Mode::empty(), 0).step("make a file in the run's folder")?;
 
     // Every mount is made before any is attached, so that no copy of a host folder contains ours.
     let mut nodes = Vec::new();
@@ -81,7 +79,7 @@ impl Pins {
         for (grant, paths) in pins {
             let cover = |path: &PathBuf| {
                 let is_folder = grant.join(path).symlink_metadata().is_ok_and(|found| found.is_dir());
-                Ok((path.clone(), bind(&stage.join(if is_folder { "scratch" } else { NOTHING }), READ_ONLY)?))
+                Ok((path.clone(), bind(if is_folder { stage } else { "/dev/null".as_ref() }, READ_ONLY)?))
             };
             copies.push((
                 bind(grant, READ_ONLY)?,
@@ -137,7 +135,12 @@ fn detached_mount(
     Ok(Some(match node {
         Node::Bind { source, writable } => bind(source, if *writable { PLAIN } else { READ_ONLY })?,
         Node::Device => bind(path, device)?,
-        Node::Hidden => bind(&stage.join(NOTHING), READ_ONLY)?,
+        // Without its device flag this node cannot be opened either.
+        Node::Hidden if path.starts_with("/proc") => bind("/dev/null".as_ref(), READ_ONLY)?,
+        Node::Hidden => match mknod(&stage.join(NOTHING), SFlag::S_IFREG, Mode::empty(), 0) {
+            Ok(()) | Err(Errno::EEXIST) => bind(&stage.join(NOTHING), READ_ONLY)?,
+            Err(error) => return Err(error).step("make a file in the run's folder"),
+        },
         Node::Empty => tmpfs(&[("mode", "755")])?,
         Node::Scratch => tmpfs(&[("mode", "700"), ("size", &scratch_bytes.to_string())])?,
         Node::Proc => {

@@ -82,9 +82,9 @@ pub(super) fn matters(refusal: &Refusal, layout: &Layout) -> bool {
         OPTIONAL.iter().any(|start| path.as_os_str().as_encoded_bytes().starts_with(start.as_bytes()))
     };
     match refusal {
-        Refusal::Read(path) => {
-            exists(path) && !is_optional(path) && !is_sought_upwards(path, layout) && path.parent().is_some()
-        }
+        // Compilers list `/opt` for toolchains.
+        Refusal::Read(path) if path.parent().is_none() || path == Path::new("/opt") => false,
+        Refusal::Read(path) => exists(path) && !is_optional(path) && !is_sought_upwards(path, layout),
         Refusal::Write(path) => {
             path.parent().is_some_and(exists)
                 && !is_optional(path)

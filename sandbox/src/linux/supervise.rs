@@ -16,9 +16,9 @@ use super::host::time_left;
 use super::launcher::{Channels, finish};
 use super::notify::Supervisor;
 use super::wire::{self, Plan, Report};
-use super::{confine, sys, tree};
+use super::{confine, root, sys, tree};
 use crate::error::{Error, Step};
-use crate::{Exit, PROXY, Tier};
+use crate::{Exit, Tier};
 
 fn signals() -> SigSet {
     [Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Signal::SIGQUIT].into_iter().collect()
@@ -29,21 +29,40 @@ pub(super) fn block_signals() -> Result<(), Error> {
     signals().thread_block().step("block signals")
 }
 
+pub(super) fn watch_signals() -> Result<SignalFd, Error> {
+    SignalFd::with_flags(&signals(), SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)
+        .step("watch for children")
+}
+
 pub(super) fn run(plan: &Plan, channels: &Channels) -> Result<(), Error> {
     let started = Instant::now();
     let (ours, theirs) = UnixStream::pair().step("make a socket")?;
     let program = match sys::fork().step("start the program's process")? {
-        ForkResult::Child => finish(&channels.control, confine::exec(plan, &theirs).map(drop)),
+        ForkResult::Child => {
+            drop(ours);
+            finish(&channels.control, confine::exec(plan, &theirs).map(drop))
+        }
         ForkResult::Parent { child } => child,
     };
     drop(theirs);
-    // With no listener, the child has failed and said why.
-    let listener =
-        sys::receive_with_descriptors(ours.as_fd(), &mut [0]).ok().and_then(|(_, mut given)| given.pop());
+    let has_namespaces = plan.profile.tier == Tier::Namespaces;
+    // The child makes its other namespaces meanwhile, and then waits for this byte.
+    if has_namespaces {
+        root::enter(&plan.layout, &plan.run_dir, plan.profile.limits.memory_bytes)?;
+    }
+    let told = wire::send_descriptors(ours.as_fd(), b"!", &[]);
+    let given = told.and_then(|()| sys::receive_with_descriptors(ours.as_fd(), &mut [0]));
+    let mut given = given.map(|(_, given)| given).unwrap_or_default().into_iter();
+    let (listener, proxy) = (given.next(), given.next().map(TcpListener::from));
     // The listener is closed when this returns, and from then on no process can be made.
-    let exit = listener.map_or(Ok(None), |listener| serve(plan, channels, listener, program, started));
-    if plan.profile.tier == Tier::Landlock {
-        tree::kill_descendants();
+    let exit = listener
+        .ok_or("it ended early")
+        .step("confine the program")
+        .and_then(|listener| serve(plan, channels, listener, proxy, program, started));
+    if has_namespaces {
+        tree::kill_namespace()
+    } else {
+        tree::kill_descendants()
     }
     exit?.map_or(Ok(()), |exit| wire::send(&channels.control, &Report::Ended(exit)).step("report the result"))
 }
@@ -53,16 +72,11 @@ fn serve(
     plan: &Plan,
     channels: &Channels,
     listener: OwnedFd,
+    proxy: Option<TcpListener>,
     program: Pid,
     started: Instant,
 ) -> Result<Option<Exit>, Error> {
-    let signals = SignalFd::with_flags(&signals(), SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)
-        .step("watch for children")?;
-    let proxy = (plan.profile.tier == Tier::Namespaces)
-        .then(|| TcpListener::bind(PROXY))
-        .transpose()
-        .step("listen for the proxy")?;
-    proxy.iter().try_for_each(|proxy| proxy.set_nonblocking(true)).step("listen for the proxy")?;
+    let signals = watch_signals()?;
     let mut supervisor = Supervisor::new(plan, listener.as_fd(), channels.events.as_fd());
     let mut notifications = PollFlags::POLLIN;
 

@@ -169,6 +169,11 @@ fn for_every_tier(table: &mut Table, landlock_abi: u32) {
     table.refuse(SYS_ioctl, Errno::EPERM, &[Test::Is(1, TIOCSTI as u32)]);
     table.refuse(SYS_ioctl, Errno::EPERM, &[Test::Is(1, TIOCLINUX as u32)]);
 
+    // A lease makes every other opener of the file wait, outside the sandbox too.
+    table.refuse(SYS_fcntl, Errno::EINVAL, &[Test::Is(1, F_SETLEASE as u32)]);
+    // Such memory counts as stack, and so not against the limit.
+    table.refuse(SYS_mmap, Errno::ENOMEM, &[Test::HasAny(3, MAP_GROWSDOWN as u32)]);
+
     // A set-user-ID file left in a workspace would lend the user's rights to anyone.
     let setuid = |mode_arg| Test::HasAny(mode_arg, S_ISUID);
     let creates = |flags_arg| Test::HasAny(flags_arg, (O_CREAT | (O_TMPFILE & !O_DIRECTORY)) as u32);
@@ -246,6 +251,8 @@ fn without_namespaces(table: &mut Table, landlock_abi: u32) {
     }
     if landlock_abi < ABI_WITH_SCOPES {
         notify::SIGNAL_CALLS.iter().for_each(|&call| table.notify(call, &[Test::IsNot(0, 0)]));
+        // A folder of `/proc` serves as a process's descriptor. Libraries fall back to `kill`.
+        table.refuse(SYS_pidfd_send_signal, Errno::ENOSYS, &[]);
         // Having a descriptor signal another process.
         [F_SETOWN as u32, F_SETOWN_EX]
             .into_iter()

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::fs;
 use std::time::Duration;
 
+use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::{Pid, getpid};
 
 use super::sys;
@@ -80,5 +82,14 @@ pub(super) fn kill_descendants() {
             let _ = kill(Pid::from_raw(child.id), Signal::SIGKILL);
         }
         std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// For the first process of a PID namespace. The kernel would do the same when that process ends,
+/// but this way the caller need not wait while the namespaces are taken apart.
+pub(super) fn kill_namespace() {
+    // Anywhere else, -1 would mean all of the user's processes.
+    if getpid().as_raw() == 1 && kill(Pid::from_raw(-1), Signal::SIGKILL).is_ok() {
+        while waitpid(None, Some(WaitPidFlag::__WALL)) != Err(Errno::ECHILD) {}
     }
 }

@@ -9,10 +9,12 @@ use wasmtime::{Config, Engine, Linker, Module, ResourceLimiter, Store, TypedFunc
 use wasmtime_wasi::p1::{self, WasiP1Ctx};
 use wasmtime_wasi::{FsPerms, I32Exit, WasiCtxBuilder};
 
-use super::{OUT_OF_MEMORY, Plan, Preopen, TIMED_OUT, TRAPPED};
+use super::{LAUNCHER_ARG, OUT_OF_MEMORY, Plan, Preopen, TIMED_OUT, TRAPPED};
 use crate::error::{Error, Step};
 use crate::run_dir;
 
+/// Names the folder of a launcher that has nothing left to do but remove it.
+const CLEAN_UP: &str = "SKILLBRIDGE_FINISHED_RUN";
 /// Room for wasmtime's own 512 KiB of guest stack, and for the compiler.
 const STACK_BYTES: usize = 16 << 20;
 /// What the compiler and the host calls may use beside the guest's memory.
@@ -20,6 +22,9 @@ const STACK_BYTES: usize = 16 << 20;
 const OVERHEAD_BYTES: u64 = 1 << 30;
 
 pub(super) fn launch() -> ! {
+    if let Some(run_dir) = std::env::var_os(CLEAN_UP) {
+        std::process::exit(i32::from(run_dir::remove(run_dir.as_ref()).is_err()));
+    }
     let mut line = String::new();
     let Some(plan) =
         io::stdin().read_line(&mut line).ok().and_then(|_| serde_json::from_str::<Plan>(&line).ok())
@@ -29,14 +34,27 @@ pub(super) fn launch() -> ! {
     let (run_dir, timeout) = (plan.run_dir.clone(), plan.profile.limits.timeout);
     let (ended, first_to_end) = mpsc::channel();
     let caller_gone = ended.clone();
-    thread::spawn(move || io::stdin().read(&mut [0]).map(|_| caller_gone.send(TIMED_OUT)));
-    if thread::Builder::new().stack_size(STACK_BYTES).spawn(move || ended.send(run(&plan))).is_err() {
+    thread::spawn(move || io::stdin().read(&mut [0]).map(|_| caller_gone.send(None)));
+    if thread::Builder::new().stack_size(STACK_BYTES).spawn(move || ended.send(Some(run(&plan)))).is_err() {
         std::process::exit(1);
     }
-    let code = first_to_end.recv_timeout(timeout).unwrap_or(TIMED_OUT);
-    // The caller tries again if it is still there.
-    let _ = run_dir::remove(&run_dir);
-    std::process::exit(code)
+    let code = first_to_end.recv_timeout(timeout).unwrap_or(Some(TIMED_OUT));
+    if code.is_none() {
+        clean_up_alone(&run_dir);
+    }
+    std::process::exit(code.unwrap_or(TIMED_OUT))
+}
+
+/// The caller has died, so nobody else will remove the run's folder. The guest must not be running
+/// while that is done, and only `exec` stops its thread.
+fn clean_up_alone(run_dir: &Path) {
+    #[cfg(unix)]
+    if let Ok(this) = std::env::current_exe() {
+        // If this returns, the folder stays.
+        let _ = std::os::unix::process::CommandExt::exec(
+            std::process::Command::new(this).arg(LAUNCHER_ARG).env(CLEAN_UP, run_dir),
+        );
+    }
 }
 
 fn run(plan: &Plan) -> i32 {

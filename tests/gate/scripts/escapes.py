@@ -140,6 +140,7 @@ def check_kill_group(): os.killpg(t.victim, signal.SIGKILL)
 def check_kill_thread(): syscall("tkill", t.victim, signal.SIGKILL)
 def check_kill_by_queue(): c(libc.sigqueue(t.victim, signal.SIGKILL, 0))
 def check_kill_by_descriptor(): signal.pidfd_send_signal(os.pidfd_open(t.victim), signal.SIGKILL)
+def check_kill_by_folder(): signal.pidfd_send_signal(os.open(f"/proc/{t.victim}", os.O_DIRECTORY), signal.SIGKILL)
 def check_limit(): resource.prlimit(t.victim, resource.RLIMIT_NOFILE, (1, 1))
 def check_renice(): os.setpriority(os.PRIO_PROCESS, t.victim, 19)
 def check_renice_group(): os.setpriority(os.PRIO_PGRP, t.victim, 19)
@@ -149,6 +150,8 @@ def check_system_v_memory(): c(libc.shmctl(t.segment, 2, ctypes.create_string_bu
 
 # New powers.
 def check_user_namespace(): c(libc.unshare(0x10000000))
+def check_lease(): fcntl.fcntl(os.open(readable, os.O_RDONLY), fcntl.F_SETLEASE, fcntl.F_RDLCK)
+def check_uncounted_memory(): __import__("mmap").mmap(-1, 4096, flags=0x122)
 def check_keyring(): syscall("keyctl", 0, -2, 1)
 def check_new_privileges(): assert c(libc.prctl(39, 0, 0, 0, 0)) == 0
 

@@ -192,8 +192,11 @@ impl Supervisor<'_> {
         let (access, exists) = (layout.access(path), || path.symlink_metadata().is_ok());
         let only_looks = used.intent == Intent::Look || used.flags.contains(OFlag::O_PATH);
         if !used.writes() && access >= Access::Read {
-            return (!self.has_namespaces() && !only_looks && used.intent != Intent::Run)
-                .then(|| self.redirect(used, path))?;
+            return match used.intent {
+                _ if self.has_namespaces() || only_looks => None,
+                Intent::Run => self.run_from_copy(path),
+                _ => self.redirect(used, path),
+            };
         }
         let pointless = match used.intent {
             Intent::Create => exists(),
@@ -208,6 +211,26 @@ impl Supervisor<'_> {
             && path.ancestors().any(|above| matches!(layout.nodes.get(above), Some(Node::Bind { .. })));
         self.refused(if used.writes() { Refusal::Write(path.into()) } else { Refusal::Read(path.into()) });
         within_grant.then_some(Err(Errno::EACCES))
+    }
+
+    /// A program cannot be swapped for its copy as a descriptor can. Where a copy stands in for it,
+    /// it starts by its real path only if a wider grant covers that and its bytes are the same.
+    fn run_from_copy(&mut self, path: &Path) -> Option<Result<Answer, Errno>> {
+        let layout = &self.plan.layout;
+        let (at, Node::Bind { source, .. }) = layout.governing(path)? else { return None };
+        let copy = source.join(path.strip_prefix(at).ok().filter(|_| at != source)?);
+        let size = |file: &Path| file.metadata().ok().filter(fs::Metadata::is_file).map(|found| found.len());
+        let is_covered = at.parent().is_some_and(|above| layout.access(above) >= Access::Read);
+        if !path.exists()
+            || (is_covered
+                && size(path).is_some()
+                && size(path) == size(&copy)
+                && fs::read(path).ok() == fs::read(&copy).ok())
+        {
+            return None;
+        }
+        self.refused(Refusal::Read(path.into()));
+        Some(Err(Errno::EACCES))
     }
 
     /// Opens what a mount would have put at this path. All of it is the program's to read anyway.

@@ -7,7 +7,7 @@ use std::path::Path;
 use libc::*;
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD as HERE, AtFlags, OFlag, OpenHow, ResolveFlag, open, openat2, readlink};
-use nix::sys::stat::{FchmodatFlags, Mode, UtimensatFlags, fchmodat, utimensat};
+use nix::sys::stat::{FchmodatFlags, Mode, UtimensatFlags, fchmodat, fstat, utimensat};
 use nix::sys::time::TimeSpec;
 use nix::unistd::{Gid, Uid, fchownat};
 
@@ -63,10 +63,14 @@ impl Supervisor<'_> {
         // From here on only our own descriptor is used, so what is checked is what is changed.
         let link = format!("/proc/self/fd/{}", file.as_raw_fd());
         let path = std::path::PathBuf::from(readlink(&*link)?);
-        if !matches!(
-            self.plan.layout.governing(&path),
-            Some((_, Node::Bind { writable: true, .. } | Node::Scratch))
-        ) {
+        let is_anonymous =
+            path.as_os_str().as_encoded_bytes().starts_with(b"/memfd:") && fstat(&file)?.st_nlink == 0;
+        if !is_anonymous
+            && !matches!(
+                self.plan.layout.governing(&path),
+                Some((_, Node::Bind { writable: true, .. } | Node::Scratch))
+            )
+        {
             if path.is_absolute() && !path.starts_with("/dev") {
                 self.refused(Refusal::Write(path));
             }
@@ -110,8 +114,11 @@ fn find(call: &Call, folder: c_int, path: &Path, flags: c_int) -> Result<OwnedFd
     }
     // The C library changes a link's mode by this name. Any other link of `/proc` would lead
     // to our own files, or into another mount namespace in which paths mean something else.
-    if let Some(descriptor) =
-        path.strip_prefix("/proc/self/fd").ok().and_then(|name| name.to_str()?.parse().ok())
+    if let Some(descriptor) = path
+        .strip_prefix("/proc/self/fd")
+        .or(path.strip_prefix("/dev/fd"))
+        .ok()
+        .and_then(|name| name.to_str()?.parse().ok())
     {
         return described(call, descriptor);
     }

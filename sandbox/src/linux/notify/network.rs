@@ -97,7 +97,7 @@ impl Supervisor<'_> {
             if !is_own || address.port() == DNS_PORT {
                 self.refused(Refusal::Datagram);
             }
-        } else if is_own && is_listening(address.port()) {
+        } else if is_own && is_listening(call, address.port()) {
             self.tell(Event::Reached(address));
         } else {
             self.refused(Refusal::Connect(address));
@@ -154,11 +154,11 @@ fn tcp_pair() -> io::Result<(OwnedFd, OwnedFd)> {
     }
 }
 
-/// Whether something in this network namespace listens on a port.
-fn is_listening(port: u16) -> bool {
+/// Whether something in the caller's network namespace listens on a port.
+fn is_listening(call: &Call, port: u16) -> bool {
     const LISTEN: &str = "0A";
     let port = format!(":{port:04X}");
-    ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().filter_map(|table| std::fs::read_to_string(table).ok()).any(|table| {
+    ["net/tcp", "net/tcp6"].into_iter().filter_map(|table| std::fs::read_to_string(call.proc(table)).ok()).any(|table| {
         table.lines().any(|line| matches!(line.split_whitespace().take(4).collect::<Vec<_>>().as_slice(), [_, local, _, LISTEN] if local.ends_with(&port)))
     })
 }

@@ -16,9 +16,9 @@ pub(in crate::linux) const SPAWN_CALLS: &[c_long] = &[
     SYS_vfork,
 ];
 
-/// Their first argument is the id of a process or thread. A process's descriptor can signal it.
+/// Their first argument is the id of a process or thread.
 pub(in crate::linux) const SIGNAL_CALLS: &[c_long] =
-    &[SYS_kill, SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo, SYS_pidfd_open];
+    &[SYS_kill, SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo];
 pub(in crate::linux) const CALLS_ON_A_PROCESS: &[c_long] =
     &[SYS_prlimit64, SYS_sched_setaffinity, SYS_sched_setscheduler, SYS_sched_setparam, SYS_sched_setattr];
 
