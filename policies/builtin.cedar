@@ -96,6 +96,11 @@ unless { resource.path like "scripts/*" || context.granted };
 forbid (principal, action == Action::"run_script", resource)
 unless { context.settings.scriptsEnabled };
 
+@id("commands-switch")
+@code("scripts.disabled")
+forbid (principal, action == Action::"run_command", resource)
+unless { context.settings.commandsEnabled };
+
 @id("sandbox-tier")
 @code("sandbox.tier_too_weak")
 forbid (principal, action in [Action::"run_script", Action::"run_command"], resource)

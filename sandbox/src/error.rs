@@ -17,6 +17,9 @@ pub enum Error {
     /// The kernel's Landlock is absent (0) or older than ABI 3.
     #[error("the sandbox needs Landlock ABI 3 or later, and this kernel offers {0}")]
     Landlock(u32),
+    /// The caller is itself in such a sandbox.
+    #[error("this is already a sandbox, and sandboxes do not nest")]
+    Nested,
     /// The kernel refused a namespace, or a mount that every run needs.
     #[error("the kernel refused to {step}: {cause}")]
     Namespaces {
@@ -75,6 +78,7 @@ impl Error {
                 "allow unprivileged user namespaces: on Ubuntu 24.04 with an AppArmor profile that \
                  has `userns,`, in a container with a seccomp profile that allows `unshare` and `mount`"
             }
+            Self::Nested => "run the program directly; it is confined already",
             Self::CannotSubtract { .. } => {
                 "grant a narrower folder, or move that path out of the granted one"
             }

@@ -79,7 +79,7 @@ impl Sandbox {
     pub fn run(&self, profile: &Profile, dir: RunDir, io: Io) -> Result<Outcome, Error> {
         // With namespaces it is a mount of its own.
         if profile.tier != Tier::Namespaces {
-            std::fs::create_dir(dir.scratch())
+            std::fs::create_dir_all(dir.scratch())
                 .map_err(|error| Error::setup("make the scratch folder", error))?;
         }
         match profile.tier {

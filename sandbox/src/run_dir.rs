@@ -1,5 +1,6 @@
 //! The private folder of one run.
 
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -11,7 +12,7 @@ use crate::error::{Error, Step};
 pub struct RunDir(PathBuf);
 
 impl RunDir {
-    /// Makes the folder in the system's temporary folder, or in another if the program may write
+    /// Places the folder in the system's temporary folder, or in another if the program may write
     /// to that: not every tier can keep part of a grant from it.
     pub fn create(writable: &[&Path]) -> Result<Self, Error> {
         let temp = env::temp_dir();
@@ -25,11 +26,13 @@ impl RunDir {
             &places.find(|place| !writable.iter().any(|grant| place.starts_with(grant))).unwrap_or(temp),
         )?;
 
-        let making = format!("make a folder in {}", runs.display());
-        Ok(Self(tempfile::Builder::new().prefix("run-").tempdir_in(&runs).step(making)?.keep()))
+        // Short, because the path of a socket in the scratch folder may have only 107 bytes.
+        let name = RandomState::new().hash_one(std::process::id()) >> 16;
+        Ok(Self(runs.join(format!("{name:012x}"))))
     }
 
-    /// The folder's canonical path.
+    /// The folder's canonical path. Whoever first puts something there makes it, as a run with
+    /// namespaces may need nothing on disk.
     pub fn path(&self) -> &Path {
         &self.0
     }

@@ -11,13 +11,19 @@ pub(crate) fn state() -> Option<PathBuf> {
     base("XDG_STATE_HOME", ".local/state")
 }
 
+pub(crate) const ORGANISATION: &str = "/etc/skillbridge";
+
+/// A second folder of the organisation's, which adds to the first and cannot lift it.
+pub(crate) fn named_organisation() -> Option<PathBuf> {
+    std::path::absolute(std::env::var_os("SKILLBRIDGE_ORG_POLICY")?).ok()
+}
+
 /// The folders that decide what is allowed, and that no script may therefore change.
 pub(crate) fn protected() -> Vec<PathBuf> {
-    let organisation =
-        std::env::var_os("SKILLBRIDGE_ORG_POLICY").and_then(|path| std::path::absolute(path).ok());
-    let folders =
-        [Some("/etc/skillbridge".into()), organisation, base("XDG_CONFIG_HOME", ".config"), state()];
-    folders.into_iter().flatten().collect()
+    [Some(ORGANISATION.into()), named_organisation(), base("XDG_CONFIG_HOME", ".config"), state()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// The XDG specification says to ignore a relative path.

@@ -142,7 +142,7 @@ pub(super) fn about_file(
             format!("name `{path}` in `scripts.allow` of an approved policy"),
             None,
         ),
-        "scripts-switch" => explanation(
+        "scripts-switch" if settings.organisations_switch.is_none() => explanation(
             "scripts are disabled".into(),
             "pass --enable-scripts, or set `scripts.enabled: true` in the policy",
             Some(&settings.scripts_enabled.origin),
@@ -227,6 +227,11 @@ pub(super) fn about_reach(policy: &str, target: &str, settings: &Settings) -> Op
             format!("{target} leads to a loopback, private or link-local address"),
             "if that is meant, also name the address itself with --allow-host or in `hosts`",
             None,
+        ),
+        "scripts-switch" | "commands-switch" => explanation(
+            "your organisation has disabled scripts and commands".into(),
+            "ask whoever keeps that policy; no flag overrides it",
+            settings.organisations_switch.as_ref(),
         ),
         "network-switch" => explanation(
             "`network.enabled` is false".into(),

@@ -150,6 +150,7 @@ pub(super) fn variable(name: &str, secret: bool) -> Fact<Entity> {
 pub(super) fn context(settings: &Settings, circumstances: &Circumstances) -> Fact<Context> {
     let settings = record([
         ("scriptsEnabled", Value::new_bool(settings.scripts_enabled.value)),
+        ("commandsEnabled", Value::new_bool(settings.organisations_switch.is_none())),
         ("minimumTrustForScripts", Value::new_long(settings.minimum_trust.value as i64)),
         ("maxFileBytes", Value::new_long(settings.max_file_bytes.value.try_into()?)),
         ("allowBinary", Value::new_bool(settings.allow_binary.value)),

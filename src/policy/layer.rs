@@ -15,6 +15,7 @@ use super::origin::{Origin, Set};
 use crate::base::digest::Digest;
 use crate::base::files;
 use crate::base::glob::Globs;
+use crate::base::places;
 use crate::base::problem::Problem;
 
 const FOLDER: &str = ".skillbridge";
@@ -32,6 +33,8 @@ pub(super) enum Authority {
     InSkill,
     Approved,
     Flags,
+    /// Not even a flag overrides it.
+    Organisation,
 }
 
 #[derive(Debug)]
@@ -142,6 +145,16 @@ impl Layer {
             return Err(unreadable(given, &"it holds no policy.yaml and no .cedar file"));
         }
         Ok(Self { named: Some(path.clone()), ..Self::read(folder, &listing, Authority::Approved)? })
+    }
+
+    /// The organisation's layers. A folder that is named must be there.
+    pub(super) fn organisation() -> Result<Vec<Self>, Problem> {
+        let standard = Path::new(places::ORGANISATION);
+        let is_absent =
+            fs::symlink_metadata(standard).is_err_and(|error| error.kind() == io::ErrorKind::NotFound);
+        let folders =
+            (!is_absent).then(|| standard.to_owned()).into_iter().chain(places::named_organisation());
+        folders.map(|folder| Self::read(&folder, &Listing::of(&folder)?, Authority::Organisation)).collect()
     }
 
     /// The layer in a `.skillbridge` folder, unless the folder holds no policy.

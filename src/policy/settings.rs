@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::document::Document;
 use super::layer::{Authority, Layer};
-use super::origin::Set;
+use super::origin::{Origin, Set};
 use crate::base::glob::Globs;
 use crate::base::problem::Problem;
 use crate::skill::Trust;
@@ -13,6 +13,8 @@ use crate::skill::Trust;
 #[derive(Debug)]
 pub(super) struct Settings {
     pub(super) scripts_enabled: Set<bool>,
+    /// Where the organisation switches scripts off, if it does. That stops commands too.
+    pub(super) organisations_switch: Option<Origin>,
     pub(super) timeout_ms: Set<u64>,
     pub(super) max_output_bytes: Set<u64>,
     pub(super) memory_mb: Set<u64>,
@@ -57,6 +59,20 @@ impl Settings {
         let named = approved.filter_map(|layer| layer.document.scripts_allow.as_ref());
         Ok(Self {
             scripts_enabled: merge(layers, |d| &d.scripts_enabled, Lowest, Skill)?,
+            organisations_switch: layers
+                .iter()
+                .filter(|layer| layer.authority == Authority::Organisation)
+                .find_map(|layer| {
+                    Some(
+                        layer
+                            .document
+                            .scripts_enabled
+                            .as_ref()
+                            .filter(|switch| !switch.value)?
+                            .origin
+                            .clone(),
+                    )
+                }),
             timeout_ms: merge(layers, |d| &d.timeout_ms, Lowest, Skill)?,
             max_output_bytes: merge(layers, |d| &d.max_output_bytes, Lowest, Beyond)?,
             memory_mb: merge(layers, |d| &d.memory_mb, Lowest, Beyond)?,
@@ -89,19 +105,23 @@ fn merge<T: Ord + Clone>(
             .filter(move |layer| layer.authority == authority)
             .filter_map(|layer| get(&layer.document).as_ref())
     };
-    let is_set = from(Authority::Approved).next().is_some()
-        || (reach == Reach::Skill && from(Authority::Unapproved).next().is_some());
-    // While the default takes part, an unapproved layer can only be stricter than it.
-    let values = from(Authority::Approved)
-        .chain(from(Authority::Unapproved))
-        .chain(from(Authority::InSkill))
-        .chain(from(Authority::Default).filter(|_| !is_set));
-    let merged = values.min_by(|a, b| match strictest {
+    let strictest_of = |a: &&Set<T>, b: &&Set<T>| match strictest {
         Strictest::Lowest => a.value.cmp(&b.value),
         Strictest::Highest => b.value.cmp(&a.value),
-    });
+    };
+    let mut setting = from(Authority::Organisation)
+        .chain(from(Authority::Approved))
+        .chain(from(Authority::Unapproved).filter(|_| reach == Reach::Skill));
+    // While the default takes part, an unapproved layer can only be stricter than it.
+    let default = from(Authority::Default).next().filter(|_| setting.next().is_none());
+    let project = from(Authority::Approved)
+        .chain(from(Authority::Unapproved))
+        .chain(from(Authority::InSkill))
+        .chain(default);
+    let below = from(Authority::Flags).next().or_else(|| project.min_by(strictest_of));
+    let merged = from(Authority::Organisation).chain(below).min_by(strictest_of);
     let missing = || Problem::new("policy.invalid", "a key has no built-in default", "report this as a bug");
-    from(Authority::Flags).next().or(merged).cloned().ok_or_else(missing)
+    merged.cloned().ok_or_else(missing)
 }
 
 /// The values of a document that count only once it is approved, in words.

@@ -30,7 +30,7 @@ pub(crate) struct Stack {
 }
 
 impl Stack {
-    /// With no `cwd`, no layer is looked for.
+    /// With no `cwd`, no project layer is looked for.
     pub(crate) fn load(
         catalog: &Catalog,
         named: &[PathBuf],
@@ -38,6 +38,7 @@ impl Stack {
         cwd: Option<&Path>,
     ) -> Result<Self, Problem> {
         let mut layers = vec![Layer::defaults()?, Layer::flags(flags)?];
+        layers.extend(Layer::organisation()?);
         for path in named {
             let layer = Layer::named(path)?;
             watch::check(&layer)?;

@@ -51,7 +51,7 @@ impl RuntimeBuilder {
         self
     }
 
-    /// Switches scripts on or off, whatever the project's policy says.
+    /// Switches scripts on or off, whatever the project's policy says. The organisation's still binds.
     pub fn enable_scripts(mut self, enabled: bool) -> Self {
         self.flags.enable_scripts = Some(enabled);
         self

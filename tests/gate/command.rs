@@ -158,3 +158,8 @@ fn without_namespaces_a_program_that_differs_from_its_copy_does_not_start() {
         run.join().unwrap().exits(126).prints("scanned\n").says("$SKILL_DIR");
     });
 }
+
+#[test]
+fn a_sandbox_within_a_sandbox_says_so() {
+    World::new().cli(&format!("sandbox {BINARY} sandbox true")).exits(126).says("sandboxes do not nest");
+}

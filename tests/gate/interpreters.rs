@@ -117,6 +117,17 @@ fn an_nvm_node_is_used_and_the_rest_of_home_stays_hidden() {
 }
 
 #[test]
+fn a_conda_environments_program_gets_its_libraries() {
+    let mut world = World::new();
+    world.write("../outside/env/lib/libz.so", "library").write("../outside/env/bin/shell", "");
+    fs::copy("/bin/sh", world.path("../outside/env/bin/shell")).unwrap();
+    world.set_env("PATH", &format!("{}:/usr/bin:/bin", world.absolute("../outside/env/bin")));
+    let script = format!("#!/usr/bin/env shell\ncat {}", world.absolute("../outside/env/lib/libz.so"));
+    run(&world, "tool", &script).exits(1);
+    run(world.write("../outside/env/conda-meta/history", ""), "tool", &script).prints("library");
+}
+
+#[test]
 fn code_planted_in_a_workspaces_environment_runs_only_confined() {
     let mut world = World::new();
     let packages = make_environment(&world, ".venv", &[]);

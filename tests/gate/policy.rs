@@ -392,3 +392,27 @@ fn a_cedar_file_that_is_invalid_or_fails_denies() {
         forbid(&deep).cli(RUN).exits(2);
     }
 }
+
+#[test]
+fn the_organisation_binds_flags_and_commands() {
+    let mut world = with_skill();
+    world.set_env("SKILLBRIDGE_ORG_POLICY", &world.absolute("../org"));
+    assert_eq!(world.verdict("sandbox true"), "policy.unreadable");
+    world.write("../org/policy.yaml", "scripts: { timeoutMs: 2000 }");
+    assert_eq!([world.verdict(RUN), world.verdict("sandbox true")], ["ok", "ok"]);
+    world.cli("sandbox --timeout-ms 600000 sleep 60").exits(124).says("2000 ms");
+    assert_eq!(world.verdict("sandbox --allow-write ../org true"), "grant.protected_path");
+
+    world
+        .write("../org/policy.yaml", "scripts: { enabled: false }")
+        .policy("scripts: { enabled: true }")
+        .approve();
+    for command in [RUN, "sandbox --enable-scripts true"] {
+        world
+            .cli(command)
+            .exits(126)
+            .says("scripts.disabled")
+            .says("org/policy.yaml:1")
+            .says("no flag overrides it");
+    }
+}

@@ -49,9 +49,7 @@ pub(super) fn exec(plan: &Plan, mut handover: &UnixStream) -> Result<Infallible,
     chdir(&profile.cwd).step(format_args!("enter {}", profile.cwd.display()))?;
     landlock::restrict(plan)?;
     let listener = sys::install_filter(&filter).map_err(|error| match error {
-        nix::Error::EBUSY => {
-            Error::setup("install the seccomp filter", "this is already a sandbox, and sandboxes do not nest")
-        }
+        nix::Error::EBUSY => Error::Nested,
         error => Error::setup("install the seccomp filter", error),
     })?;
     let given: Vec<_> = [listener.as_fd()].into_iter().chain(proxy.as_ref().map(AsFd::as_fd)).collect();

@@ -6,16 +6,19 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
+use nix::fcntl::AT_FDCWD;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, socketpair};
 
 use super::layout::Layout;
 use super::wire::{self, Event, LAUNCHER_ARG, Plan, Report};
-use super::{landlock, routine, sys};
+use super::{landlock, root, routine, sys};
 use crate::error::{Error, Step};
 use crate::io::Collector;
 use crate::{Exit, Io, Outcome, Profile, Refusal, RunDir, Stream};
@@ -36,6 +39,10 @@ pub(crate) fn run(
     if landlock_abi < landlock::OLDEST_ABI {
         return Err(Error::Landlock(landlock_abi));
     }
+    // Every kernel with Landlock has this call, and our own filter hides it.
+    if root::open(AT_FDCWD, "/".as_ref()).is_err_and(|error| error == Errno::ENOSYS) {
+        return Err(Error::Nested);
+    }
     let (control, theirs) = UnixStream::pair().step("make a socket")?;
     let (events, their_events) =
         socketpair(AddressFamily::Unix, SockType::SeqPacket, None, SockFlag::SOCK_CLOEXEC)
@@ -52,6 +59,12 @@ pub(crate) fn run(
         .stderr(their_stderr)
         .spawn()
         .step(format_args!("start the launcher {}", launcher.display()))?;
+
+    // The kernel takes a while over the namespaces, which the caller need not wait for.
+    let (reap_later, finished) = mpsc::channel::<Child>();
+    let _ = thread::Builder::new()
+        .stack_size(64 << 10)
+        .spawn(move || finished.recv().map(|mut child| child.wait()));
 
     let Io { stdin, output, proxy } = io;
     let mut inbox = Inbox {
@@ -85,9 +98,8 @@ pub(crate) fn run(
     }
     drop(dir);
     drop(control);
-    // The kernel takes a while over the namespaces, which the caller need not wait for. Without a
-    // thread, the launcher is reaped when this program ends.
-    let _ = std::thread::Builder::new().stack_size(64 << 10).spawn(move || child.wait());
+    // If there is no thread, the launcher is reaped when this program ends.
+    let _ = reap_later.send(child);
 
     let exit = match (wire::first_report(&inbox.reports), ended?) {
         (Some(Report::Ended(exit)), _) => exit,

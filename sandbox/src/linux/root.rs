@@ -22,8 +22,9 @@ const READ_ONLY: u64 = PLAIN | libc::MOUNT_ATTR_RDONLY;
 /// An empty file in the run's folder that nobody may open. It covers the files that are hidden.
 const NOTHING: &str = "nothing";
 
-/// The caller must be in a new mount namespace. `stage` is the run's folder, to build on.
-pub(super) fn enter(layout: &Layout, stage: &Path, scratch_bytes: u64) -> Result<(), Error> {
+/// The caller must be in a new mount namespace. It builds on the folder that holds `run_dir`.
+pub(super) fn enter(layout: &Layout, run_dir: &Path, scratch_bytes: u64) -> Result<(), Error> {
+    let stage = run_dir.parent().unwrap_or(run_dir);
     let none = None::<&str>;
     mount(none, "/", none, MsFlags::MS_REC | MsFlags::MS_PRIVATE, none)
         .namespace_step("make mounts private")?;
@@ -31,7 +32,7 @@ pub(super) fn enter(layout: &Layout, stage: &Path, scratch_bytes: u64) -> Result
     // Every mount is made before any is attached, so that no copy of a host folder contains ours.
     let mut nodes = Vec::new();
     for (path, node) in &layout.nodes {
-        nodes.push((path, node, detached_mount(path, node, stage, scratch_bytes)?));
+        nodes.push((path, node, detached_mount(path, node, run_dir, scratch_bytes)?));
     }
     let Some(((_, _, Some(root)), beneath)) = nodes.split_first() else {
         return Err(Error::setup("build the root", "the plan has none"));
@@ -125,7 +126,7 @@ fn bind(source: &Path, attributes: u64) -> Result<OwnedFd, Error> {
 fn detached_mount(
     path: &Path,
     node: &Node,
-    stage: &Path,
+    run_dir: &Path,
     scratch_bytes: u64,
 ) -> Result<Option<OwnedFd>, Error> {
     // Read-only stops `chmod` on a device, which is the host's own node, but not writing to it.
@@ -137,10 +138,15 @@ fn detached_mount(
         Node::Device => bind(path, device)?,
         // Without its device flag this node cannot be opened either.
         Node::Hidden if path.starts_with("/proc") => bind("/dev/null".as_ref(), READ_ONLY)?,
-        Node::Hidden => match mknod(&stage.join(NOTHING), SFlag::S_IFREG, Mode::empty(), 0) {
-            Ok(()) | Err(Errno::EEXIST) => bind(&stage.join(NOTHING), READ_ONLY)?,
-            Err(error) => return Err(error).step("make a file in the run's folder"),
-        },
+        Node::Hidden => {
+            let nothing = run_dir.join(NOTHING);
+            if !nothing.exists() {
+                let made = std::fs::create_dir_all(run_dir)
+                    .and_then(|()| Ok(mknod(&nothing, SFlag::S_IFREG, Mode::empty(), 0)?));
+                made.step("make a file in the run's folder")?;
+            }
+            bind(&nothing, READ_ONLY)?
+        }
         Node::Empty => tmpfs(&[("mode", "755")])?,
         Node::Scratch => tmpfs(&[("mode", "700"), ("size", &scratch_bytes.to_string())])?,
         Node::Proc => {

@@ -77,7 +77,7 @@ impl Interpreter {
             .is_some_and(|home| prefix == home || prefix == home.join(".local"));
         if shared {
             self.add(&prefix, libraries);
-        } else if !libraries.is_empty() {
+        } else if !libraries.is_empty() || prefix.join("conda-meta").is_dir() {
             self.add(&prefix, PARTS.iter().map(|part| prefix.join(part)));
         }
     }
