@@ -66,8 +66,10 @@ struct SkillFolder {
 
 pub(super) fn run(args: &Doctor, global: &Global, out: &mut Output) -> Outcome {
     let sandbox = tier::capped(Sandbox::new())?;
-    let chosen = Tiers::from_environment()?.native(&sandbox);
+    let tiers = Tiers::from_environment()?;
     let probes = [Tier::Namespaces, Tier::Landlock, Tier::Wasi].map(|tier| (tier, sandbox.probe(tier)));
+    let [(_, with_namespaces), ..] = &probes;
+    let chosen = tiers.known().unwrap_or_else(|| tiers.learn(with_namespaces.as_ref().err()));
     let tier_check = |(tier, probe): &(Tier, Result<(), skillbridge_sandbox::Error>)| match probe {
         Ok(()) if *tier == chosen => Check::ok(
             "sandbox",

@@ -57,22 +57,11 @@ impl Settings {
         }
         let approved = layers.iter().filter(|layer| layer.may_loosen());
         let named = approved.filter_map(|layer| layer.document.scripts_allow.as_ref());
+        let organisation = layers.iter().filter(|layer| layer.authority == Authority::Organisation);
+        let mut switches = organisation.filter_map(|layer| layer.document.scripts_enabled.as_ref());
         Ok(Self {
             scripts_enabled: merge(layers, |d| &d.scripts_enabled, Lowest, Skill)?,
-            organisations_switch: layers
-                .iter()
-                .filter(|layer| layer.authority == Authority::Organisation)
-                .find_map(|layer| {
-                    Some(
-                        layer
-                            .document
-                            .scripts_enabled
-                            .as_ref()
-                            .filter(|switch| !switch.value)?
-                            .origin
-                            .clone(),
-                    )
-                }),
+            organisations_switch: switches.find(|switch| !switch.value).map(|switch| switch.origin.clone()),
             timeout_ms: merge(layers, |d| &d.timeout_ms, Lowest, Skill)?,
             max_output_bytes: merge(layers, |d| &d.max_output_bytes, Lowest, Beyond)?,
             memory_mb: merge(layers, |d| &d.memory_mb, Lowest, Beyond)?,

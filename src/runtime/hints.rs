@@ -7,7 +7,7 @@ use super::{Hint, egress};
 
 const SIGXFSZ: i32 = 25;
 /// Only the end of the error output is read, where the last failure is.
-const TAIL_BYTES: usize = 8 << 10;
+pub(super) const TAIL_BYTES: usize = 8 << 10;
 
 /// The kernel refuses memory without telling anyone but the program, so its words must do.
 const OUT_OF_MEMORY: &[&str] = &[
@@ -66,7 +66,7 @@ pub(super) fn from(evidence: &Evidence) -> Vec<Hint> {
         (memory, raise("memoryMb", format!("a process may use {} MiB of memory", limits.memory_bytes >> 20))),
         (file_size, raise("maxFileMb", format!("a file may grow to {} MiB", limits.file_bytes >> 20))),
         (refusals.contains(&Refusal::Processes), raise("maxProcesses", format!("a run may have {} processes at one time", limits.processes))),
-        (evidence.too_many_connections, ("limit", "connections".into(), format!("a run may make {} connections, 256 at one time", egress::MAX_CONNECTIONS))),
+        (evidence.too_many_connections, ("limit", "connections".into(), format!("a run may make {} connections, {} at one time", egress::MAX_CONNECTIONS, egress::MAX_OPEN))),
         (
             !evidence.surveyed_all,
             ("unobserved", "workspace".into(), format!("protected names were not looked for in unreadable folders, nor past {MAX_ENTRIES} entries; grant a narrower folder")),

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use skillbridge_sandbox::{Access, PROXY, Profile, Resolved, RunDir, Tier, is_system_path, resolve};
+use skillbridge_sandbox::{Access, PROXY, Profile, RunDir, Tier, is_system_path, resolve};
 
 use super::command::Command;
 use super::denials::Background;
@@ -291,16 +291,12 @@ impl Builder<'_> {
         let survey = Survey::take(scope);
         for (path, kind) in survey.found() {
             // For a link, the survey has listed the target too if that is in a writable grant.
-            let Ok(Resolved { canonical, links, .. }) = resolve(path) else { continue };
-            self.profile.links.extend(links);
+            let Ok(mut resolved) = resolve(path) else { continue };
+            self.profile.links.append(&mut resolved.links);
             let needed = if kind == Kind::Sensitive { Access::Read } else { Access::Write };
-            if canonical == path
-                && !self.is_in_skill(path)
-                && self.profile.access(path) >= needed
-                && let Ok(resolved) = resolve(path)
-            {
+            if resolved.canonical == path && !self.is_in_skill(path) && self.profile.access(path) >= needed {
                 let right = self.run.confinement.guard(resolved, kind == Kind::Sensitive);
-                self.background.limited.extend(right.limited_by.map(|why| (canonical, why)));
+                self.background.limited.extend(right.limited_by.map(|why| (path.to_owned(), why)));
                 self.profile.guard(right.path, right.access);
             }
         }

@@ -64,6 +64,9 @@ impl Redactor {
     /// The redacted bytes, and the end that was held back as it may be the start of a secret.
     /// With `is_end`, nothing is.
     pub(super) fn redact<'a>(&self, mut rest: &'a [u8], is_end: bool) -> (Vec<u8>, &'a [u8]) {
+        if self.forms.is_empty() {
+            return (rest.to_vec(), &[]);
+        }
         let mut clean = Vec::with_capacity(rest.len());
         while let Some((&byte, after)) = rest.split_first() {
             let forms =

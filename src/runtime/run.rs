@@ -16,9 +16,6 @@ use super::{Error, RunOptions, RunResult, RuntimeBuilder, Streams, denials, hint
 use crate::policy::{Gate, Grants, Launch, Standing, Subject};
 use crate::skill::File;
 
-/// How much of the end of streamed error output is kept, to tell why a command failed.
-const TAIL_BYTES: usize = 8 << 10;
-
 #[derive(Clone)]
 pub(super) enum Start {
     Script(File),
@@ -241,7 +238,7 @@ impl Relay<'_> {
         let is_read = (self.sink)(stream, &clean);
         if stream == Stream::Err {
             self.tail.extend(clean);
-            self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
+            self.tail.drain(..self.tail.len().saturating_sub(hints::TAIL_BYTES));
         }
         is_read
     }

@@ -20,19 +20,19 @@ impl Tiers {
     }
 
     /// The tier to use, if it has been chosen or found out.
-    pub(super) fn known(&self) -> Option<Tier> {
+    pub(crate) fn known(&self) -> Option<Tier> {
         self.forced.or(self.probed.get().copied())
     }
 
     /// The strongest tier whose whole set-up works. If none does, the run itself says why.
-    pub(crate) fn native(&self, sandbox: &Sandbox) -> Tier {
+    pub(super) fn native(&self, sandbox: &Sandbox) -> Tier {
         self.known().unwrap_or_else(|| self.learn(sandbox.probe(Tier::Namespaces).as_ref().err()))
     }
 
     /// Draws the lesson from an attempt to start in the `namespaces` tier. Only a refusal of
     /// namespaces is a reason to settle for less: a passing fault, such as a full disk, must not
     /// weaken every later run.
-    pub(super) fn learn(&self, failure: Option<&skillbridge_sandbox::Error>) -> Tier {
+    pub(crate) fn learn(&self, failure: Option<&skillbridge_sandbox::Error>) -> Tier {
         match failure {
             None => *self.probed.get_or_init(|| Tier::Namespaces),
             Some(skillbridge_sandbox::Error::Namespaces { .. }) => {

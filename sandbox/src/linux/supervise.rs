@@ -78,7 +78,7 @@ fn serve(
 ) -> Result<Option<Exit>, Error> {
     let signals = watch_signals()?;
     let mut supervisor = Supervisor::new(plan, listener.as_fd(), channels.events.as_fd());
-    let mut notifications = PollFlags::POLLIN;
+    let mut has_processes = true;
 
     // The clock runs here and not in the caller, which a user may have suspended.
     while let Some(timeout) = time_left(started, plan.profile.limits.timeout) {
@@ -86,13 +86,10 @@ fn serve(
             PollFd::new(channels.control.as_fd(), PollFlags::POLLIN),
             PollFd::new(signals.as_fd(), PollFlags::POLLIN),
         ];
-        polled.extend((!notifications.is_empty()).then(|| PollFd::new(listener.as_fd(), notifications)));
-        polled.extend(
-            proxy
-                .iter()
-                .filter(|_| !notifications.is_empty())
-                .map(|proxy| PollFd::new(proxy.as_fd(), PollFlags::POLLIN)),
-        );
+        if has_processes {
+            polled.push(PollFd::new(listener.as_fd(), PollFlags::POLLIN));
+            polled.extend(proxy.iter().map(|proxy| PollFd::new(proxy.as_fd(), PollFlags::POLLIN)));
+        }
         match poll(&mut polled, timeout) {
             Ok(_) | Err(Errno::EINTR) => {}
             Err(error) => return Err(error).step("watch the program"),
@@ -107,7 +104,7 @@ fn serve(
             supervisor.answer_next();
         } else if !call.is_empty() {
             // The last process has ended, and its signal is on the way.
-            notifications = PollFlags::empty();
+            has_processes = false;
         }
         if let Some((stream, _)) =
             proxy.as_ref().filter(|_| !connection.is_empty()).and_then(|proxy| proxy.accept().ok())

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use crate::policy::{Confinement, Decision, Route};
 
-const MAX_OPEN: usize = 256;
+pub(super) const MAX_OPEN: usize = 256;
 /// Each is an event in the trace.
 pub(super) const MAX_CONNECTIONS: usize = 10_000;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
