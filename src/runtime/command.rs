@@ -47,7 +47,11 @@ impl Command<'_> {
         let mut scripts = self.subject.inspection.snapshot.paths_in("scripts");
         scripts.retain(|script| words.iter().any(|word| word.contains(script)));
         let without_options: Vec<_> = words.iter().filter(|word| !word.starts_with('-')).cloned().collect();
-        scripts.extend(self.started(&without_options).filter(|script| !scripts.contains(script)));
+        // After `-m` or `-c` the word may well name a folder. Anything else is for the gate to judge.
+        let is_folder = |path: &String| self.subject.skill.folder.canonical.join(path).is_dir();
+        scripts.extend(
+            self.started(&without_options).filter(|path| !is_folder(path) && !scripts.contains(path)),
+        );
         scripts
     }
 }

@@ -163,3 +163,11 @@ fn without_namespaces_a_program_that_differs_from_its_copy_does_not_start() {
 fn a_sandbox_within_a_sandbox_says_so() {
     World::new().cli(&format!("sandbox {BINARY} sandbox true")).exits(126).says("sandboxes do not nest");
 }
+
+#[test]
+fn a_word_that_names_a_folder_of_the_skill_is_no_script() {
+    let world = World::new();
+    world.skill("a", "").write("skills/a/tool/__main__.py", "print('ran')");
+    world.cli("sandbox --enable-scripts --skill skills/a -- python3 -m tool").prints("ran\n");
+    world.cli_with("sandbox --enable-scripts --skill skills/a -- sh -c", &[""]).exits(0);
+}
