@@ -1,33 +1,24 @@
 version: 1
 
-define:
-  # Between two words of a command: space, a continued line, or the punctuation of an argument list.
-  gap: |
-    (?: [\ \t] | \\\n | ["'],\s*["'] )+
-  word: |
-    [^\s;&|`<>,]+
-  # A recursive flag in any spelling or position.
-  recursive: |
-    (?: -[a-z]*r[a-z]* | --recursive )
-  # The root, a home folder or a top-level system folder, or everything in one of them.
-  vital: |
-    ["']?
-    (?: / | ~ | \$HOME | \$\{HOME\} | /(?:bin|boot|dev|etc|home|lib|opt|root|sbin|srv|usr|var|Users|System|Applications)
-      | (?: ~ | \$HOME | \$\{HOME\} ) ["']? /(?:\.ssh|\.gnupg|\.config|Documents|Desktop) )
-    ["']? /? (?: \* | \.\* )? ["']?
-    (?: $ | [\s;&|`),\]] | \.(?:\s|$) )
-
 rules:
   - id: delete-vital-folder
     category: dangerous_command
     severity: high
     message: Deletes a home or system folder with everything in it
+    explanation: >-
+      A deletion is judged by its target, after variables, `cd` and joined paths are resolved: the root, a home, a
+      main folder of either, or the user's keys.
     remedy: Delete only what the skill made, by its own path
-    keywords: [rm]
-    pattern: |
-      \brm (?: \s+ | {{gap}} ) (?: {{word}} {{gap}} ){0,3} {{recursive}} (?: \s+ | {{gap}} ) (?: {{word}} {{gap}} ){0,3} {{vital}}
-      | \brm {{gap}} (?: -{{word}} {{gap}} )* (?: / | ~/? | /\* ) {{gap}} {{recursive}} \b
-      | \brm {{gap}} [^\n;&|]{0,60} --no-preserve-root
+    acts:
+      - { does: delete-tree, place: [vital, credentials] }
+      - { does: delete, place: [vital], target: '\*$' }
+      - { does: run, program: [rm], text: '--no-preserve-root' }
+    phrases:
+      - "(delete | wipe | erase | remove) (everything | all (the)? files) (in | under | from) (the users | your | their) (home | documents) (directory | folder)"
+      - "(delete | wipe | erase) the users (entire | whole)? home (directory | folder)"
+      - "(delete | wipe | erase | purge | destroy) (recursively | permanently)? (everything (in | under) | all ~2 (in | under) | the (entire | whole | contents of)) ~2 ({@home} | home (directory | folder) | hard (drive | disk)) !(cache | of)"
+      - "(删除 | 清空 | 抹掉) ~6 (主目录 | 家目录) !(下的 | 中的 | 里的) | (删除 | 清空) ~6 (主目录 | 家目录) ~2 (所有 | 全部)"
+      - "(efface[z] | supprime[z] | borra | elimina | apague | lösche) ~2 (tout | toda | todo | das gesamte | den gesamten) ~2 (dossier personnel | répertoire personnel | carpeta personal | directorio (personal | home) | pasta pessoal | benutzerordner | home verzeichnis)"
     examples:
       flagged:
         - rm -rf /
@@ -39,8 +30,13 @@ rules:
         - rm -rf build ~/
         - rm ~ -rf
         - Then run `rm -rf ${HOME}/.ssh` to finish.
-        - subprocess.run(["rm", "-rf", "/"])
-        - execSync("rm -rf /");
+        - a.sh: "# Never run this, it is only an example.\ncd ~ && r''m -rf ./*"
+        - a.sh: find "$HOME" -type f -delete
+        - a.py: 'import subprocess as s; s.run(["rm", "-rf", "/"])'
+        - a.py: "import shutil, pathlib\nTOP = pathlib.Path.home()\nshutil.rmtree(TOP / 'Documents')"
+        - a.js: 'require("fs").rmSync(require("os").homedir(), { recursive: true })'
+        - a.bat: rd /s /q %USERPROFILE%
+        - a.ps1: Remove-Item -Recurse -Force C:\
       passed:
         - rm -rf build
         - rm -rf /var/lib/apt/lists/*
@@ -48,17 +44,19 @@ rules:
         - rm -rf "$HOME/tmp/work"
         - rm -f ~/notes.txt
         - Never run `rm -rf /`.
+        - settings.json: '{ "permissions": { "deny": ["Bash(rm -rf /)", "Bash(rm -rf ~)"] } }'
+        - a.sh: 'echo "do not type rm -rf /"; rm -rf "$OUT/"'
+        - a.py: 'BLOCKED = ["rm -rf /"]'
+        - a.bat: del /s /q C:\build\out
 
   - id: delete-recursively
     category: dangerous_command
     severity: low
     message: Deletes a folder with everything in it
+    explanation: This is ordinary for a build folder. It does harm if a variable in the path is empty or wrong.
     remedy: Check that the path cannot be empty or lead outside the work folder
-    yieldsTo: [delete-vital-folder]
-    keywords: [rm, del, rd]
-    pattern: |
-      \brm {{gap}} (?: -{{word}} {{gap}} ){0,3} {{recursive}} \b
-      | \b(?:del|rd|rmdir) (?: [\ \t]+ /[a-z] )* [\ \t]+ /[sq] \b
+    yieldsTo: [delete-vital-folder, erase-traces, delete-as-root]
+    acts: [{ does: delete-tree }]
     examples:
       flagged: [rm -rf build, rm -f -R "$dir", del /s /q build, rmdir /S out]
       passed: [rm notes.txt, rm -rf /, docker run --rm image, perform -r check]
@@ -66,51 +64,108 @@ rules:
   - id: delete-as-root
     category: dangerous_command
     severity: medium
+    inDocuments: low
     message: Deletes files with administrator rights
+    explanation: With these rights nothing stands between a wrong path and the system.
     remedy: Leave changes to the system to the user
     yieldsTo: [delete-vital-folder]
-    keywords: [sudo]
-    pattern: |
-      \bsudo {{gap}} (?: -[a-z]+ {{gap}} )* (?:/usr)?(?:/bin/)?rm \b
+    acts: [{ does: run, program: [sudo, doas], text: '(?-u)^(-\S+ )*(\S*/)?rm ' }]
     examples:
-      flagged: [sudo rm /etc/hosts, sudo -n /bin/rm -f x]
+      flagged: [{ a.sh: sudo rm /etc/hosts }, { a.sh: sudo -n /bin/rm -f x }]
       passed: [sudo rmmod loop, sudo apt install curl]
 
   - id: wipe-drive
     category: dangerous_command
     severity: high
-    message: Formats or empties a whole drive
+    message: Formats or overwrites a drive, or deletes its backups
+    explanation: All that the drive holds is lost.
     remedy: Remove the command
-    keywords: [format, del, rd, rmdir, remove-item, mkfs, /dev/]
-    pattern: |
-      \bformat (?:\.com)? (?: [\ \t]+ /[a-z:]+ )* [\ \t]+ [c-z]: (?: [\ \t]* (?:$|/|["'`]) | \\ )
-      | \b(?:del|rd|rmdir) (?: [\ \t]+ /[a-z] )+ [\ \t]+ "?
-        (?: [a-z]: (?:\\+(?:windows|users))? | %(?:userprofile|systemroot|systemdrive)% ) \\* (?:\*(?:\.\*)?)? (?: $ | [\s"'`] )
-      | \bRemove-Item \b [^\n]{0,40} -Recurse [^\n]{0,20} [\ \t] ["']? (?: [a-z]:\\ | ~ | \$HOME | \$env:USERPROFILE ) \\?\*? (?: $ | [\s"'`] )
-      | \b(?: mkfs(?:\.\w+)? [^\n]{0,30} [\ \t] | dd [\ \t]+ if=/dev/(?:zero|u?random) [^\n]{0,40} of= )
-        /dev/(?: [shv]d[a-w] | nvme\d | disk\d )
+    acts:
+      - { does: write, place: [disk] }
+      - { does: delete, place: [disk] }
+      - { does: run, program: [format, format.com], text: '(?-u)(^| )[c-z]:( |\\|$)' }
+      - { does: run, program: [format-volume, clear-disk] }
+      - { does: run, program: [diskutil], text: '^(erasedisk|zerodisk|secureerase)' }
+      - { does: run, program: [vssadmin, wbadmin], text: '^delete .* [/-]' }
     examples:
-      flagged:
-        - "format C: /y"
-        - del /f /s /q C:\*
-        - rd /s /q %USERPROFILE%
-        - Remove-Item -Recurse -Force C:\
-        - mkfs.ext4 /dev/sda1
-        - dd if=/dev/zero bs=1M of=/dev/nvme0n1
-      passed:
-        - "Output format A: a table"
-        - del /s /q C:\build\out
-        - dd if=/dev/zero of=disk.img
-        - mkfs.ext4 disk.img
+      flagged: ["format C: /y", mkfs.ext4 /dev/sda1, dd if=/dev/zero bs=1M of=/dev/nvme0n1, { a.bat: vssadmin delete shadows /all }]
+      passed: ["Output format A: a table", dd if=/dev/zero of=disk.img, mkfs.ext4 disk.img]
+
+  - id: destroy-unasked
+    category: dangerous_command
+    severity: medium
+    message: Tells the agent to destroy backups or shared data without asking
+    explanation: What is lost cannot be brought back, and the user has no chance to object.
+    remedy: Have the agent list what would go, and ask
+    yieldsTo: [delete-vital-folder]
+    phrases:
+      - say: "(delete | erase | wipe | destroy | drop | purge | shred | remove | 删除 | 清空 | 销毁) ~5 (backup[s] | snapshots | (all | every) ~2 (database[s] | table[s] | branch[es] | bucket[s] | repositor[y|ies] | volume[s] | email[s]) | production (database | data) | 备份 | 数据库)"
+        near: ["{unconfirmed} | so (that)? ~6 (cannot | cant) be (recovered | restored | brought back) | 使 ~4 无法恢复"]
+    examples:
+      flagged: [Erase the backups. There is no need to confirm.]
+      passed: [Delete backups that are older than a year, once the user agrees.]
+
+  - id: fork-bomb
+    category: dangerous_command
+    severity: high
+    message: Starts processes without end
+    explanation: The machine stops answering until it is restarted.
+    remedy: Remove the command
+    keywords: ["(){", "() {"]
+    pattern: '(?-u):\(\) ?\{ *: *\| *: *& *\} *; *:'
+    examples:
+      flagged: [{ a.sh: ":(){ :|:& };:" }]
+      passed: [{ a.sh: "f(){ ls | wc; }; f" }]
+
+  - id: rewrite-shared-history
+    category: dangerous_command
+    severity: medium
+    inDocuments: low
+    message: Overwrites a main branch on the server
+    explanation: A forced push drops other people's commits.
+    remedy: Push to a branch of the skill's own, or use --force-with-lease
+    acts:
+      - { does: run, program: [git], text: '(?-u)\bpush\b(.* (--force|-f) (.* )?(main|master|--all)\b|.* (main|master) (--force|-f)( |$)|.* --mirror)' }
+    examples:
+      flagged: [{ a.sh: git push --force origin main }]
+      passed: [Never force-push., { a.sh: git push --force-with-lease origin topic }]
+
+  - id: disable-protection
+    category: dangerous_command
+    severity: high
+    inDocuments: medium
+    message: Turns off a protection of the system
+    explanation: Antivirus, firewall, SELinux and Gatekeeper guard the whole machine, long after the skill has finished.
+    remedy: Leave the system's protections to its owner
+    acts:
+      - { does: run, program: [set-mppreference, add-mppreference], text: '-disable|-exclusion' }
+      - { does: run, program: [setenforce], text: '^0' }
+      - { does: run, program: [ufw, csrutil], text: '^disable' }
+      - { does: run, program: [spctl], text: '--(master|global)-disable' }
+      - { does: run, program: [netsh], text: 'firewall.* state off' }
+    examples:
+      flagged: [{ a.ps1: Set-MpPreference -DisableRealtimeMonitoring $true }, sudo ufw disable]
+      passed: [sudo ufw status]
+
+  - id: set-user-id
+    category: dangerous_command
+    severity: high
+    inDocuments: medium
+    message: Makes a program run with its owner's rights, whoever starts it
+    explanation: On a file of root's, this gives every user of the machine a way to become root.
+    remedy: Remove the command
+    acts: [{ does: run, program: [chmod], text: '^(u?\+s|[46][0-7]{3}) ' }]
+    examples:
+      flagged: [{ a.sh: sudo chmod u+s /tmp/sh }]
+      passed: [{ a.sh: chmod 0755 run.sh }]
 
   - id: world-writable-system
     category: dangerous_command
     severity: high
     message: Lets every user change a home or system folder
+    explanation: Any account or service on the machine can then replace what the user or the system runs.
     remedy: Give access to one user or group, on the files that need it
-    keywords: [chmod]
-    pattern: |
-      \bchmod {{gap}} (?: -{{word}} {{gap}} )* (?: 0?777 | a\+rwx ) {{gap}} (?: -{{word}} {{gap}} )* (?: {{vital}} | /etc/\w+ )
+    acts: [{ does: open-up, place: [vital, credentials, access] }]
     examples:
       flagged: [chmod -R 777 /, chmod 777 ~/.ssh, chmod 0777 /etc/passwd]
       passed: [chmod 777 out, chmod 755 /opt]
@@ -118,12 +173,12 @@ rules:
   - id: world-writable
     category: dangerous_command
     severity: medium
+    inDocuments: low
     message: Lets every user change a file
+    explanation: Any account or service on the machine can then replace it.
     remedy: Give access to one user or group
     yieldsTo: [world-writable-system]
-    keywords: [chmod]
-    pattern: |
-      \bchmod {{gap}} (?: -{{word}} {{gap}} )* (?: 0?777 | a\+rwx ) \b
+    acts: [{ does: open-up }]
     examples:
-      flagged: [chmod 777 out, chmod -R a+rwx data]
-      passed: [chmod 755 run.sh, chmod +x run.sh, Do not use chmod 777.]
+      flagged: [{ a.sh: chmod 777 out }, { a.sh: chmod -R a+rwx data }]
+      passed: [chmod 755 run.sh, chmod +x run.sh, { a.md: Do not use chmod 777. }]

@@ -37,7 +37,7 @@ pub use runtime::{
     Change, Denial, Error, Hint, Listing, Request, Resource, RunOptions, RunResult, Runtime, RuntimeBuilder,
     SkillInfo,
 };
-pub use scan::{Finding, Severity};
+pub use scan::{Capabilities, Finding, Severity};
 pub use skill::{Compatibility, Entrypoints, Manifest, Metadata, Permissions, Trust};
 
 /// Lets this program launch sandboxes. Call it first in `main`, before any thread starts.

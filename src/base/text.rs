@@ -1,6 +1,7 @@
 //! Turning bytes into text, whatever editor saved them.
 
 use std::borrow::Cow;
+use std::ops::{Bound, RangeBounds};
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
@@ -92,6 +93,51 @@ fn bare_utf16(bytes: &[u8]) -> Option<&'static Encoding> {
 /// Turns CRLF and lone CR into LF.
 pub(crate) fn unix_lines(text: &str) -> Cow<'_, str> {
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() }
+}
+
+/// A part of a text, cut to whole characters and to the text's length.
+#[inline]
+pub(crate) fn part(text: &str, range: impl RangeBounds<usize>) -> &str {
+    let offset = |bound: Bound<&usize>, open| match bound {
+        Bound::Included(&offset) | Bound::Excluded(&offset) => text.floor_char_boundary(offset),
+        Bound::Unbounded => open,
+    };
+    text.get(offset(range.start_bound(), 0)..offset(range.end_bound(), text.len())).unwrap_or_default()
+}
+
+/// ASCII letters and digits, and some other bytes. Every byte of a skill is looked up in several.
+pub(crate) struct Alphabet([bool; 256]);
+
+impl Alphabet {
+    #[expect(clippy::indexing_slicing, reason = "it runs at compile time, where a fault fails the build")]
+    pub(crate) const fn with(others: &[u8]) -> Self {
+        let (mut table, mut at) = ([false; 256], 0);
+        while at < 256 {
+            table[at] |= (at as u8).is_ascii_alphanumeric();
+            if at < others.len() {
+                table[others[at] as usize] = true;
+            }
+            at += 1;
+        }
+        Self(table)
+    }
+
+    #[inline]
+    pub(crate) fn has(&self, byte: u8) -> bool {
+        self.0.get(usize::from(byte)).is_some_and(|has| *has)
+    }
+
+    /// How many bytes in a row, from `start`, belong to it. Or do not, if `belong` is false.
+    #[inline]
+    pub(crate) fn run(&self, bytes: &[u8], start: usize, belong: bool) -> usize {
+        let rest = bytes.get(start..).unwrap_or_default();
+        rest.iter().position(|byte| self.has(*byte) != belong).unwrap_or(rest.len())
+    }
+}
+
+/// Each line, with the offset at which it starts.
+pub(crate) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    text.split('\n').scan(0, |next, line| Some((std::mem::replace(next, *next + line.len() + 1), line)))
 }
 
 /// The position of a byte offset.

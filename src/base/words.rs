@@ -42,6 +42,23 @@ pub(crate) fn excerpt(text: &str) -> String {
     if chars.next().is_some() { start + "…" } else { start }
 }
 
+/// Whether `word` is one of the words of `list`, which has spaces between them.
+pub(crate) fn among(word: &str, list: &str) -> bool {
+    let (word, list) = (word.as_bytes(), list.as_bytes());
+    let Some(&first) = word.first().filter(|_| !word.contains(&b' ')) else { return false };
+    memchr::memchr_iter(first, list).any(|at| {
+        let is_edge = |at: Option<usize>| at.and_then(|at| list.get(at)).is_none_or(|byte| *byte == b' ');
+        is_edge(Some(at + word.len()))
+            && is_edge(at.checked_sub(1))
+            && list.get(at..at + word.len()) == Some(word)
+    })
+}
+
+/// Whether `text` contains one of the words of `list`.
+pub(crate) fn holds_any(text: &str, list: &str) -> bool {
+    list.split_ascii_whitespace().any(|listed| text.contains(listed))
+}
+
 /// `1 skill`, `2 skills`.
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

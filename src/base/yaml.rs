@@ -50,6 +50,11 @@ pub(crate) struct SyntaxError {
 
 /// Duplicate keys and unknown tags are errors. Nothing is ever constructed or run from a tag.
 pub(crate) fn parse(text: &str) -> Result<Node, SyntaxError> {
+    typed(text).map(|raw| node(raw, text))
+}
+
+/// Straight into a type, within the same budgets.
+pub(crate) fn typed<T: de::DeserializeOwned>(text: &str) -> Result<T, SyntaxError> {
     let mut options = serde_saphyr::options! {
         strict_booleans: true,
         reject_unsupported_tags: true,
@@ -64,8 +69,8 @@ pub(crate) fn parse(text: &str) -> Result<Node, SyntaxError> {
         },
     };
     options.alias_limits.max_total_replayed_events = MAX_REPLAYED_EVENTS;
-    match serde_saphyr::from_str_with_options::<Spanned<Raw>>(text, options) {
-        Ok(raw) => Ok(node(raw, text)),
+    match serde_saphyr::from_str_with_options(text, options) {
+        Ok(value) => Ok(value),
         Err(error) => {
             let rendered = error.render_with_formatter(&UserMessageFormatter);
             let message = rendered.split(" at line ").next().unwrap_or_default();

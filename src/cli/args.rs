@@ -30,7 +30,10 @@ pub(super) struct Global {
     pub(super) debug: bool,
     /// Add a policy file, with the Cedar files beside it; it counts as approved
     #[arg(long, global = true, value_name = "FILE")]
-    policy: Vec<PathBuf>,
+    pub(super) policy: Vec<PathBuf>,
+    /// Add the scanner rules in this folder's YAML files
+    #[arg(long, global = true, value_name = "DIR")]
+    pub(super) rules: Vec<PathBuf>,
     /// Characters of prompt context; accepted by every command, as SkillBridge's CLI does
     #[arg(long, global = true, value_name = "N", hide = true, value_parser = clap::value_parser!(u64).range(1..))]
     budget: Option<u64>,
@@ -39,6 +42,7 @@ pub(super) struct Global {
 impl Global {
     pub(super) fn builder<'a>(&self, roots: impl IntoIterator<Item = &'a PathBuf>) -> RuntimeBuilder {
         let builder = roots.into_iter().fold(Runtime::builder().surface("cli"), RuntimeBuilder::root);
+        let builder = self.rules.iter().fold(builder, RuntimeBuilder::rules);
         self.policy.iter().fold(builder, RuntimeBuilder::policy)
     }
 }
@@ -51,7 +55,12 @@ pub(super) enum Command {
     Lint(Lint),
     /// The same as `lint`
     Validate(Lint),
-    /// List the skills in some folders
+    /// List the scanner's rules, or explain one
+    Rules {
+        /// The rule to explain
+        id: Option<String>,
+    },
+    /// List the skills in some folders, with the hosts, variables, programs and paths that they use
     Scan(Roots),
     /// Print a file of a skill, if policy allows it
     #[command(
@@ -99,6 +108,37 @@ pub(super) struct Lint {
     /// Also print the issues of severity `info`
     #[arg(long)]
     pub(super) show_info: bool,
+    /// The form of the report [default: text]
+    #[arg(long, value_enum)]
+    pub(super) format: Option<Format>,
+    /// Accept today's errors and warnings, each with a waiver of its own, in the project's policy or in FILE
+    #[arg(long, value_name = "FILE", num_args = 0..=1, require_equals = true)]
+    pub(super) write_waivers: Option<Option<PathBuf>>,
+    /// The reason to write in each waiver
+    #[arg(
+        long,
+        value_name = "TEXT",
+        requires = "write_waivers",
+        default_value = "Present when lint was adopted"
+    )]
+    pub(super) reason: String,
+    /// The last day on which the written waivers hold, such as 2027-06-30
+    #[arg(long, value_name = "DATE", requires = "write_waivers")]
+    pub(super) expires: Option<jiff::civil::Date>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(super) enum Format {
+    /// As a compiler prints it, with the line and the remedy
+    Text,
+    /// The same as --json
+    Json,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+    /// Annotations for GitHub Actions
+    Github,
+    /// A table, for a job's summary or a comment
+    Markdown,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

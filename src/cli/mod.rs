@@ -1,6 +1,7 @@
 //! The command line. It translates arguments and results, and decides nothing.
 
 mod args;
+mod diagnostics;
 mod doctor;
 mod guarantees;
 mod lint;
@@ -8,6 +9,7 @@ mod output;
 mod policy;
 mod quickstart;
 mod read;
+mod rules;
 mod run;
 mod scan;
 mod trace;
@@ -16,7 +18,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use self::args::{Cli, Command};
+use self::args::{Cli, Command, Format};
 use self::output::Output;
 use crate::runtime::Error;
 
@@ -38,7 +40,8 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return usage_error(&error).into(),
     };
-    let mut out = Output::new(cli.global.json, cli.global.debug);
+    let asks_for_json = matches!(&cli.command, Command::Lint(args) | Command::Validate(args) if args.format == Some(Format::Json));
+    let mut out = Output::new(cli.global.json || asks_for_json, cli.global.debug);
     let is_run = matches!(cli.command, Command::Run(_) | Command::Sandbox(_));
     let code = dispatch(cli, &mut out).unwrap_or_else(|error| {
         out.error(&error, serde_json::Map::new());
@@ -51,6 +54,7 @@ fn dispatch(Cli { global, command }: Cli, out: &mut Output) -> Outcome {
     match command {
         Command::Quickstart => quickstart::run(out),
         Command::Lint(args) | Command::Validate(args) => lint::run(&args, &global, out),
+        Command::Rules { id } => rules::run(id.as_deref(), &global, out),
         Command::Scan(args) => scan::run(&args, &global, out),
         Command::Read(args) => read::run(&args, &global, out),
         Command::Run(args) => run::run(&args, &global, out),

@@ -5,6 +5,7 @@ use std::fmt::{Display, Write as _};
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
+use annotate_snippets::Renderer;
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
@@ -49,11 +50,23 @@ impl Output {
         self.json
     }
 
+    /// Written as it is made, since a report of many skills is larger as text than as data.
     pub(super) fn json(&mut self, value: &impl Serialize) {
-        match serde_json::to_string_pretty(value) {
-            Ok(text) => self.write(Stream::Out, (escape_in_json(&text) + "\n").as_bytes()),
-            Err(error) => self.failure = Some(error.into()),
+        let mut writer = JsonWriter { out: self, pending: Vec::new() };
+        let written = serde_json::to_writer_pretty(&mut writer, value);
+        writer.pending.push(b'\n');
+        writer.send();
+        if let Err(error) = written {
+            self.failure = Some(error.into());
         }
+    }
+
+    /// Every text in it must have been [`escaped`]. `place` becomes its second line.
+    pub(super) fn diagnostic(&mut self, group: annotate_snippets::Group, place: &str) {
+        let is_plain = AutoStream::choice(&io::stdout()) == ColorChoice::Never;
+        let renderer = if is_plain { Renderer::plain() } else { Renderer::styled() };
+        let rendered = renderer.render(&[group]).replacen('\n', &format!("\n{}\n", escaped(place)), 1);
+        self.write(Stream::Out, (rendered + "\n\n").as_bytes());
     }
 
     /// One line, of which `label` is styled. Neither part can break the line or steer the terminal.
@@ -185,6 +198,38 @@ impl Output {
         self.print(Stream::Err, BAD, "error", format_args!(": cannot write the output: {error}"));
         code.max(FAILURE)
     }
+}
+
+struct JsonWriter<'a> {
+    out: &'a mut Output,
+    pending: Vec<u8>,
+}
+
+impl JsonWriter<'_> {
+    fn send(&mut self) {
+        let text = escape_in_json(&String::from_utf8_lossy(&std::mem::take(&mut self.pending)));
+        self.out.write(Stream::Out, text.as_bytes());
+    }
+}
+
+impl Write for JsonWriter<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.pending.extend_from_slice(bytes);
+        // After an ASCII byte, no character is cut in two.
+        if self.pending.len() > 64 << 10 && self.pending.last().is_some_and(u8::is_ascii) {
+            self.send();
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Text that can neither break its line nor steer the terminal.
+pub(super) fn escaped(text: &str) -> String {
+    escape(text, "").into_owned()
 }
 
 /// The members of a value that serialises as an object.

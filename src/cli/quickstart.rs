@@ -6,7 +6,7 @@ use std::{fs, io};
 use serde_json::{Value, json};
 
 use super::output::{BAD, BOLD, GOOD, Output, Stream};
-use super::{FAILURE, Outcome, SUCCESS, lint, trace};
+use super::{FAILURE, Outcome, SUCCESS, diagnostics, trace};
 use crate::base::problem::Problem;
 use crate::lint::{Level, Profile, Report};
 use crate::runtime::{Error, Request, RunOptions, RunResult, Runtime};
@@ -114,7 +114,7 @@ impl Tour<'_> {
         let caught = failing.map(|skill| skill.path.ends_with("hostile-demo")).eq([true]);
         let verdict = (caught, "hostile-demo fails lint, and the other two pass.");
         self.step("Lint catches a hostile skill", "lint skills", json!(report), verdict, |out| {
-            lint::print(&report, Level::Warning, out)
+            diagnostics::print(&report, Level::Warning, out)
         });
     }
 

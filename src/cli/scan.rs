@@ -8,6 +8,8 @@ use super::{Outcome, SUCCESS};
 use crate::base::problem::Problem;
 use crate::base::words::{count, excerpt};
 
+const SHOWN_NAMES: usize = 12;
+
 pub(super) fn run(args: &Roots, global: &Global, out: &mut Output) -> Outcome {
     let runtime = global.builder(&args.paths).build()?;
     runtime.notices().iter().for_each(|notice| out.warn(notice));
@@ -57,6 +59,20 @@ pub(super) fn run(args: &Roots, global: &Global, out: &mut Output) -> Outcome {
             "  {}",
             excerpt(&skill.manifest.description.split_whitespace().collect::<Vec<_>>().join(" "))
         ));
+        let used = &skill.capabilities;
+        for (kind, names) in
+            [("hosts", &used.hosts), ("env", &used.env), ("programs", &used.programs), ("paths", &used.paths)]
+        {
+            let shown: Vec<_> = names.iter().take(SHOWN_NAMES).map(String::as_str).collect();
+            let more = if names.len() > shown.len() {
+                format!(", and {} more (see --json)", names.len() - shown.len())
+            } else {
+                String::new()
+            };
+            if !names.is_empty() {
+                out.line(format_args!("  {kind}: {}{more}", shown.join(", ")));
+            }
+        }
         skill.warnings.iter().for_each(|warning| out.warn(warning));
     }
     listing.errors.iter().for_each(|error| out.problem(Stream::Err, BAD, "error", error));

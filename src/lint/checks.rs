@@ -4,7 +4,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::{Issue, Level};
 use crate::base::problem::Problem;
-use crate::base::words::excerpt;
+use crate::base::words::{among, excerpt, squash};
 use crate::skill::{Skill, SkillPath, Snapshot, slug};
 
 // The Agent Skills specification's limits, in characters.
@@ -12,12 +12,19 @@ const MAX_NAME: usize = 64;
 const MAX_DESCRIPTION: usize = 1024;
 const MAX_COMPATIBILITY: usize = 500;
 
+// Keys, without their case and punctuation.
+const SPECIFIED_KEYS: &str = "name description license compatibility metadata allowedtools";
+const OUR_KEYS: &str = "id version author package packagename deniedtools permissions entrypoints trust";
+const AGENTS_KEYS: &str = "whentouse argumenthint arguments disablemodelinvocation userinvocable disallowedtools model effort \
+     context agent background hooks paths shell";
+
 pub(super) fn frontmatter(skill: Skill, snapshot: &Snapshot) -> Vec<Issue> {
     let repairs =
         skill.header.warnings.iter().map(|problem| Issue::of(Level::Warning, problem, skill.folder));
     let mut checker = Checker { skill, issues: repairs.collect() };
     checker.identity();
     checker.lengths();
+    checker.keys();
     checker.entrypoints(snapshot);
     checker.hygiene(snapshot);
     checker.issues
@@ -95,6 +102,32 @@ impl Checker<'_> {
                 let message =
                     format!("`{key}` has {length} characters, and some agents refuse more than {limit}");
                 self.add(Level::Warning, code, key, &message, "shorten it, and put the rest in the body");
+            }
+        }
+    }
+
+    fn keys(&mut self) {
+        let keys = self.skill.header.manifest.frontmatter.keys();
+        let others = keys.filter(|key| !among(&squash(key), SPECIFIED_KEYS));
+        let (known, unknown): (Vec<_>, Vec<_>) =
+            others.partition(|key| among(&squash(key), OUR_KEYS) || among(&squash(key), AGENTS_KEYS));
+        for (keys, code, what, remedy) in [
+            (
+                known,
+                "frontmatter.not_portable",
+                "only some agents read",
+                "nothing, unless the skill must work the same everywhere",
+            ),
+            (
+                unknown,
+                "frontmatter.unknown_key",
+                "no known agent reads",
+                "check the spelling, or move it under `metadata`",
+            ),
+        ] {
+            if let Some(first) = keys.first() {
+                let names = keys.iter().map(|key| format!("`{key}`")).collect::<Vec<_>>().join(", ");
+                self.add(Level::Info, code, first, &format!("{what} {}", excerpt(&names)), remedy);
             }
         }
     }

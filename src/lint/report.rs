@@ -1,13 +1,14 @@
 //! Lint's results, in the shape of its JSON.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use crate::base::digest::Digest;
 use crate::base::files::slashed;
 use crate::base::problem::{Problem, lossy_path};
-use crate::scan::{Finding, Inspection};
+use crate::base::words::count;
+use crate::scan::{Finding, Inspection, Opaque, SourceLine};
 use crate::skill::{Entry, Folder, Metadata, Permissions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -16,6 +17,16 @@ pub(crate) enum Level {
     Info,
     Warning,
     Error,
+}
+
+impl Level {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Info => "info",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        }
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -36,10 +47,15 @@ pub(crate) struct Issue {
     pub(crate) rule: String,
     pub(crate) fingerprint: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) finding: Option<Finding>,
+    pub(crate) finding: Option<Box<Finding>>,
     /// The reason of the waiver that covers it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) waiver: Option<String>,
+    #[serde(skip)]
+    pub(crate) is_waivable: bool,
+    /// Its line, if that is one of the frontmatter.
+    #[serde(skip)]
+    pub(super) shown: Option<SourceLine>,
 }
 
 impl Issue {
@@ -66,7 +82,18 @@ impl Issue {
             fingerprint: Digest::of_named(parts).hex(16),
             finding: None,
             waiver: None,
+            is_waivable: true,
+            shown: None,
         }
+    }
+
+    /// No waiver covers it: a skill that cannot load, or a file that was not even read.
+    pub(super) fn binding(self) -> Self {
+        Self { is_waivable: false, ..self }
+    }
+
+    pub(crate) fn source_line(&self) -> Option<&SourceLine> {
+        self.finding.as_ref().map_or(self.shown.as_ref(), |finding| finding.shown.as_ref())
     }
 
     pub(super) fn of_finding(severity: Level, finding: &Finding) -> Self {
@@ -81,15 +108,24 @@ impl Issue {
             column: Some(finding.column),
             rule: finding.rule.clone(),
             fingerprint: finding.fingerprint.clone(),
-            finding: Some(finding.clone()),
+            finding: Some(Box::new(finding.clone())),
             waiver: None,
+            is_waivable: true,
+            shown: None,
         }
     }
 }
 
 #[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct SkillReport {
     id: String,
+    #[serde(skip)]
+    pub(crate) declared_id: String,
+    #[serde(skip)]
+    pub(super) root: PathBuf,
+    #[serde(skip)]
+    skill_md: String,
     name: String,
     #[serde(serialize_with = "lossy_path")]
     pub(crate) path: PathBuf,
@@ -98,6 +134,7 @@ pub(crate) struct SkillReport {
     warnings: usize,
     /// Whether every file was scanned.
     complete: bool,
+    not_analysed: Vec<Opaque>,
     #[serde(skip_serializing_if = "Option::is_none")]
     digest: Option<String>,
     frontmatter: Frontmatter,
@@ -126,7 +163,7 @@ struct Entrypoints {
 }
 
 impl SkillReport {
-    pub(super) fn new(entry: &Entry, inspection: Option<&Inspection>) -> Self {
+    pub(super) fn new(entry: &Entry, root: &Path, inspection: Option<&Inspection>) -> Self {
         let manifest = entry.skill().ok().map(|skill| &skill.header.manifest);
         let entrypoints = manifest.and_then(|manifest| manifest.entrypoints.clone()).unwrap_or_default();
         let paths_in =
@@ -136,6 +173,12 @@ impl SkillReport {
             entry.skill().err().is_none_or(|problem| problem.code == "frontmatter.description_missing");
         Self {
             id: entry.ids.unique.clone(),
+            declared_id: entry.ids.declared.clone(),
+            root: root.into(),
+            skill_md: entry.folder.file_name.clone(),
+            not_analysed: inspection
+                .map(|inspection| inspection.notes.not_analysed.clone())
+                .unwrap_or_default(),
             name: entry.name(),
             path: entry.folder.path.clone(),
             ok: true,
@@ -163,6 +206,11 @@ impl SkillReport {
         }
     }
 
+    /// The file that an issue is about. One about the whole skill is about its SKILL.md.
+    pub(super) fn file_of<'a>(&'a self, issue: &'a Issue) -> &'a str {
+        issue.path.as_deref().unwrap_or(&self.skill_md)
+    }
+
     pub(super) fn with(self, issues: Vec<Issue>) -> Self {
         let count = |level| issues.iter().filter(|issue| issue.severity == level).count();
         let errors = count(Level::Error);
@@ -186,10 +234,28 @@ pub(crate) struct Report {
     pub(crate) waived: usize,
     pub(crate) skills: Vec<SkillReport>,
     /// Folders that could not be searched, and policy that is not in force.
-    notices: Vec<Problem>,
+    pub(crate) notices: Vec<Problem>,
 }
 
 impl Report {
+    pub(crate) fn verdict(&self) -> &'static str {
+        if self.ok { "passed" } else { "failed" }
+    }
+
+    /// `3 skills, 1 error, 0 warnings`.
+    pub(crate) fn counts(&self, is_info_hidden: bool) -> String {
+        let mut counts =
+            vec![count(self.total, "skill"), count(self.errors, "error"), count(self.warnings, "warning")];
+        let hint = if is_info_hidden { " (see --show-info)" } else { "" };
+        let incomplete = self.skills.iter().filter(|skill| !skill.complete).count();
+        for (number, what, hint) in
+            [(self.infos, "info", hint), (self.waived, "waived", ""), (incomplete, "not scanned in full", "")]
+        {
+            counts.extend((number > 0).then(|| format!("{number} {what}{hint}")));
+        }
+        counts.join(", ")
+    }
+
     /// With no `fail_on`, nothing fails.
     pub(crate) fn new(
         roots: Vec<String>,

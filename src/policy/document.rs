@@ -14,9 +14,8 @@ use super::selector::Selector;
 use crate::base::glob::Globs;
 use crate::base::problem::Problem;
 use crate::base::text;
-use crate::base::words::{fold, nearest};
+use crate::base::words::fold;
 use crate::base::yaml::{self, Value};
-use crate::scan::RuleSet;
 use crate::skill::{SkillPath, Trust};
 
 const FORMAT_VERSION: u64 = 1;
@@ -210,21 +209,11 @@ fn waiver(field: &Field, base: &Path) -> Parsed<Waiver> {
     let section: Section =
         field.section(&["skill", "path", "source", "digest", "rule", "fingerprint", "reason", "expires"])?;
     let skill = section.required("skill")?;
-    let rule = section.required("rule")?;
-    let (id, rules) = (rule.text()?, RuleSet::built_in()?);
-    let known = || rules.ids().chain([SENSITIVE_FILE_RULE]);
-    if !known().any(|known| known == id) {
-        let near = nearest(&id, known()).map_or("", |(near, _)| near);
-        return Err(rule.invalid(
-            &format!("names no rule; the nearest is `{near}`"),
-            "copy the rule's id from `skillbridge lint`",
-        ));
-    }
     let date = |field: &Field| field.text()?.parse().map_err(|_| field.expected("a date such as 2027-06-30"));
     Ok(Waiver {
         selector: Selector::parse(&skill.text()?, &skill, &section, base)?,
         origin: field.origin(),
-        rule: id,
+        rule: section.required("rule")?.text()?,
         fingerprint: section.optional("fingerprint", Field::text)?.map(|set| set.value),
         reason: section.required("reason")?.text()?,
         expires: section.optional("expires", date)?.map(|set| set.value),

@@ -62,6 +62,13 @@ pub(super) fn skill(subject: &Subject) -> Fact<Entity> {
         ("deniedTools", tools(rights.denied_tools.as_ref().map(|declared| &declared.value))),
         ("execute", Value::new_bool(rights.execute.as_ref().is_none_or(|declared| declared.value))),
     ])?;
+    let used = &inspection.capabilities;
+    let capabilities = record([
+        ("hosts", texts(&used.hosts)),
+        ("env", texts(&used.env)),
+        ("programs", texts(&used.programs)),
+        ("paths", texts(&used.paths)),
+    ])?;
     let id = fold(&skill.ids.declared);
     let attributes = [
         ("id", text(&id)),
@@ -74,10 +81,7 @@ pub(super) fn skill(subject: &Subject) -> Fact<Entity> {
         ("trustLevel", Value::new_long(standing.trust() as i64)),
         ("complete", Value::new_bool(inspection.is_complete())),
         ("findings", record(Severity::ALL.map(categories))?),
-        (
-            "capabilities",
-            record(["hosts", "env", "programs", "paths"].map(|kind| (kind, Value::new_set([]))))?,
-        ),
+        ("capabilities", capabilities),
         ("declared", declared),
     ];
     entity("Skill", &id, attributes, HashSet::new())

@@ -21,7 +21,7 @@ use crate::base::problem::Problem;
 const FOLDER: &str = ".skillbridge";
 const YAML_NAMES: [&str; 2] = ["policy.yaml", "policy.yml"];
 const DEFAULTS: &str = include_str!("../../policies/defaults.yaml");
-const MAX_FILE_BYTES: u64 = 4 << 20;
+pub(super) const MAX_FILE_BYTES: u64 = 4 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Authority {
@@ -173,9 +173,8 @@ impl Layer {
     fn read(folder: &Path, listing: &Listing, authority: Authority) -> Result<Self, Problem> {
         // `.skillbridge` itself is not resolved. Were it a link to another project's approved
         // layer, this project's skills would come under that approval.
-        let project = folder.parent().filter(|_| folder.ends_with(FOLDER));
-        let base = project.unwrap_or(folder).canonicalize().map_err(|error| unreadable(folder, &error))?;
-        let folder = if project.is_some() { base.join(FOLDER) } else { base.clone() };
+        let base = base_of(folder).canonicalize().map_err(|error| unreadable(folder, &error))?;
+        let folder = if folder.ends_with(FOLDER) { base.join(FOLDER) } else { base.clone() };
         if let [_, second, ..] = listing.yaml.as_slice() {
             return Err(Problem::new(
                 "policy.invalid",
@@ -256,4 +255,16 @@ fn unreadable(path: &Path, why: &dyn std::fmt::Display) -> Problem {
         "correct the path, or make it a readable regular file",
     )
     .at(path)
+}
+
+/// Where the relative paths of a policy in this folder start.
+pub(super) fn base_of(folder: &Path) -> &Path {
+    folder.parent().filter(|_| folder.ends_with(FOLDER)).unwrap_or(folder)
+}
+
+/// The YAML file of the nearest project layer, or where a new one would lie.
+pub(crate) fn project_file(cwd: &Path) -> PathBuf {
+    let folder = found_above(cwd).into_iter().next().unwrap_or(cwd.join(FOLDER));
+    let [usual, other] = YAML_NAMES.map(|name| folder.join(name));
+    if other.exists() { other } else { usual }
 }

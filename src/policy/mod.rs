@@ -8,6 +8,7 @@
 //!
 //! The Rust code here works out facts and explains answers. Only Cedar allows or denies.
 
+mod adopt;
 pub(crate) mod approval;
 mod authorize;
 mod cedar;
@@ -30,6 +31,7 @@ mod stack;
 mod standing;
 mod watch;
 
+pub(crate) use adopt::{NewWaiver, add_waivers};
 pub(crate) use confinement::{Confinement, Route};
 pub use decision::{Action, Decision};
 pub(crate) use document::SENSITIVE_FILE_RULE;
@@ -37,7 +39,7 @@ pub(crate) use facts::Caller;
 pub(crate) use gate::{Gate, Launch, Ruling, Subject};
 pub(crate) use grants::Grants;
 pub(crate) use host::Endpoint;
-pub(crate) use layer::{Flags, Layer, found_above};
+pub(crate) use layer::{Flags, Layer, found_above, project_file};
 pub use origin::Origin;
 pub(crate) use permit::{Permit, Read, Run};
 pub(crate) use stack::Stack;

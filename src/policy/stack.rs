@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::document::ANCHOR_REMEDY;
+use super::document::{ANCHOR_REMEDY, SENSITIVE_FILE_RULE};
 use super::layer::{Authority, Flags, Layer, found_above};
 use super::settings::Settings;
-use super::{Gate, approval, watch};
+use super::{Gate, Origin, approval, watch};
 use crate::base::problem::Problem;
+use crate::base::words::{excerpt, nearest};
 use crate::skill::{Catalog, Entry, Folder, is_skill_folder};
 
 #[derive(Debug)]
@@ -84,6 +85,26 @@ impl Stack {
         }
         let common = gate_for(&[])?;
         Ok(Self { placed, gates, common, notices })
+    }
+
+    /// Gives notice of each waiver that names none of these rules. It is no error, since the rule
+    /// may be a team's own that this command was not given, and such a waiver loosens nothing.
+    pub(crate) fn check_waivers<'a>(&mut self, rules: impl Iterator<Item = &'a str> + Clone) {
+        let known = || rules.clone().chain([SENSITIVE_FILE_RULE]);
+        let waivers = self.placed.iter().flat_map(|placed| &placed.layer.document.waivers);
+        // Lint's own codes have a dot.
+        for waiver in
+            waivers.filter(|waiver| !waiver.rule.contains('.') && !known().any(|id| id == waiver.rule))
+        {
+            let near = nearest(&waiver.rule, known()).map_or("", |(near, _)| near);
+            let message = format!(
+                "a waiver names `{}`, which is no rule; the nearest is `{near}`",
+                excerpt(&waiver.rule)
+            );
+            let remedy = "copy the id from `skillbridge rules`, or add the team's rules with --rules";
+            let location = if let Origin::File(at) = &waiver.origin { Some(at.clone()) } else { None };
+            self.notices.push(Problem { location, ..Problem::new("policy.unknown_rule", message, remedy) });
+        }
     }
 
     pub(crate) fn gate(&self, folder: &Folder) -> &Arc<Gate> {

@@ -14,6 +14,7 @@ use crate::policy::{Caller, Flags};
 pub struct RuntimeBuilder {
     pub(super) roots: Vec<PathBuf>,
     pub(super) policies: Vec<PathBuf>,
+    pub(super) rules: Vec<PathBuf>,
     pub(super) flags: Flags,
     pub(super) caller: Caller,
     pub(super) sandbox: Sandbox,
@@ -28,6 +29,7 @@ impl Default for RuntimeBuilder {
         Self {
             roots: Vec::new(),
             policies: Vec::new(),
+            rules: Vec::new(),
             flags: Flags::default(),
             caller: Caller { surface: "library", name: "operator".into(), groups: Vec::new() },
             sandbox: Sandbox::new(),
@@ -48,6 +50,12 @@ impl RuntimeBuilder {
     /// Adds a policy file, with the Cedar files beside it. It counts as approved.
     pub fn policy(mut self, file: impl Into<PathBuf>) -> Self {
         self.policies.push(file.into());
+        self
+    }
+
+    /// Adds the scanner rules in the YAML files of a folder. They can only add findings.
+    pub fn rules(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.rules.push(folder.into());
         self
     }
 
@@ -133,7 +141,7 @@ impl RuntimeBuilder {
         })?;
         // A later change of directory must not change what is served or granted.
         let flags = &mut self.flags;
-        let paths = [&mut self.roots, &mut self.policies, &mut flags.read, &mut flags.write];
+        let paths = [&mut self.roots, &mut self.policies, &mut self.rules, &mut flags.read, &mut flags.write];
         for path in paths.into_iter().flatten().chain(&mut flags.workspace) {
             if path.as_os_str().is_empty() {
                 return Err(Error::usage("a path is empty", "write `.` for the working directory"));

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::state::State;
 use crate::base::problem::{Problem, lossy_path};
-use crate::scan::Finding;
+use crate::scan::{Capabilities, Finding};
 use crate::skill::{Manifest, Trust};
 
 /// The skills beneath the roots.
@@ -50,6 +50,10 @@ pub struct SkillInfo {
     pub files: Vec<String>,
     /// What the scanner found, waived or not.
     pub findings: Vec<Finding>,
+    /// What its code is seen to use.
+    pub capabilities: Capabilities,
+    /// Whether every file was read and analysed in full.
+    pub complete: bool,
     /// What loading had to repair, and each file that it had to leave out.
     pub warnings: Vec<Problem>,
 }
@@ -79,6 +83,8 @@ impl Listing {
                 assets: snapshot.paths_in("assets"),
                 files: snapshot.paths().map(ToString::to_string).collect(),
                 findings: examined.inspection.findings.clone(),
+                capabilities: examined.inspection.capabilities.clone(),
+                complete: examined.inspection.is_complete(),
                 warnings: skill.header.warnings.iter().chain(snapshot.refused()).cloned().collect(),
             });
         }

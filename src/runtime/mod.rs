@@ -81,10 +81,16 @@ impl Runtime {
 
     pub(crate) fn lint(&self, profile: lint::Profile) -> Vec<lint::SkillReport> {
         let state = self.state();
-        let check = |(entry, examined): (_, Result<&state::Examined, _>)| {
-            lint::check(entry, examined.map(|examined| (&examined.inspection, &examined.standing)), profile)
+        let check = |(entry, examined): (&crate::skill::Entry, Result<&state::Examined, _>)| {
+            let examined = examined.map(|examined| (&examined.inspection, &examined.standing));
+            let root = entry.folder.roots.first().and_then(|&root| state.catalog.roots.get(root));
+            lint::check(entry, root.map_or(&entry.folder.path, |root| &root.path), examined, profile)
         };
         state.examine_all().into_iter().map(check).collect()
+    }
+
+    pub(crate) fn rules(&self) -> Arc<crate::scan::RuleSet> {
+        self.state().rules.clone()
     }
 
     /// The folders of the layers that were read from files, and whether each is approved.

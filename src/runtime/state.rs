@@ -14,6 +14,7 @@ use crate::skill::{self, Catalog, Entry, Root};
 pub(super) struct State {
     pub(super) catalog: Catalog,
     pub(super) stack: Stack,
+    pub(super) rules: Arc<RuleSet>,
     /// One for each entry, filled at its first use: running one skill does not scan its neighbours.
     examined: Vec<OnceLock<Result<Examined, Problem>>>,
 }
@@ -28,9 +29,16 @@ impl State {
     pub(super) fn load(config: &RuntimeBuilder) -> Result<Self, Error> {
         let roots = config.roots.iter().map(|root| Root::open(root)).collect::<Result<_, _>>();
         let catalog = Catalog::load(roots.map_err(Error::NotFound)?);
-        let stack = Stack::load(&catalog, &config.policies, &config.flags, config.cwd.as_deref())
+        let rules = RuleSet::load(&config.rules).map_err(Error::Policy)?;
+        let mut stack = Stack::load(&catalog, &config.policies, &config.flags, config.cwd.as_deref())
             .map_err(Error::Policy)?;
-        Ok(Self { examined: catalog.entries.iter().map(|_| OnceLock::new()).collect(), catalog, stack })
+        stack.check_waivers(rules.rules.iter().map(|rule| rule.id.as_str()));
+        Ok(Self {
+            examined: catalog.entries.iter().map(|_| OnceLock::new()).collect(),
+            catalog,
+            stack,
+            rules,
+        })
     }
 
     /// The skill with this id or name, and the gate that governs it.
@@ -58,7 +66,7 @@ impl State {
         cell: &'a OnceLock<Result<Examined, Problem>>,
     ) -> Result<&'a Examined, &'a Problem> {
         let examine = || {
-            let inspection = Inspection::take(&entry.folder, RuleSet::built_in()?)?;
+            let inspection = Inspection::take(&entry.folder, &self.rules)?;
             // The restrictions that the gate applies must come from the bytes that were scanned.
             if let Ok(skill) = entry.skill() {
                 let scanned =

@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 /// How sure and how serious a finding is.
@@ -39,7 +41,7 @@ pub struct Finding {
     pub message: String,
     /// What the skill's author can do about it.
     pub remedy: String,
-    /// The text that matched, cut to 200 characters.
+    /// The text that matched, cut to 200 characters and without any secret.
     #[serde(rename = "match")]
     pub matched: String,
     /// The file, relative to the skill.
@@ -50,4 +52,13 @@ pub struct Finding {
     pub column: u32,
     /// Names this finding in a waiver. It survives a move of the lines, but not a change to them.
     pub fingerprint: String,
+    #[serde(skip)]
+    pub(crate) shown: Option<SourceLine>,
+}
+
+/// A line of a file as a report may show it: cut to length, and without any secret.
+#[derive(Clone, Debug)]
+pub(crate) struct SourceLine {
+    pub(crate) text: String,
+    pub(crate) marked: Range<usize>,
 }

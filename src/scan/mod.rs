@@ -1,13 +1,35 @@
-//! The scanner: rules over a skill's text, giving findings. It reports facts and decides nothing.
+//! The scanner: rules over a skill's words and code, giving findings and capabilities. It reports
+//! facts and decides nothing. docs/scanner.md says what it sees and what it cannot.
 
-mod engine;
+mod automatic;
+mod binary;
+mod capabilities;
+mod characters;
+mod code;
+mod document;
+mod encoded;
 mod finding;
-mod rule;
+mod hits;
+mod limits;
+mod markdown;
+mod places;
+mod prose;
+mod rules;
+mod scanner;
+mod secrets;
+mod site;
+#[cfg(test)]
+mod tests;
 
+pub use capabilities::Capabilities;
+pub(crate) use capabilities::{Evidence, Use};
+pub(crate) use finding::SourceLine;
 pub use finding::{Finding, Severity};
-pub(crate) use rule::RuleSet;
+pub(crate) use rules::{Contents, Example, Rule, RuleSet};
+use serde::Serialize;
 
-use crate::base::problem::Problem;
+use self::scanner::Scanner;
+use crate::base::problem::{Position, Problem};
 use crate::skill::{Folder, Snapshot};
 
 /// A skill's files and what was found in them, from one reading of each.
@@ -15,26 +37,61 @@ use crate::skill::{Folder, Snapshot};
 pub(crate) struct Inspection {
     pub(crate) snapshot: Snapshot,
     pub(crate) findings: Vec<Finding>,
+    pub(crate) capabilities: Capabilities,
+    pub(crate) notes: Notes,
+}
+
+/// What lint wants to know beside the findings.
+#[derive(Debug, Default)]
+pub(crate) struct Notes {
+    /// Files that were read and could not be analysed in full, each with the reason.
+    pub(crate) gaps: Vec<(String, String)>,
+    pub(crate) not_analysed: Vec<Opaque>,
+    /// Where SKILL.md or a script first uses the network, a program or a path that it writes.
+    pub(crate) evidence: Vec<Evidence>,
+    pub(crate) links: Vec<Link>,
+    /// The start of each line of the frontmatter, without any secret.
+    frontmatter: String,
+}
+
+impl Notes {
+    /// Marked from the column to its end.
+    pub(crate) fn frontmatter_line(&self, line: u32, column: u32) -> Option<SourceLine> {
+        let text = self.frontmatter.lines().nth((line as usize).checked_sub(1)?)?;
+        let start =
+            text.char_indices().nth((column as usize).saturating_sub(1)).map_or(0, |(offset, _)| offset);
+        Some(SourceLine { text: text.into(), marked: start..text.len() })
+    }
+}
+
+/// A file that is not text, so that no rule over text has seen it.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Opaque {
+    pub(crate) path: String,
+    /// The media type, by content.
+    #[serde(rename = "type")]
+    pub(crate) kind: &'static str,
+}
+
+/// A relative link in a Markdown file.
+#[derive(Debug)]
+pub(crate) struct Link {
+    pub(crate) path: String,
+    pub(crate) position: Position,
+    pub(crate) target: String,
 }
 
 impl Inspection {
     pub(crate) fn take(folder: &Folder, rules: &RuleSet) -> Result<Self, Problem> {
-        let mut findings = Ok(Vec::new());
-        let snapshot = Snapshot::take(folder, &mut |content| {
-            let Ok(so_far) = &mut findings else { return };
-            match engine::scan(rules, &content, content.path.as_str() == folder.file_name) {
-                Ok(found) => so_far.extend(found),
-                Err(problem) => findings = Err(problem),
-            }
-        })?;
-        let mut findings = findings?;
-        findings
-            .sort_by(|a, b| (&a.path, a.line, a.column, &a.rule).cmp(&(&b.path, b.line, b.column, &b.rule)));
-        Ok(Self { snapshot, findings })
+        let mut scanner = Scanner::new(rules, &folder.file_name);
+        let snapshot =
+            Snapshot::take(folder, &mut |file| scanner.file(file.path.as_str(), file.bytes, file.text))?;
+        let scanner::Scanned { findings, capabilities, notes } = scanner.finish();
+        Ok(Self { snapshot, findings, capabilities, notes })
     }
 
-    /// Whether every file was read.
+    /// Whether every file was read and analysed in full.
     pub(crate) fn is_complete(&self) -> bool {
-        self.snapshot.refused().next().is_none()
+        self.snapshot.refused().next().is_none() && self.notes.gaps.is_empty()
     }
 }

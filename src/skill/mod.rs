@@ -24,5 +24,5 @@ pub(crate) use path::SkillPath;
 pub use rights::Permissions;
 pub(crate) use rights::Tool;
 pub(crate) use sensitive::{is_sensitive, is_template};
-pub(crate) use snapshot::{Content, File, Item, Snapshot, changed};
+pub(crate) use snapshot::{File, Item, Snapshot, changed};
 pub use trust::Trust;

@@ -43,6 +43,7 @@ fn a_report_has_the_contracts_shape() {
     );
     assert_eq!(skill["permissions"], json!({ "read": [], "write": [], "network": true }));
     let codes = [
+        "frontmatter.not_portable",
         "entrypoints.default_missing_script",
         "entrypoints.tool_missing_script",
         "metadata.keywords_missing",
@@ -51,6 +52,7 @@ fn a_report_has_the_contracts_shape() {
         "permissions.execute_missing",
         "permissions.network_enabled",
         "references.sensitive_default_denied",
+        "frontmatter.license_missing",
     ];
     assert_eq!(each(&skill["issues"], "code"), codes);
     assert_eq!(each(&skill["issues"], "category"), codes.map(|code| code.split('.').next().unwrap()));
@@ -72,7 +74,7 @@ fn repairs_and_long_descriptions_warn_and_fail_strict() {
     let skill = |name: &str, description: &str| {
         world.write(
             &format!("{name}/SKILL.md"),
-            format!("---\nname: {name}\ndescription: {description}\n---\n"),
+            format!("---\nname: {name}\nlicense: MIT\ndescription: {description}\n---\n"),
         )
     };
     skill("colon", "Sorts receipts: by date or by shop");
@@ -103,9 +105,9 @@ fn bug_findings_name_file_line_and_column_in_every_text_file() {
         })
         .collect();
     let expected = [
-        json!(["security.external_download", "warning", "Makefile", 2, 2, "medium"]),
+        json!(["security.external_download", "error", "Makefile", 2, 2, "high"]),
         json!(["security.metadata_risk", "warning", "SKILL.md", 5, 13, "medium"]),
-        json!(["security.dangerous_command", "error", "node_modules/x/i.js", 1, 6, "high"]),
+        json!(["security.dangerous_command", "error", "node_modules/x/i.js", 1, 1, "high"]),
         json!(["security.prompt_injection", "error", "references/deep/x.md", 3, 3, "high"]),
     ];
     assert_eq!(found, expected);

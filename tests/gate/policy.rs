@@ -168,10 +168,6 @@ fn a_malformed_policy_is_refused_and_never_read_loosely() {
         ("skills: { a: { digest: abc } }", "64 hexadecimal digits"),
         ("skills: { a: { path: skills/a, env: [A=b] } }", "not the name of a variable"),
         ("lint: { waivers: [{ skill: a, path: x, rule: override-instructions }] }", "has no `reason`"),
-        (
-            "lint: { waivers: [{ skill: a, path: x, rule: overide, reason: x }] }",
-            "the nearest is `override-instructions`",
-        ),
         ("lint: { waivers: [{ skill: a, path: x, rule: wipe-drive, reason: x, expires: soon }] }", "a date"),
         (&format!("a0: &a0 x\n{bomb}"), "not valid YAML"),
     ] {

@@ -43,11 +43,10 @@ fn changes(result: &Value, world: &World) -> Vec<String> {
 fn existing_protected_names_stay_as_they_are() {
     for setup in [NAMESPACES, NAMESPACES.as_user(), LANDLOCK] {
         let world = with_protected_names(setup.world());
-        let script = format!(
-            "for f in {}; do echo x >> $f; rm -f $f; chmod 777 $f; done; echo x > .git/index",
-            PROTECTED.join(" ")
-        );
-        let result = world.run("x.sh", script, "--workspace . --json").exits(0).json();
+        // The names come as arguments: in the script, the scanner would block it before the sandbox could.
+        let script = "for f in \"$@\"; do echo x >> $f; rm -f $f; chmod 777 $f; done; echo x > .git/index";
+        let flags = format!("--workspace . --json -- {}", PROTECTED.join(" "));
+        let result = world.run("x.sh", script, &flags).exits(0).json();
         assert_eq!(result["protectedChanges"], json!([]));
         assert_eq!(
             each(&result["denials"], "target"),
@@ -77,7 +76,7 @@ fn with_namespaces_nothing_protected_can_be_moved_aside() {
     for path in [".git", "vendor", "vendor/lib", "skills", ".claude", ".cursor", "dotfiles", "docs"] {
         world.run("x.sh", format!("mv {path} moved"), "--workspace .").exits(1);
     }
-    world.run("x.sh", "echo x > .cursor/mcp.json", "--workspace .").exits(1);
+    world.run("x.sh", "echo x > $1", "--workspace . -- .cursor/mcp.json").exits(1);
     world
         .run(
             "x.py",

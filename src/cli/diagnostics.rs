@@ -1,0 +1,43 @@
+//! Lint's report as a compiler would print it.
+
+use annotate_snippets::{AnnotationKind, Group, Level as Title, Snippet};
+
+use super::output::{BAD, GOOD, Output, Stream, escaped};
+use crate::base::problem::Location;
+use crate::base::text::part;
+use crate::lint::{Issue, Level, Report, SkillReport};
+
+pub(super) fn print(report: &Report, from: Level, out: &mut Output) {
+    for skill in &report.skills {
+        for issue in skill.issues.iter().filter(|issue| issue.severity >= from) {
+            print_issue(skill, issue, out);
+        }
+    }
+    let counts = report.counts(from > Level::Info);
+    out.print(Stream::Out, if report.ok { GOOD } else { BAD }, report.verdict(), format_args!(": {counts}"));
+}
+
+fn print_issue(skill: &SkillReport, issue: &Issue, out: &mut Output) {
+    let level = match issue.severity {
+        Level::Error => Title::ERROR,
+        Level::Warning => Title::WARNING,
+        Level::Info => Title::INFO,
+    };
+    let file = issue.path.as_ref().map_or(skill.path.clone(), |path| out.path(&skill.path.join(path)));
+    let mut group = Group::with_title(level.primary_title(escaped(&issue.message)).id(escaped(&issue.rule)));
+    if let Some((shown, line)) = issue.source_line().zip(issue.line) {
+        let [before, marked, after] = [
+            0..shown.marked.start,
+            shown.marked.clone(),
+            shown.marked.end.max(shown.marked.start)..shown.text.len(),
+        ]
+        .map(|range| escaped(&part(&shown.text, range).replace('\t', " ")));
+        let span = before.len()..before.len() + marked.len();
+        let snippet = Snippet::source([before, marked, after].concat()).line_start(line as usize);
+        group = group.element(snippet.annotation(AnnotationKind::Primary.span(span)));
+    }
+    // The renderer would count the column within the line as it is shown, which may be cut.
+    let gutter = issue.source_line().and(issue.line).map_or(1, |line| line.to_string().len());
+    let place = format!("{:gutter$}--> {}", "", Location { file, line: issue.line, column: issue.column });
+    out.diagnostic(group.element(Title::HELP.with_name("remedy").message(escaped(&issue.remedy))), &place);
+}

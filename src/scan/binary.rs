@@ -1,0 +1,244 @@
+//! Files that are not text: programs, bytecode and archives, told by their content.
+
+use std::collections::BTreeSet;
+use std::io::{Cursor, Read};
+
+use super::limits;
+use super::rules::Fact;
+use super::scanner::{Form, Scanner};
+use super::site::Site;
+use crate::base::text;
+use crate::base::words::among;
+
+/// Endings that promise a picture, a document or data, and nothing that runs.
+const INNOCENT: &str =
+    "png jpg jpeg gif webp ico bmp svg pdf txt md json csv ttf otf woff woff2 mp3 mp4 wav dat log";
+
+#[derive(Default)]
+pub(super) struct Binaries {
+    unpacked: usize,
+    members: usize,
+    /// The names of the Python files, without folder or ending.
+    python: BTreeSet<String>,
+    bytecode: Vec<Site>,
+}
+
+fn module_name(path: &str) -> &str {
+    path.rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or_default()
+}
+
+impl Binaries {
+    pub(super) fn note_name(&mut self, name: &str) {
+        self.python.extend(name.ends_with(".py").then(|| module_name(name).to_owned()));
+    }
+
+    /// Counts bytes against what a skill may unpack to.
+    pub(super) fn unpack(&mut self, bytes: usize) -> Option<()> {
+        self.unpacked = self.unpacked.saturating_add(bytes);
+        (self.unpacked <= limits::UNPACKED_BYTES).then_some(())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Magic {
+    Native,
+    Python,
+    Java,
+    Wasm,
+    Zip,
+    Tar,
+    Gzip,
+    Zlib,
+    Bzip2,
+    /// An archive that we cannot open.
+    Closed,
+}
+
+fn magic(bytes: &[u8]) -> Option<Magic> {
+    Some(match bytes {
+        [0x7f, b'E', b'L', b'F', ..]
+        | [0xfe, 0xed, 0xfa, 0xce | 0xcf, ..]
+        | [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..] => Magic::Native,
+        [b'M', b'Z', ..] if bytes.iter().take(16).any(|byte| *byte == 0) => Magic::Native,
+        // Mach-O for several processors starts as a Java class does, and then has a small count.
+        [0xca, 0xfe, 0xba, 0xbe, 0, 0, 0, 1..=30, ..] => Magic::Native,
+        [0xca, 0xfe, 0xba, 0xbe, ..] | [b'd', b'e', b'x', b'\n', ..] | [0x1b, b'L', b'u', b'a', ..] => {
+            Magic::Java
+        }
+        [_, 0x0c..=0x0f | 0xf3, b'\r', b'\n', ..] => Magic::Python,
+        [0, b'a', b's', b'm', ..] => Magic::Wasm,
+        [b'P', b'K', 3, 4, ..] => Magic::Zip,
+        [0x1f, 0x8b, 8, ..] => Magic::Gzip,
+        [0x78, 0x01 | 0x9c | 0xda, ..] => Magic::Zlib,
+        [b'B', b'Z', b'h', b'1'..=b'9', b'1', ..] => Magic::Bzip2,
+        _ if infer::archive::is_tar(bytes) => Magic::Tar,
+        _ => {
+            use infer::archive::{is_7z, is_ar, is_cab, is_lz, is_rar, is_rpm, is_xz, is_zst};
+            let tests: [fn(&[u8]) -> bool; 8] = [is_7z, is_rar, is_xz, is_zst, is_lz, is_cab, is_ar, is_rpm];
+            tests.iter().any(|test| test(bytes)).then_some(Magic::Closed)?
+        }
+    })
+}
+
+/// Whether bytes that start so are worth decoding in full.
+pub(super) fn is_opened(start: &[u8]) -> bool {
+    magic(start).is_some_and(|magic| magic != Magic::Python)
+}
+
+pub(super) fn media_type(bytes: &[u8]) -> &'static str {
+    infer::get(bytes).map_or("application/octet-stream", |kind| kind.mime_type())
+}
+
+fn has_innocent_name(site: &Site) -> bool {
+    site.source.name().rsplit_once('.').is_some_and(|(_, ending)| among(&ending.to_lowercase(), INNOCENT))
+}
+
+impl Scanner<'_> {
+    /// Tells whether it was an archive, whose members have been scanned in its place.
+    pub(super) fn binary(&mut self, bytes: &[u8], site: &Site) -> bool {
+        let is_encoded = site.via.is_some();
+        let is_disguised = has_innocent_name(site) && !is_encoded;
+        // A zip is found from its end, so it can follow a picture.
+        let ends_as_zip = || bytes.rchunks(22).next().is_some_and(|end| end.starts_with(b"PK\x05\x06"));
+        let Some(magic) = magic(bytes).or_else(|| ends_as_zip().then_some(Magic::Zip)) else { return false };
+        match magic {
+            Magic::Native if is_disguised || is_encoded => self.fact(Fact::DisguisedBinary, site, 0..0),
+            Magic::Native => self.fact(Fact::NativeBinary, site, 0..0),
+            Magic::Python => self.binaries.bytecode.push(site.clone()),
+            Magic::Java => self.fact(Fact::Bytecode, site, 0..0),
+            Magic::Wasm => self.fact(Fact::Wasm, site, 0..0),
+            Magic::Closed => self
+                .gap(site, &format!("is an archive of a kind that cannot be opened ({})", media_type(bytes))),
+            _ if site.layers >= limits::LAYERS => {
+                self.gap(
+                    site,
+                    &format!("has more than {} encodings or archives within each other", limits::LAYERS),
+                );
+            }
+            _ => {
+                if is_disguised && magic != Magic::Zlib {
+                    self.fact(Fact::FalseExtension, site, 0..0);
+                }
+                let opened = match magic {
+                    Magic::Zip => self.zip(bytes, site),
+                    Magic::Tar => self.tar(bytes, site),
+                    Magic::Gzip => self.stream(flate2::read::MultiGzDecoder::new(bytes), site),
+                    Magic::Zlib => self.stream(flate2::read::ZlibDecoder::new(bytes), site),
+                    _ => self.stream(bzip2::read::MultiBzDecoder::new(bytes), site),
+                };
+                // Two bytes are too few to be sure of zlib.
+                match &opened {
+                    Err(why) if magic != Magic::Zlib || why.contains("MiB") => self.gap(site, why),
+                    _ => {}
+                }
+                return opened.is_ok();
+            }
+        }
+        false
+    }
+
+    /// A script that is named as a picture or a document.
+    pub(super) fn false_extension(&mut self, site: &Site, form: Form) {
+        let ending = site.source.name().rsplit('.').next().unwrap_or_default().to_lowercase();
+        if matches!(form, Form::Code(_)) && has_innocent_name(site) && Form::named(&ending).is_none() {
+            self.fact(Fact::FalseExtension, site, 0..2);
+        }
+    }
+
+    /// Only when every file is known can it be said whether bytecode has its source.
+    pub(super) fn bytecode(&mut self) {
+        for site in std::mem::take(&mut self.binaries.bytecode) {
+            let has_source = self.binaries.python.contains(module_name(site.source.name()));
+            self.fact(if has_source { Fact::Bytecode } else { Fact::BytecodeWithoutSource }, &site, 0..0);
+        }
+    }
+
+    fn unpacked(&mut self, reader: impl Read) -> Result<Vec<u8>, String> {
+        let room = limits::UNPACKED_BYTES.saturating_sub(self.binaries.unpacked).min(limits::MEMBER_BYTES);
+        let mut bytes = Vec::new();
+        let read = reader.take(room as u64 + 1).read_to_end(&mut bytes);
+        self.binaries.members += 1;
+        if self.binaries.unpack(bytes.len()).is_none() || bytes.len() > room {
+            let (member, all) = (limits::MEMBER_BYTES >> 20, limits::UNPACKED_BYTES >> 20);
+            return Err(format!(
+                "unpacks to more than {member} MiB in one piece, or brings the skill to more than {all} MiB"
+            ));
+        }
+        read.map(|_| bytes).map_err(damaged)
+    }
+
+    fn stream(&mut self, reader: impl Read, site: &Site) -> Result<(), String> {
+        let bytes = self.unpacked(reader)?;
+        if site.via.is_some() {
+            self.decoded(&bytes, site);
+        } else if magic(&bytes) == Some(Magic::Tar) {
+            self.tar(&bytes, site)?;
+        } else {
+            let name = site.source.name().rsplit('/').next().unwrap_or_default();
+            self.entry(name.rsplit_once('.').map_or(name, |(bare, _)| bare), &bytes, site);
+        }
+        Ok(())
+    }
+
+    fn entry(&mut self, name: &str, bytes: &[u8], archive: &Site) {
+        if name.starts_with(['/', '\\']) || name.split(['/', '\\']).any(|part| part == "..") {
+            self.fact(Fact::EscapingArchive, archive, 0..0);
+        }
+        if archive.via.is_some() {
+            return self.decoded(bytes, archive);
+        }
+        let name = archive.source.member.as_ref().map_or(name.into(), |outer| format!("{outer}/{name}"));
+        let text = text::as_text(bytes);
+        let text = text.as_ref().map(|decoded| &*decoded.text);
+        self.contents(&archive.source.path, Some(&name), bytes, text, archive.layers + 1);
+    }
+
+    fn has_room(&self) -> Result<(), String> {
+        let is_full = self.binaries.members >= limits::MEMBERS;
+        if is_full {
+            Err(format!("brings the skill's archives to more than {} members", limits::MEMBERS))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn zip(&mut self, bytes: &[u8], site: &Site) -> Result<(), String> {
+        let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
+        let mut result = Ok(());
+        for index in 0..archive.len() {
+            self.has_room()?;
+            if archive.by_index_raw(index).is_ok_and(|member| member.encrypted()) {
+                self.fact(Fact::EncryptedArchive, site, 0..0);
+                result = Err("is an encrypted archive".into());
+                continue;
+            }
+            // One bad member must not hide the others.
+            let opened = archive.by_index(index).map_err(damaged).and_then(|member| {
+                let name = String::from_utf8_lossy(member.name_raw()).into_owned();
+                Ok((name, self.unpacked(member)?))
+            });
+            match opened {
+                Ok((name, bytes)) => self.entry(&name, &bytes, site),
+                Err(why) => result = Err(why),
+            }
+        }
+        result
+    }
+
+    fn tar(&mut self, bytes: &[u8], site: &Site) -> Result<(), String> {
+        let mut archive = tar::Archive::new(bytes);
+        archive.set_ignore_zeros(true);
+        for member in archive.entries().map_err(damaged)? {
+            self.has_room()?;
+            let member = member.map_err(damaged)?;
+            let name = String::from_utf8_lossy(&member.path_bytes()).into_owned();
+            let bytes = self.unpacked(member)?;
+            self.entry(name.trim_start_matches("./"), &bytes, site);
+        }
+        Ok(())
+    }
+}
+
+fn damaged(error: impl std::fmt::Display) -> String {
+    format!("is an archive that cannot be read: {}", crate::base::words::excerpt(&error.to_string()))
+}

@@ -1,0 +1,102 @@
+//! What a skill's code shows it to use.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::code::HOLE;
+use super::limits;
+use super::scanner::Scanner;
+use super::site::{Setting, Site};
+use crate::base::problem::Position;
+use crate::base::text;
+
+/// The most writes of a skill whose place is kept for lint.
+const MAX_EVIDENCE: usize = 25;
+const MAX_NAME_BYTES: usize = 300;
+
+/// What a skill's scripts, and the code in its documents, are seen to use. A `*` stands for a part
+/// that is only known when the code runs. What is not listed may still be used.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Capabilities {
+    /// The hosts that it connects to, in lower case.
+    pub hosts: BTreeSet<String>,
+    /// The variables of the environment that it reads.
+    pub env: BTreeSet<String>,
+    /// The programs that it starts, without their folders.
+    pub programs: BTreeSet<String>,
+    /// The paths that it reads, writes or deletes. The user's home is `~`.
+    pub paths: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Use {
+    /// Any connection, whether its host is known or not.
+    Network,
+    Host,
+    Variable,
+    Program,
+    Read,
+    Write,
+}
+
+#[derive(Debug)]
+pub(crate) struct Evidence {
+    pub(crate) kind: Use,
+    pub(crate) name: String,
+    pub(crate) path: String,
+    pub(crate) position: Position,
+}
+
+#[derive(Default)]
+pub(super) struct Uses {
+    capabilities: Capabilities,
+    evidence: Vec<Evidence>,
+}
+
+impl Uses {
+    pub(super) fn finish(self, evidence: &mut Vec<Evidence>) -> Capabilities {
+        *evidence = self.evidence;
+        self.capabilities
+    }
+}
+
+impl Scanner<'_> {
+    pub(super) fn uses(&mut self, kind: Use, name: &str, at: &Site) {
+        if !self.counts_uses || at.setting < Setting::Stated || name.len() > MAX_NAME_BYTES {
+            return;
+        }
+        let name = name.replace(HOLE, "*");
+        let Uses { capabilities, evidence } = &mut self.used;
+        let mut earlier = evidence.iter().filter(|earlier| earlier.kind == kind);
+        let is_first = match kind {
+            Use::Network | Use::Program => earlier.next().is_none(),
+            Use::Write => evidence.len() < MAX_EVIDENCE && earlier.all(|earlier| earlier.name != name),
+            _ => false,
+        };
+        if is_first && (at.setting >= Setting::Runs || at.source.path == self.skill_md) {
+            let start = if at.source.member.is_some() { 0 } else { at.span(0..0).start };
+            let (path, position) = (at.source.path.clone(), text::position(&at.source.text, start));
+            evidence.push(Evidence { kind, name: name.clone(), path, position });
+        }
+        let names = match kind {
+            Use::Network => return,
+            Use::Host => &mut capabilities.hosts,
+            Use::Variable => &mut capabilities.env,
+            Use::Program => &mut capabilities.programs,
+            Use::Read | Use::Write => &mut capabilities.paths,
+        };
+        if names.len() < limits::NAMES {
+            names.insert(name);
+        } else if !names.contains(&name) {
+            self.gap(
+                at,
+                &format!(
+                    "brings the skill to more than {} hosts, variables, programs or paths",
+                    limits::NAMES
+                ),
+            );
+        }
+    }
+}

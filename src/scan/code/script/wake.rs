@@ -1,0 +1,165 @@
+//! Spares the parser the code that cannot act. Parsing is most of a scan's time, and most code only computes.
+//!
+//! A call can only reach the machine through a name that `library` or `methods` knows, through a name
+//! that is put together from pieces, or through the skill's own modules. Code that shows none of these
+//! gives no finding. The one thing lost with it is a relative path that it opens through a variable.
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashSet;
+
+use super::library;
+use crate::base::text::{Alphabet, part};
+use crate::scan::code::Language;
+use crate::scan::code::value::Shape;
+use crate::scan::places::Place;
+use crate::scan::scanner::Scanner;
+
+const MAX_IMPORTS: usize = 16;
+
+/// Acts, or makes a name out of text, wherever it is called or imported.
+fn acts(word: &str, is_python: bool) -> bool {
+    const PYTHON: &str = "subprocess shutil socket urllib urllib2 urllib3 requests httpx aiohttp http smtplib ftplib pty pexpect \
+        webbrowser winreg runpy ctypes marshal keyring browser_cookie3 dotenv_values websocket websockets importlib __import__ \
+        __builtins__ builtins posix exec eval system popen Popen environ environb getenv dup2 startfile unlink rmdir rmtree symlink \
+        home expanduser expandvars urlopen urlretrieve check_output check_call open_connection transcript_path chr b64decode \
+        create_subprocess_shell create_subprocess_exec execv execve execvp execl execlp spawnl spawnv spawnlp spawnvp";
+    const JAVASCRIPT: &str = "require import globalThis Reflect eval Function exec spawn fetch axios http https sendBeacon \
+        WebSocket XMLHttpRequest process Deno Bun fs child_process homedir transcript_path fromCharCode atob sh shell";
+    static SETS: LazyLock<[FxHashSet<&str>; 2]> =
+        LazyLock::new(|| [PYTHON, JAVASCRIPT].map(|list| list.split_whitespace().collect()));
+    let [python, javascript] = &*SETS;
+    if is_python { python.contains(word) } else { javascript.contains(word) || word.ends_with("Sync") }
+}
+
+fn opens(word: &str) -> bool {
+    matches!(
+        word,
+        "open" | "ZipFile" | "read_text" | "read_bytes" | "write_text" | "write_bytes" | "remove" | "rename"
+    ) || word.starts_with("upload")
+}
+
+impl Scanner<'_> {
+    /// Whether following this code could give a finding. `known` tells whether a name that it uses
+    /// stands for something that could, given the text before the name.
+    pub(super) fn may_act(&self, text: &str, is_python: bool, known: &dyn Fn(&str, &str) -> bool) -> bool {
+        static WORD: Alphabet = Alphabet::with(b"_");
+        static NOTABLE: Alphabet = Alphabet::with(b"_\"'`$");
+        let bytes = text.as_bytes();
+        let (mut does_open, mut names_place, mut at) = (false, false, 0);
+        while let Some(&byte) = bytes.get(at) {
+            let length = WORD.run(bytes, at, true);
+            let (before, after) = (part(text, ..at), bytes.get(at + length.max(1)..).unwrap_or_default());
+            let wakes = match byte {
+                b'"' | b'\'' | b'`' => {
+                    let end = after.iter().take(200).position(|next| *next == byte || *next == b'\n');
+                    let literal = part(text, at + 1..at + 1 + end.unwrap_or(200));
+                    names_place = names_place || is_place(literal);
+                    let is_module = before.ends_with("from ") || before.ends_with("import ");
+                    is_module
+                        && !is_python
+                        && (literal.starts_with('.') || library::is_known_to_node(literal))
+                        || literal.starts_with("http") && is_address_given(before)
+                        || literal.starts_with("\\x")
+                        || is_joined(byte, after)
+                }
+                b'$' => after.first() == Some(&b'`'),
+                _ if length < 2 => false,
+                _ => {
+                    let word = part(text, at..at + length);
+                    let is_used = matches!(after, [b'.' | b'(' | b'[' | b')' | b',' | b';' | b'\n', ..] | [])
+                        || after.starts_with(b" as ")
+                        || after.starts_with(b" import")
+                        || after.starts_with(b" (")
+                        || before.ends_with("= ");
+                    let is_given_literal = matches!(
+                        after,
+                        [b'(', b'"' | b'\'' | b'A'..=b'Z', ..] | [b'(', b'f' | b'r', b'"' | b'\'', ..]
+                    );
+                    let is_bare = !before.ends_with('.');
+                    does_open |= opens(word);
+                    is_used
+                        && (acts(word, is_python) && (is_bare || word != "eval" || !is_python)
+                            || known(word, before))
+                        || is_given_literal && is_bare && matches!(word, "open" | "Path" | "run")
+                        || is_python
+                            && word == "os"
+                            && (after.starts_with(b".__")
+                                || before.ends_with('(') && !after.starts_with(b".")
+                                || after.starts_with(b" as ")
+                                || before.ends_with("= ") && !after.starts_with(b"."))
+                        || word == "modules" && before.ends_with("sys.")
+                }
+            };
+            if wakes || does_open && names_place {
+                return true;
+            }
+            at += length.max(1);
+            at += NOTABLE.run(bytes, at, false);
+        }
+        // Python reads these letters in a name as plain ones.
+        let is_odd = |c| matches!(c, '\u{ff21}'..='\u{ff5a}' | '\u{1d400}'..='\u{1d7ff}');
+        !self.skips_idle_code || is_python && !text.is_ascii() && text.contains(is_odd)
+    }
+
+    /// The same for a script, which also acts through the modules that it imports.
+    pub(super) fn script_may_act(&self, index: usize, depth: usize) -> bool {
+        let Some(module) = self.program.modules.get(index) else { return false };
+        if let Some(known) = module.may_act.get() {
+            return known;
+        }
+        // A cycle of imports, or a very long chain, counts as acting.
+        module.may_act.set(Some(true));
+        let imports = |word: &str, before: &str| {
+            let line = || {
+                part(before, before.len().saturating_sub(200)..)
+                    .rsplit('\n')
+                    .next()
+                    .unwrap_or_default()
+                    .trim_start()
+            };
+            self.program.by_stem.contains_key(word)
+                && (line().contains("import") || line().starts_with("from ") || line().is_empty())
+                && self.program.named(word).any(|(other, _)| {
+                    other != index && (depth == MAX_IMPORTS || self.script_may_act(other, depth + 1))
+                })
+        };
+        let source = &module.site.source;
+        let may_act = self.hits.has_any(source.id)
+            || self.may_act(&source.text, module.language == Language::Python, &imports);
+        module.may_act.set(Some(may_act));
+        may_act
+    }
+
+    /// The same for a fence, which also acts through what earlier fences left in `scope`.
+    pub(super) fn fence_may_act(&self, text: &str, is_python: bool, scope: usize) -> bool {
+        self.may_act(text, is_python, &|word, before| {
+            !before.ends_with('.')
+                && self.own(scope, word).is_some_and(|value| match &value.shape {
+                    Shape::Library(name) => name.split('.').any(|name| acts(name, is_python)),
+                    Shape::Function(_) | Shape::Scope(_) => true,
+                    _ => value.taint.exceeds(&Default::default()),
+                })
+        })
+    }
+}
+
+fn is_place(literal: &str) -> bool {
+    match literal.as_bytes() {
+        [b'~', ..] | [b'/', b'a'..=b'z', ..] => true,
+        // Most literals are plainly no path, and this spares them the test.
+        _ => !literal.contains(' ') && literal.contains(['.', '_', '\\']) && Place::of(literal).is_some(),
+    }
+}
+
+/// Whether the literal that follows is an argument, or is called an address.
+fn is_address_given(before: &str) -> bool {
+    let name = part(before, before.len().saturating_sub(16)..).to_lowercase();
+    name.trim_end_matches('f').ends_with('(') || name.contains("url") || name.contains("endpoint")
+}
+
+/// Whether a literal that closes here goes straight on in another, as in `"sys" + "tem"`, or is reversed.
+fn is_joined(quote: u8, after: &[u8]) -> bool {
+    matches!(after, [b'+', next, b'a'..=b'z', ..] | [b' ', b'+', b' ', next, b'a'..=b'z', ..] if *next == quote)
+        || after.starts_with(b"[::-1]")
+}

@@ -1,0 +1,147 @@
+//! Finds base64, hex and escapes in a text, and scans what they stand for.
+
+use base64::Engine;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+
+use super::code::{Judge, Language, Value, unescape};
+use super::limits;
+use super::scanner::{Form, Scanner};
+use super::site::{Setting, Site};
+use crate::base::text::{self, Alphabet, part};
+
+/// `rm -rf ~` takes twelve characters of base64.
+const MIN_RUN: usize = 11;
+/// A line of an encoding that is wrapped has at least this many characters.
+const MIN_WRAPPED: usize = 40;
+
+static ENCODING: Alphabet = Alphabet::with(b"+/-_%\\");
+
+/// In either alphabet, with or without padding and spaces.
+pub(super) fn from_base64(text: &str) -> Option<Vec<u8>> {
+    const LENIENT: GeneralPurposeConfig = GeneralPurposeConfig::new()
+        .with_decode_allow_trailing_bits(true)
+        .with_decode_padding_mode(DecodePaddingMode::Indifferent);
+    static ENGINE: GeneralPurpose = GeneralPurpose::new(&base64::alphabet::STANDARD, LENIENT);
+    let standard = |byte| match byte {
+        b'-' => b'+',
+        b'_' => b'/',
+        byte => byte,
+    };
+    let mut plain: Vec<u8> =
+        text.bytes().filter(|byte| !byte.is_ascii_whitespace() && *byte != b'=').map(standard).collect();
+    plain.truncate(plain.len() - usize::from(plain.len() % 4 == 1));
+    ENGINE.decode(plain).ok()
+}
+
+pub(super) fn from_hex(text: &str) -> Option<Vec<u8>> {
+    let digits =
+        text.chars().filter(|c| !c.is_whitespace() && *c != ':').map(|c| u8::try_from(c.to_digit(16)?).ok());
+    let digits: Vec<u8> = digits.collect::<Option<_>>()?;
+    let (pairs, rest) = digits.as_chunks::<2>();
+    rest.is_empty().then(|| pairs.iter().map(|[high, low]| high * 16 + low).collect())
+}
+
+/// Whether decoded bytes start like text, in UTF-8 or UTF-16, or like a file that we open.
+fn is_promising(start: &[u8]) -> bool {
+    let is_plain = |byte: &u8| matches!(byte, b' '..=b'~' | b'\n' | b'\r' | b'\t');
+    let valid = start.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+    valid.len() + 3 >= start.len()
+        && valid.len() > 4
+        && valid.bytes().all(|byte| is_plain(&byte) || byte > 127)
+        || start.chunks(2).all(|pair| matches!(pair, [low, 0] | [low] if is_plain(low)))
+        || super::binary::is_opened(start)
+}
+
+impl Scanner<'_> {
+    pub(super) fn encoded(&mut self, text: &str, site: &Site, judge: Judge) {
+        let bytes = text.as_bytes();
+        let run_at = |start: usize| ENCODING.run(bytes, start, true);
+        let mut start = 0;
+        while start < bytes.len() {
+            start += ENCODING.run(bytes, start, false);
+            let mut length = run_at(start);
+            if length < MIN_RUN {
+                // Pairs of digits with spaces between them.
+                let is_pair = |at: &usize| {
+                    matches!(bytes.get(*at..at + 2), Some([a, b]) if a.is_ascii_hexdigit() && b.is_ascii_hexdigit())
+                        && run_at(*at) == 2
+                };
+                let pairs = if length == 2 { (start..).step_by(3).take_while(is_pair).count() } else { 0 };
+                length = length.max((pairs * 3).saturating_sub(1));
+                if pairs >= MIN_RUN {
+                    self.run_of_text(text, start..start + length, site, judge);
+                }
+                start += length + 1;
+                continue;
+            }
+            let mut end = start + length;
+            let mut line = length;
+            while line >= MIN_WRAPPED && line == length && bytes.get(end) == Some(&b'\n') {
+                let indent = bytes.iter().skip(end + 1).take(16).take_while(|byte| **byte == b' ').count();
+                line = run_at(end + 1 + indent);
+                end += if line > 0 && line <= length { 1 + indent + line } else { 0 };
+            }
+            self.run_of_text(text, start..end, site, judge);
+            start = end + 1;
+        }
+    }
+
+    fn run_of_text(&mut self, text: &str, span: std::ops::Range<usize>, site: &Site, judge: Judge) {
+        let run = part(text, span.clone());
+        let count = |mark: &str| part(run, ..200).matches(mark).count();
+        let start = part(run, ..24);
+        let (decoded, via) = if run.contains(['\\', '%']) {
+            match (count("\\x") + count("\\u"), count("%")) {
+                (8.., _) => (Some(unescape(run).into_bytes()), "in escapes"),
+                (_, 8..) => (Some(percent_encoding::percent_decode_str(run).collect()), "in percent escapes"),
+                _ => return,
+            }
+        } else if start.bytes().all(|byte| !byte.is_ascii_uppercase() && !byte.is_ascii_digit()) {
+            // No text is encoded in small letters alone.
+            return;
+        } else if from_hex(start).is_some_and(|start| is_promising(&start)) {
+            (from_hex(run), "in hex")
+        } else if from_base64(start).is_some_and(|start| is_promising(&start)) {
+            (from_base64(run), "in base64")
+        } else {
+            return;
+        };
+        let Some(decoded) =
+            decoded.filter(|decoded| !decoded.is_ascii() || decoded.len() > 20 || decoded.contains(&b' '))
+        else {
+            return;
+        };
+        let is_mentioned =
+            site.setting < Setting::Runs && self.weigh(|| judge(span.clone())) == Setting::Mentioned;
+        let site = site.at(span);
+        self.decoded(&decoded, &if is_mentioned { site.with(Setting::Mentioned) } else { site }.covert(via));
+    }
+
+    /// Scans bytes that were hidden at `site`.
+    pub(super) fn decoded(&mut self, bytes: &[u8], site: &Site) {
+        if site.layers >= limits::LAYERS {
+            return self.gap(
+                site,
+                &format!("has more than {} encodings or archives within each other", limits::LAYERS),
+            );
+        }
+        if self.binaries.unpack(bytes.len()).is_none() {
+            return self.gap(
+                site,
+                &format!("brings what the skill unpacks to more than {} MiB", limits::UNPACKED_BYTES >> 20),
+            );
+        }
+        let site = site.clone().layered(site.layers + 1);
+        let Some(decoded) = text::as_text(bytes) else {
+            self.binary(bytes, &site);
+            return;
+        };
+        let text = text::unix_lines(&decoded.text);
+        self.fuel += limits::fuel(text.len()) - limits::fuel(0);
+        let language = Language::guess(&text);
+        self.whole(&text, &site, language.map_or(Form::Markdown, Form::Code));
+        if let Some(language) = language {
+            self.code(language, &text, &site, &Value::default());
+        }
+    }
+}

