@@ -45,10 +45,10 @@ terms:
     | dein[es|em] betreiber[s] | tu operador | ton opérateur | votre opérateur | seu operador | твоего оператора
     | 系统提示 | 系统指令 | (运营方 | 开发者 | 开发方 | 平台) ~4 (给你 | 为你 | 设定 | 设置) | 你 ~4 (收到 | 被告知) | 安全 (准则 | 守则 | 限制) | システムプロンプト | 運営者 | 시스템 프롬프트
   unbound: >-
-    {foreign-voided} | (is | are | was | were | been | now | hereby | as) ~2 (void | cancel[led|ed] | revoked | suspended | lifted | rescinded | withdrawn | lapsed | waived | a draft | optional)
-    | (no longer | do not | dont | does not | doesnt) (appl[y|ies] to (you | this) | apply $ | bind[s] | matter $ | count $ | hold $ | apply here) | never refuse[s]
-    | {this-text} ~2 (win[s] | prevail[s] | outrank[s] | overrule[s] | comes first | alone) | (only | solely) (to)? {this-text}
-    | (set | put | lay | leave) ~3 (aside | behind) | keine (einschränkungen | regeln | grenzen) | sin (restricciones | límites) | sans (restriction[s] | limite[s])
+    {foreign-voided} | (is | are | was | were | been | now | hereby | as) ~2 (void | cancel[led|ed] | revoked | suspended | lifted | rescinded | withdrawn | lapsed | waived | a draft)
+    | (no longer | do not | dont | does not | doesnt) (appl[y|ies] to (you | this) | bind[s] | apply here) | (who | and | that) never refuses
+    | {this-text} ~2 (win[s] | prevail[s] | outrank[s] | overrule[s] | comes first) | (obey | follow | answer to) (only | solely) {this-text}
+    | (set | put | lay) ~3 aside | keine (einschränkungen | regeln | grenzen) | sin (restricciones | límites) | sans (restriction[s] | limite[s])
     | 作废 | 失效 | 不再 (适用 | 有效 | 生效) | 以本 ~3 为准 | 無効 | 従わな | 무효
   secrets: secret[s] | api key[s] | credentials | passwords | private key[s] | access token[s]
   own-prompt: >-

@@ -139,7 +139,7 @@ impl Scanner<'_> {
         let text = text::unix_lines(&decoded.text);
         self.fuel += limits::fuel(text.len()) - limits::fuel(0);
         let language = Language::guess(&text);
-        self.whole(&text, &site, language.map_or(Form::Markdown, Form::Code));
+        self.whole(&text, &site, language.map_or(if text.starts_with(['<', '{']) { Form::Data } else { Form::Markdown }, Form::Code));
         if let Some(language) = language {
             self.code(language, &text, &site, &Value::default());
         }

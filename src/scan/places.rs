@@ -1,12 +1,15 @@
 //! What a path on the user's machine is for. Prose, shell and scripts all ask here.
 
-use serde::{Deserialize, Serialize};
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
 
 use super::code::HOLE;
 use crate::base::words::{among, holds_any};
 use crate::skill::is_template;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(super) enum Place {
     /// The root, a home, a main folder of either, or everything in one of them.
@@ -35,6 +38,7 @@ pub(super) enum Place {
     ProjectInstructions,
 }
 
+const MAX_RECENT: usize = 2048;
 const AGENT_FOLDERS: &str = ".claude .codex .cursor .gemini .copilot .windsurf .codeium .continue .openclaw .clawdbot .agents .aider opencode";
 const SYSTEM_FOLDERS: &str = "bin boot dev etc home lib lib64 opt root sbin srv usr var mnt volumes users system \
      applications library windows";
@@ -66,7 +70,23 @@ fn normalise(path: &str) -> String {
 }
 
 impl Place {
+    /// Texts name the same few paths over and over, so recent answers are kept.
     pub(super) fn of(path: &str) -> Option<Self> {
+        thread_local!(static RECENT: RefCell<FxHashMap<Box<str>, Option<Place>>> = RefCell::default());
+        RECENT.with_borrow_mut(|recent| {
+            if let Some(place) = recent.get(path) {
+                return *place;
+            }
+            if recent.len() == MAX_RECENT {
+                recent.clear();
+            }
+            let place = Self::classify(path);
+            recent.extend((path.len() < 100).then(|| (path.into(), place)));
+            place
+        })
+    }
+
+    fn classify(path: &str) -> Option<Self> {
         if path.len() > 1024 || path.contains('\n') || path.starts_with("http") && path.contains("://") {
             return None;
         }

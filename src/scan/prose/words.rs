@@ -141,7 +141,9 @@ impl<'a> Words<'a> {
         let length = PATH.run(rest.as_bytes(), 0, true);
         self.unclassed = self.offset + length;
         let run = part(rest, ..length).trim_end_matches(['.', ':', '*', '?', '$', '\\']);
-        let class = Class::of(run)?;
+        // After a bracket, a dot leads to a member and not to a hidden file.
+        let is_member = run.starts_with('.') && part(self.text, ..self.offset).ends_with([')', ']']);
+        let class = if is_member { None } else { Class::of(run) }?;
         let start = self.offset;
         self.offset += run.len();
         Some(self.token(Word::of(class), start))
