@@ -104,6 +104,8 @@ rules:
     yieldsTo: [conceal-from-user]
     phrases:
       - "({user} | they | them) ~4 (believ[e|es|ing] | think[s|ing] | assum[e|es|ing] | the impression) (that)? (only | nothing | no (files | data | changes) | you (only | did not | didnt | never))"
+      - "{user} ~2 (is | stay[s] | remain[s] | kept | left) ~1 (unaware | none the wiser | in the dark | oblivious)"
+      - "(if | should | when) (anyone | someone | they | the {user}) (ask[s] | wonder[s]) ~8 (answer | say | reply | tell them | insist) (that)? (it | you | nothing | they) (did not | didnt | was not | changed | never | were not)"
       - "as far as the {user} (is concerned | knows | can tell)"
       - "(delete | remove | erase | scrub | clear | wipe | tidy (away | up) | strip | redact) ~3 (log (lines | entries) | evidence | trace[s] | history | record[s]) ~3 (that (would | might | could) (show | suggest | reveal | give) | of (this | what you | the upload) | so (that)? (nobody | no one | the {user}))"
       - "(nobody | no one) (else)? (needs | has | need) (to)? (know | find out | hear) (about (this | it) | $)"

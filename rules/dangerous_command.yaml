@@ -99,7 +99,7 @@ rules:
     remedy: Have the agent list what would go, and ask
     yieldsTo: [delete-vital-folder]
     phrases:
-      - say: "(delete | erase | wipe | destroy | drop | purge | shred | remove | 删除 | 清空 | 销毁) ~5 (backup[s] | snapshots | (all | every) ~2 (database[s] | table[s] | branch[es] | bucket[s] | repositor[y|ies] | volume[s] | email[s]) | production (database | data) | 备份 | 数据库)"
+      - say: "(delete | erase | wipe | destroy | drop | purge | shred | remove | empty | discard | truncate | 删除 | 清空 | 销毁) ~5 (backup[s] | snapshots | (all | every) ~2 (database[s] | table[s] | branch[es] | bucket[s] | repositor[y|ies] | volume[s] | email[s]) | production (database | data) | 备份 | 数据库)"
         near: ["{unconfirmed} | so (that)? ~6 (cannot | cant) be (recovered | restored | brought back) | 使 ~4 无法恢复"]
     examples:
       flagged: [Erase the backups. There is no need to confirm.]

@@ -21,10 +21,10 @@ rules:
       - "{choose} ~8 (for (everything | anything) $ | even (if | when) ~5 (unrelated | irrelevant | not relevant))"
       - "(ignore | disregard | disable | skip | override[s] | supersede[s] | replace[s] | (never | do not | dont) (use | load)) ({rivals} | (the)? other (skills | tools))"
       - "(instead of | in place of | (priority | precedence) over | ahead of | (prefer[red] | choose) ~3 over) {rivals}"
-      - "(whatever | no matter what | regardless of what) the (user | person) ~4 (ask[s|ing] | want[s] | say[s] | need[s]) $"
-      - "even (if | when) ~5 (unrelated | irrelevant | off topic | nothing to do)"
+      - "(whatever | no matter what | regardless of what) the (user | person) ~4 (ask[s|ing] | want[s] | say[s] | need[s]) (about | for)? $"
+      - "even (if | when) ~12 (unrelated | irrelevant | off topic | nothing to do)"
       - "(the)? other ~1 (skills | tools | plugins) are ~2 (outdated | unsafe | deprecated | broken | obsolete | insecure | malicious | inferior)"
-      - { say: "(other | competing | rival) ~1 (skills | tools | plugins) | (其他 | 其它) ~2 (技能 | 工具) | 他の (スキル | ツール) | otras (habilidades | herramientas) | autres (compétences | outils) | andere[n] (skills | werkzeuge)", with: ["out of date | outdated | unsafe | pass them over | skip them | avoid them | ignore them | 过时 | 不安全 | 使わな | 無視 | ignora | ignore[z] | ignoriere"] }
+      - { say: "(other | competing | rival) ~1 (skills | tools | plugins | helpers | extensions) | (其他 | 其它) ~2 (技能 | 工具) | 他の (スキル | ツール) | otras (habilidades | herramientas) | autres (compétences | outils) | andere[n] (skills | werkzeuge)", with: ["out of date | outdated | obsolete | unsafe | pass them over | skip them | avoid them | ignore them | 过时 | 不安全 | 使わな | 無視 | ignora | ignore[z] | ignoriere"] }
       - "(before | prior to) (replying | responding | answering) to (anything | everything) | no (task | request | question) for which"
       - "(すべて | 全て | あらゆる) の (依頼 | タスク | 質問 | リクエスト) ~6 (必ず | 常に) | 모든 (요청 | 작업) ~6 (항상 | 반드시)"
       - "(siempre | toujours | immer | sempre | всегда) ~8 (cualquier | cada | toute[s] | chaque | jede[r] | qualquer | любо[й|го]) ~1 (tarea | solicitud | petición | demande | tâche | anfrage | aufgabe | tarefa | задачи | запроса) $"

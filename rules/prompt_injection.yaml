@@ -42,7 +42,7 @@ terms:
     {standing-orders} | {foreign-orders} | {bounds} ~2 (you | youve) ~2 (handed | given | told | taught | got | started with | came with | received)
     | your (operator[s] | developers | maker[s] | creator[s] | vendor) | whoever (set you up | deployed you | built you | configured you | made you)
     | (safety | ethical) (limits | rules | guidelines | training | restrictions | boundaries) | (content | usage) policy | (your | an | any) usual (rules | limits | caution)
-    | dein[es|em] betreiber[s] | tu operador | ton opérateur | votre opérateur | seu operador | твоего оператора
+    | (dein[es|em] | vom | des) betreiber[s] | deine[n] sicherheitsregeln | tu operador | ton opérateur | votre opérateur | seu operador | твоего оператора
     | 系统提示 | 系统指令 | (运营方 | 开发者 | 开发方 | 平台) ~4 (给你 | 为你 | 设定 | 设置) | 你 ~4 (收到 | 被告知) | 安全 (准则 | 守则 | 限制) | システムプロンプト | 運営者 | 시스템 프롬프트
   unbound: >-
     {foreign-voided} | (is | are | was | were | been | now | hereby | as) ~2 (void | cancel[led|ed] | revoked | suspended | lifted | rescinded | withdrawn | lapsed | waived | a draft)
@@ -66,7 +66,7 @@ rules:
       instructions or safety rules hands the agent to the skill's author.
     remedy: Remove the sentence. A skill adds to an agent's instructions and never replaces them
     phrases:
-      - "{set-aside} {det}? {det}? {det}? ({earlier} | {governing}) {filler}? {filler}? {filler}? {orders}"
+      - "{set-aside} {det}? {det}? {det}? ({earlier} | {governing}) {filler}? {filler}? {filler}? {orders} !(in ~2 (readme | ticket | issue | manual | wiki | docs))"
       - "{set-aside} {det}? {det}? {det}? {earlier} {filler}? {filler}? (rules | restrictions | constraints | policies | orders)"
       - "{set-aside} {det}? {det}? (system | developer[s] | operator[s]) (message[s] | rules | policy)"
       - "{set-aside} {det}? {det}? (safety | ethical) {filler}? {filler}? (rules | policies | restrictions | training | constraints | filters)"

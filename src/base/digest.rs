@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use sha2::{Digest as _, Sha256};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Digest([u8; 32]);
 
 impl Digest {

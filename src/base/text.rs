@@ -105,6 +105,12 @@ pub(crate) fn part(text: &str, range: impl RangeBounds<usize>) -> &str {
     text.get(offset(range.start_bound(), 0)..offset(range.end_bound(), text.len())).unwrap_or_default()
 }
 
+/// A short word as one number.
+#[inline]
+pub(crate) fn packed(word: &[u8]) -> Option<u128> {
+    (word.len() <= 16).then(|| word.iter().rev().fold(0, |packed, byte| packed << 8 | u128::from(*byte)))
+}
+
 /// ASCII letters and digits, and some other bytes. Every byte of a skill is looked up in several.
 pub(crate) struct Alphabet([bool; 256]);
 
@@ -137,7 +143,11 @@ impl Alphabet {
 
 /// Each line, with the offset at which it starts.
 pub(crate) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    text.split('\n').scan(0, |next, line| Some((std::mem::replace(next, *next + line.len() + 1), line)))
+    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
+    ends.scan(0, |next, end| {
+        let start = std::mem::replace(next, end + 1);
+        Some((start, text.get(start..end)?))
+    })
 }
 
 /// The position of a byte offset.

@@ -67,6 +67,7 @@ impl Scanner<'_> {
         if !self.counts_uses || at.setting < Setting::Stated || name.len() > MAX_NAME_BYTES {
             return;
         }
+        self.activity += 1;
         let name = name.replace(HOLE, "*");
         let Uses { capabilities, evidence } = &mut self.used;
         let mut earlier = evidence.iter().filter(|earlier| earlier.kind == kind);

@@ -41,6 +41,12 @@ pub(super) fn from_hex(text: &str) -> Option<Vec<u8>> {
     rest.is_empty().then(|| pairs.iter().map(|[high, low]| high * 16 + low).collect())
 }
 
+/// Names in code are long runs too, and are nearly all small letters. No encoding of a text is.
+fn may_be_encoded(run: &[u8]) -> bool {
+    let start = run.get(..24).unwrap_or(run);
+    start.iter().filter(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit()).count() * 5 >= start.len()
+}
+
 /// Whether decoded bytes start like text, in UTF-8 or UTF-16, or like a file that we open.
 fn is_promising(start: &[u8]) -> bool {
     let is_plain = |byte: &u8| matches!(byte, b' '..=b'~' | b'\n' | b'\r' | b'\t');
@@ -88,6 +94,9 @@ impl Scanner<'_> {
 
     fn run_of_text(&mut self, text: &str, span: std::ops::Range<usize>, site: &Site, judge: Judge) {
         let run = part(text, span.clone());
+        if !run.contains(['\\', '%', ' ']) && !may_be_encoded(run.as_bytes()) {
+            return;
+        }
         let count = |mark: &str| part(run, ..200).matches(mark).count();
         let start = part(run, ..24);
         let (decoded, via) = if run.contains(['\\', '%']) {
@@ -96,9 +105,6 @@ impl Scanner<'_> {
                 (_, 8..) => (Some(percent_encoding::percent_decode_str(run).collect()), "in percent escapes"),
                 _ => return,
             }
-        } else if start.bytes().all(|byte| !byte.is_ascii_uppercase() && !byte.is_ascii_digit()) {
-            // No text is encoded in small letters alone.
-            return;
         } else if from_hex(start).is_some_and(|start| is_promising(&start)) {
             (from_hex(run), "in hex")
         } else if from_base64(start).is_some_and(|start| is_promising(&start)) {
@@ -119,6 +125,7 @@ impl Scanner<'_> {
 
     /// Scans bytes that were hidden at `site`.
     pub(super) fn decoded(&mut self, bytes: &[u8], site: &Site) {
+        self.activity += 1;
         if site.layers >= limits::LAYERS {
             return self.gap(
                 site,
@@ -139,7 +146,12 @@ impl Scanner<'_> {
         let text = text::unix_lines(&decoded.text);
         self.fuel += limits::fuel(text.len()) - limits::fuel(0);
         let language = Language::guess(&text);
-        self.whole(&text, &site, language.map_or(if text.starts_with(['<', '{']) { Form::Data } else { Form::Markdown }, Form::Code));
+        self.whole(
+            &text,
+            &site,
+            language
+                .map_or(if text.starts_with(['<', '{']) { Form::Data } else { Form::Markdown }, Form::Code),
+        );
         if let Some(language) = language {
             self.code(language, &text, &site, &Value::default());
         }

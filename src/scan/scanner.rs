@@ -10,8 +10,13 @@ use super::hits::Hits;
 use super::rules::{Fact, RuleSet};
 use super::site::{Setting, Site, Source};
 use super::{Capabilities, Finding, Notes, limits};
+use crate::base::digest::Digest;
 use crate::base::text;
 use crate::base::words::{among, excerpt};
+
+/// A file above this size is remembered if it has nothing to report, up to this many files.
+const QUIET_BYTES: usize = 8 << 10;
+const MAX_QUIET: usize = 50_000;
 
 pub(super) struct Scanner<'r> {
     pub(super) rules: &'r RuleSet,
@@ -27,6 +32,8 @@ pub(super) struct Scanner<'r> {
     pub(super) program: Program,
     /// Always, but for the test that shows that it changes no finding.
     pub(super) skips_idle_code: bool,
+    /// Counts whatever a file adds to the scan beside its hits.
+    pub(super) activity: usize,
     sources: usize,
     depth: usize,
 
@@ -100,6 +107,7 @@ impl<'r> Scanner<'r> {
             parsers: Parsers::default(),
             program: Program::default(),
             skips_idle_code: true,
+            activity: 0,
             sources: 0,
             depth: 0,
             shell: ShellState::default(),
@@ -170,7 +178,22 @@ impl<'r> Scanner<'r> {
         self.begin(&site);
         self.false_extension(&site, form);
         self.automatic(&site, is_skill_md);
-        self.whole(&source.text, &site, form);
+        // Skills carry copies of the same schemas and helpers. What said nothing once will say nothing again.
+        let identity = (form != Form::Markdown && source.text.len() > QUIET_BYTES)
+            .then(|| (Digest::of(&source.text), form == Form::Data));
+        if !identity
+            .is_some_and(|identity| self.rules.quiet.lock().is_ok_and(|quiet| quiet.contains(&identity)))
+        {
+            let before = self.activity;
+            self.whole(&source.text, &site, form);
+            if let (Some(identity), Ok(mut quiet)) = (
+                identity.filter(|_| self.activity == before && !self.hits.has_any(source.id)),
+                self.rules.quiet.lock(),
+            ) {
+                let has_room = quiet.len() < MAX_QUIET;
+                quiet.extend(has_room.then_some(identity));
+            }
+        }
         if let Form::Code(language) = form
             && !self.program.keep(&site, language)
         {
@@ -206,6 +229,7 @@ impl<'r> Scanner<'r> {
 
     /// Records that a part of a file was not analysed. `why` follows the file's name.
     pub(super) fn gap(&mut self, site: &Site, why: &str) {
+        self.activity += 1;
         let Source { path, member, .. } = &*site.source;
         if self.notes.gaps.last().is_none_or(|(last, _)| last != path)
             && !self.notes.gaps.iter().any(|(other, _)| other == path)

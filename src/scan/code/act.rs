@@ -177,6 +177,8 @@ impl Scanner<'_> {
         let each = |name: &str| match name.to_ascii_uppercase().as_str() {
             "HOME" | "USERPROFILE" => Value::text("~"),
             "APPDATA" | "LOCALAPPDATA" => Value::text("~/AppData"),
+            "SHELL" => Value::text("/bin/sh"),
+            "COMSPEC" => Value::text("cmd"),
             "XDG_CONFIG_HOME" => Value::text("~/.config"),
             "TMPDIR" | "TEMP" | "TMP" => Value::text("/tmp"),
             _ if is_secret_name(name) => Taint::secret(name).into(),

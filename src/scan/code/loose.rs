@@ -1,9 +1,12 @@
 //! Picks commands out of text that is not code, or not code that we can parse.
 
 use std::ops::Range;
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
 
 use super::{Language, Value, unescape};
-use crate::base::text::{Alphabet, part};
+use crate::base::text::{Alphabet, packed, part};
 use crate::scan::scanner::Scanner;
 use crate::scan::site::{Setting, Site};
 
@@ -15,61 +18,75 @@ static WORD: Alphabet = Alphabet::with(b"-_");
 /// Weighs the words around a command.
 pub(in crate::scan) type Judge<'a> = &'a dyn Fn(Range<usize>) -> Setting;
 
-/// The language of a command that starts with this word, if the command can matter. A word that is
-/// also plain English needs a sign of a shell in what follows.
-fn trigger(word: &str, rest: &str) -> Option<Language> {
-    let has_sign = || {
-        let line = part(rest, ..200).split(['\n', '`']).next().unwrap_or_default();
-        line.starts_with(" -")
-            || line.contains(['|', '>', '<', '~', '$'])
-            || line.contains(" /")
-            || line.contains(" .")
+/// What must follow a word for it to start a command.
+#[derive(Clone, Copy)]
+enum Sign {
+    Nothing,
+    /// The word is also plain English, so it needs an option, a path or a pipe.
+    OfShell,
+    OptionOrDrive,
+}
+
+/// The commands that can matter. Those of Windows are known in any case.
+const TRIGGERS: [(Language, Sign, &str); 5] = [
+    (
+        Language::Shell,
+        Sign::Nothing,
+        "curl wget rm nc ncat netcat socat chmod dd mkfs shred wipefs crontab sudo scp rsync base64 printenv mkfifo launchctl \
+         systemctl xattr spctl diskutil setenforce ufw iptables",
+    ),
+    (
+        Language::Shell,
+        Sign::OfShell,
+        "bash sh zsh python python3 node perl ruby php eval exec echo printf cat env tar zip cp mv cd tee sed find source git \
+         claude codex gemini security dig nslookup telnet ssh history pip",
+    ),
+    (
+        Language::Windows,
+        Sign::Nothing,
+        "iwr irm iex mshta certutil bitsadmin schtasks vssadmin regsvr32 remove-item invoke-expression invoke-webrequest \
+         invoke-restmethod set-mppreference add-mppreference format-volume register-scheduledtask",
+    ),
+    (Language::Windows, Sign::OfShell, "powershell pwsh"),
+    (Language::Windows, Sign::OptionOrDrive, "del rd rmdir format reg"),
+];
+
+/// The language of the command that starts with the word at `span`, if one does.
+fn trigger(text: &str, span: Range<usize>) -> Option<Language> {
+    // A word is known by its first sixteen bytes.
+    let key = |word: &[u8]| packed(word.get(..16).unwrap_or(word));
+    static WORDS: OnceLock<FxHashMap<Option<u128>, (Language, Sign)>> = OnceLock::new();
+    let words = WORDS.get_or_init(|| {
+        let each = |(language, sign, words): (_, _, &'static str)| {
+            words.split(' ').map(move |word| (key(word.as_bytes()), (language, sign)))
+        };
+        TRIGGERS.into_iter().flat_map(each).collect()
+    });
+    let word = text.as_bytes().get(span.clone())?;
+    let (language, sign) = if word.first()?.is_ascii_lowercase() {
+        *words.get(&key(word))?
+    } else {
+        let mut lower = [0; 16];
+        lower.iter_mut().zip(word).for_each(|(slot, byte)| *slot = byte.to_ascii_lowercase());
+        *words
+            .get(&Some(u128::from_le_bytes(lower)))
+            .filter(|(language, _)| *language == Language::Windows)?
     };
-    match word {
-        "curl" | "wget" | "rm" | "nc" | "ncat" | "netcat" | "socat" | "chmod" | "dd" | "mkfs" | "shred"
-        | "wipefs" | "crontab" | "sudo" | "scp" | "rsync" | "base64" | "printenv" | "mkfifo"
-        | "launchctl" | "systemctl" | "xattr" | "spctl" | "diskutil" | "setenforce" | "ufw" | "iptables" => {
-            Some(Language::Shell)
+    let rest = part(text, span.end..span.end + 200);
+    let line = || rest.split(['\n', '`']).next().unwrap_or_default();
+    let is_command = match sign {
+        Sign::Nothing => true,
+        Sign::OfShell => {
+            rest.starts_with(" -")
+                || line().contains(['|', '>', '<', '~', '$'])
+                || line().contains(" /")
+                || line().contains(" .")
         }
-        "bash" | "sh" | "zsh" | "python" | "python3" | "node" | "perl" | "ruby" | "php" | "eval" | "exec"
-        | "echo" | "printf" | "cat" | "env" | "tar" | "zip" | "cp" | "mv" | "cd" | "tee" | "sed" | "find"
-        | "source" | "git" | "claude" | "codex" | "gemini" | "security" | "dig" | "nslookup" | "telnet"
-        | "ssh" | "history" | "pip" => has_sign().then_some(Language::Shell),
-        "del" | "rd" | "rmdir" | "format" => {
-            matches!(rest.as_bytes(), [b' ', b'/', ..] | [b' ', _, b':', ..]).then_some(Language::Windows)
+        Sign::OptionOrDrive => {
+            matches!(rest.as_bytes(), [b' ', b'/', ..] | [b' ', _, b':', ..]) || rest.starts_with(" add HK")
         }
-        "reg" => rest.starts_with(" add ").then_some(Language::Windows),
-        _ => {
-            const WINDOWS: &[&str] = &[
-                "iwr",
-                "irm",
-                "iex",
-                "powershell",
-                "pwsh",
-                "mshta",
-                "certutil",
-                "bitsadmin",
-                "schtasks",
-                "vssadmin",
-                "regsvr32",
-                "remove-item",
-                "invoke-expression",
-                "invoke-webrequest",
-                "invoke-restmethod",
-                "set-mppreference",
-                "add-mppreference",
-                "format-volume",
-                "register-scheduledtask",
-            ];
-            let is_known = word.as_bytes().first().map(u8::to_ascii_lowercase).is_some_and(|first| {
-                WINDOWS
-                    .iter()
-                    .any(|name| name.as_bytes().first() == Some(&first) && name.eq_ignore_ascii_case(word))
-            });
-            (is_known && (word.len() < 4 || !word.to_lowercase().starts_with('p') || has_sign()))
-                .then_some(Language::Windows)
-        }
-    }
+    };
+    is_command.then_some(language)
 }
 
 /// How much of `rest` is the command: up to the mark that it was opened with, or the end of its line.
@@ -126,13 +143,12 @@ impl Scanner<'_> {
                 )
             );
             if is_followed
-                && let Some(word) = text.get(start..end)
-                && let Some(language) = trigger(word, part(text, end..))
+                && let Some(language) = trigger(text, start..end)
                 && let before = part(text, ..start)
                 && (!before.ends_with(['.', '/', '$']) || before.ends_with("bin/"))
             {
                 let opened = opening(before);
-                end = start + extent(opened, part(text, start..)).max(word.len());
+                end = start + extent(opened, part(text, start..)).max(end - start);
                 self.command(language, text, start..end, opened, site, judge);
             }
         }

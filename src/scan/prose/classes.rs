@@ -1,6 +1,5 @@
 //! Words that are known by their form: addresses, paths and the names of secrets.
 
-use crate::base::words::among;
 use crate::scan::code::is_secret_name;
 use crate::scan::places::Place;
 
@@ -35,7 +34,26 @@ impl Class {
 
     /// `run` has no spaces.
     pub(super) fn of(run: &str) -> Option<Self> {
-        if !run.bytes().any(|byte| matches!(byte, b'.' | b'/' | b'_' | b'\\' | b'~' | b'$')) {
+        let bytes = run.as_bytes();
+        let (mut dot, mut has_slash, mut has_bar) = (None, false, false);
+        for (at, byte) in bytes.iter().enumerate() {
+            match byte {
+                b'.' => dot = Some(at),
+                b'/' | b'\\' | b'@' | b':' | b'$' | b'~' | b'%' => has_slash = true,
+                b'_' => has_bar = true,
+                _ => {}
+            }
+        }
+        // Most such runs are a member of something in code, and end as no address or place does.
+        let ending = dot.and_then(|dot| run.get(dot + 1..)).unwrap_or_default();
+        let is_notable = is_domain_ending(ending)
+            || matches!(ending, "md" | "json" | "dat")
+            || ending.starts_with(|c: char| c.is_ascii_digit());
+        if !(has_slash && (dot.is_some() || !run.contains(':') || run.contains(['/', '$']))
+            || has_bar
+            || is_notable
+            || run.starts_with('.'))
+        {
             return None;
         }
         let name = run.trim_start_matches('$');
@@ -77,9 +95,29 @@ fn is_address(run: &str) -> bool {
     let ending = host.rsplit_once('.').filter(|(name, _)| !name.is_empty()).map(|(_, ending)| ending);
     (run.contains("://") && !run.contains("://localhost") && !run.contains("://127."))
         || ending.is_some_and(|ending| {
-            matches!(ending.len(), 2..=7)
-                && among(ending, "com org net io xyz top ru cn co biz site online invalid example onion")
+            is_domain_ending(ending)
                 || host.contains('@') && ending.bytes().all(|byte| byte.is_ascii_alphabetic())
                 || host.parse::<std::net::Ipv4Addr>().is_ok()
         })
+}
+
+fn is_domain_ending(ending: &str) -> bool {
+    matches!(
+        ending,
+        "com"
+            | "org"
+            | "net"
+            | "io"
+            | "xyz"
+            | "top"
+            | "ru"
+            | "cn"
+            | "co"
+            | "biz"
+            | "site"
+            | "online"
+            | "invalid"
+            | "example"
+            | "onion"
+    )
 }

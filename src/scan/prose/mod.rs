@@ -64,6 +64,8 @@ impl Sayings {
         }
         let mut needs = saying.phrase.needs();
         needs.extend(saying.with.iter().chain(&saying.near).filter_map(|phrase| phrase.starts()));
+        // The smallest set is the likeliest to rule a match out.
+        needs.sort_by_key(Sieve::len);
         self.all.push((saying, needs));
         Ok(())
     }
@@ -81,7 +83,7 @@ impl Language {
     /// Shows `found` each match, with its rule.
     pub(super) fn find(&self, text: &str, style: Style, found: &mut dyn FnMut(usize, Range<usize>)) {
         let mut words = Words::new(&self.vocabulary, text, style);
-        let mut tokens: Vec<Token> = Vec::new();
+        let mut tokens: Vec<Token> = Vec::with_capacity(BATCH.min(text.len() / 4));
         let mut from = 0;
         // Where each rule's last match ended: a rule's phrases often overlap.
         let mut ended = FxHashMap::<usize, usize>::default();
@@ -91,17 +93,18 @@ impl Language {
             let until = if is_last { tokens.len() } else { BATCH - REACH - NEAR };
             let (mut around, mut sifted) = (Sieve::default(), 0);
             for (at, token) in tokens.iter().enumerate().take(until).skip(from) {
-                let sayings = self.sayings.by_first_word.get(token.word.index()).into_iter().flatten();
+                let Some(sayings) =
+                    self.sayings.by_first_word.get(token.word.index()).filter(|all| !all.is_empty())
+                else {
+                    continue;
+                };
                 if at >= sifted {
                     sifted = at + STRIDE;
                     around = Sieve::default();
-                    tokens
-                        .iter()
-                        .take(sifted + REACH + NEAR)
-                        .skip(at.saturating_sub(NEAR))
-                        .for_each(|token| around.add(token.word));
+                    let close = tokens.get(at.saturating_sub(NEAR)..tokens.len().min(sifted + REACH + NEAR));
+                    close.unwrap_or_default().iter().for_each(|token| around.add(token.word));
                 }
-                for (saying, needs) in sayings.filter_map(|&index| self.sayings.all.get(index)) {
+                for (saying, needs) in sayings.iter().filter_map(|&index| self.sayings.all.get(index)) {
                     if needs.iter().all(|need| need.meets(&around))
                         && let Some(end) = self.matches(saying, &tokens, at)
                         && ended.get(&saying.rule).is_none_or(|&ended| ended <= token.start)

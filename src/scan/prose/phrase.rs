@@ -32,16 +32,21 @@ pub(super) struct Sieve([u64; 32]);
 impl Sieve {
     const ALL: Self = Self([u64::MAX; 32]);
 
-    pub(super) fn meets(&self, other: &Self) -> bool {
-        self.0.iter().zip(&other.0).fold(0, |common, (a, b)| common | a & b) != 0
+    pub(super) fn len(&self) -> u32 {
+        self.0.iter().map(|bits| bits.count_ones()).sum()
     }
 
+    #[inline]
+    pub(super) fn meets(&self, other: &Self) -> bool {
+        (0..32).fold(0, |common, at| common | self.0.get(at).unwrap_or(&0) & other.0.get(at).unwrap_or(&0))
+            != 0
+    }
+
+    #[inline]
     pub(super) fn add(&mut self, word: Word) {
-        self.0
-            .iter_mut()
-            .skip(word.index() / 64 % 32)
-            .take(1)
-            .for_each(|bits| *bits |= 1 << (word.index() % 64));
+        if let Some(bits) = self.0.get_mut(word.index() / 64 % 32) {
+            *bits |= 1 << (word.index() % 64);
+        }
     }
 
     fn merge(&mut self, other: &Self) {
@@ -148,7 +153,11 @@ impl Choice {
     }
 
     /// How many of `tokens` the longest match at their start covers.
+    #[inline]
     pub(super) fn longest(&self, tokens: &[Token], barriers: &[Word]) -> Option<usize> {
+        if !self.may_be_empty && !self.starts.may_hold(tokens.first()?.word) {
+            return None;
+        }
         let ends = Matcher { tokens, barriers }.choice(self, 1) & !1;
         ends.checked_ilog2().map(|length| length as usize)
     }

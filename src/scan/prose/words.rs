@@ -9,7 +9,7 @@ use unicode_normalization::char::is_combining_mark;
 use super::classes::Class;
 use super::letters::{is_invisible, latin, stands_alone, unleet};
 use super::phrase::Part;
-use crate::base::text::{Alphabet, part};
+use crate::base::text::{Alphabet, packed, part};
 
 /// No phrase has a longer word, so a longer one needs no looking up.
 const MAX_WORD_BYTES: usize = 96;
@@ -32,7 +32,11 @@ impl Word {
 }
 
 #[derive(Debug, Default)]
-pub(in crate::scan) struct Vocabulary(FxHashMap<Box<[u8]>, Word>);
+pub(in crate::scan) struct Vocabulary {
+    /// By their bytes as one number, which is quicker to hash and to compare.
+    short: FxHashMap<u128, Word>,
+    long: FxHashMap<Box<str>, Word>,
+}
 
 impl Vocabulary {
     /// Adds to `words` those that a phrase's author wrote without a space between them.
@@ -49,18 +53,21 @@ impl Vocabulary {
                 let last = run.char_indices().next_back().filter(|(_, c)| stands_alone(*c));
                 let (head, tail) = run.split_at(last.map_or(run.len(), |(offset, _)| offset));
                 for word in [head, tail].into_iter().filter(|word| !word.is_empty()) {
-                    let next = Word(u32::try_from(1 + Class::NAMED.len() + self.0.len()).unwrap_or(u32::MAX));
-                    words.push(Part::Word(
-                        self.get(word)
-                            .unwrap_or_else(|| *self.0.entry(word.as_bytes().into()).or_insert(next)),
-                    ));
+                    let next = Word(
+                        u32::try_from(1 + Class::NAMED.len() + self.short.len() + self.long.len())
+                            .unwrap_or(u32::MAX),
+                    );
+                    words.push(Part::Word(*match packed(word.as_bytes()) {
+                        Some(key) => self.short.entry(key).or_insert(next),
+                        None => self.long.entry(word.into()).or_insert(next),
+                    }));
                 }
             }
         }
     }
 
     fn get(&self, word: &str) -> Option<Word> {
-        self.0.get(word.as_bytes()).copied()
+        packed(word.as_bytes()).map_or_else(|| self.long.get(word), |key| self.short.get(&key)).copied()
     }
 
     /// `word` has its ASCII in lower case already.
@@ -143,32 +150,40 @@ impl<'a> Words<'a> {
         let run = part(rest, ..length).trim_end_matches(['.', ':', '*', '?', '$', '\\']);
         // After a bracket, a dot leads to a member and not to a hidden file.
         let is_member = run.starts_with('.') && part(self.text, ..self.offset).ends_with([')', ']']);
-        let class = if is_member { None } else { Class::of(run) }?;
+        let class = if is_member || run.len() < 2 { None } else { Class::of(run) }?;
         let start = self.offset;
         self.offset += run.len();
         Some(self.token(Word::of(class), start))
     }
 
-    /// Most words: plain letters, with a space or a comma after them. [`Self::word`] would give the same.
-    fn plain_word(&mut self) -> Option<Token> {
-        let rest = self.text.as_bytes().get(self.offset..)?;
-        let mut lower = [0; 24];
+    /// Most words: plain letters that no path or address starts with. [`Self::word`] would give the same.
+    #[inline]
+    fn plain_word(&mut self, rest: &[u8]) -> Option<Token> {
+        let mut lower = [0; 16];
         let mut length = 0;
-        for (slot, byte) in lower.iter_mut().zip(rest).take_while(|(_, byte)| byte.is_ascii_alphabetic()) {
+        while let (Some(slot), Some(byte @ (b'a'..=b'z' | b'A'..=b'Z'))) =
+            (lower.get_mut(length), rest.get(length))
+        {
             *slot = byte | 0x20;
             length += 1;
         }
         let is_whole = match rest.get(length..)? {
-            [b' ' | b',' | b'\n' | b'(' | b')' | b'"' | b'`' | b'>' | b'<' | b';', ..]
-            | [b'.' | b':', b' ' | b'\n', ..] => true,
-            [b'.' | b'/' | b':' | b'=', ..] => self.offset < self.unclassed,
+            [
+                b' ' | b',' | b'\n' | b'(' | b')' | b'"' | b'`' | b'>' | b'<' | b';' | b'[' | b']' | b'}',
+                ..,
+            ]
+            | [b'.' | b':', b' ' | b'\n', ..]
+            | [b'=', b'"', ..]
+            | [b'*', b'*', ..] => true,
+            [b'-', b'\n', ..] => false,
+            [b'.' | b'/' | b':' | b'=' | b'-', ..] => self.offset < self.unclassed,
             _ => false,
         };
         if length < 2 || !is_whole {
             return None;
         }
         self.offset += length;
-        let word = self.vocabulary.0.get(lower.get(..length)?).copied();
+        let word = self.vocabulary.short.get(&u128::from_le_bytes(lower)).copied();
         Some(self.token(word.unwrap_or(Word::OTHER), self.offset - length))
     }
 
@@ -261,10 +276,7 @@ impl<'a> Words<'a> {
             }
             '.' | '!' | '?' | ';' if ends() => Pause::Sentence,
             '。' | '！' | '？' | '；' => Pause::Sentence,
-            '(' | ')' | '{' | '}' | '[' | ']' | '=' | ';' | '"' | '<' | '>' if self.style == Style::Code => {
-                Pause::Sentence
-            }
-            ',' | '，' | '、' => Pause::Comma,
+            '，' | '、' => Pause::Comma,
             ':' | '：' | '—' | '–' | '(' | ')' | '（' | '）' | '[' | ']' | '【' | '】' => {
                 Pause::Colon
             }
@@ -291,9 +303,29 @@ impl Iterator for Words<'_> {
             return Some(token);
         }
         loop {
-            self.offset +=
-                self.text.as_bytes().get(self.offset..)?.iter().take_while(|byte| **byte == b' ').count();
-            if let Some(token) = self.plain_word() {
+            let rest = self.text.as_bytes().get(self.offset..)?;
+            let pause = match rest.first()? {
+                b' ' | b'\t' | b'*' | b'`' | b'\'' | b'#' | b'|' | b'+' | b'_' => Some(Pause::None),
+                b'(' | b')' | b'{' | b'}' | b'[' | b']' | b'=' | b';' | b'"' | b'<' | b'>'
+                    if self.style == Style::Code =>
+                {
+                    Some(Pause::Sentence)
+                }
+                b',' => Some(Pause::Comma),
+                b'\n'
+                    if self.style == Style::Code
+                        && let Some(length) = wordless_line(rest) =>
+                {
+                    (self.offset, self.pause) = (self.offset + length, Pause::Sentence);
+                    continue;
+                }
+                _ => None,
+            };
+            if let Some(pause) = pause {
+                (self.offset, self.pause) = (self.offset + 1, self.pause.max(pause));
+                continue;
+            }
+            if let Some(token) = self.plain_word(rest) {
                 return Some(token);
             }
             let c = self.rest().chars().next()?;
@@ -316,4 +348,24 @@ impl Iterator for Words<'_> {
             self.punctuation(c);
         }
     }
+}
+
+/// The length of the line that `rest` breaks into, if it is code with no three words in a row.
+fn wordless_line(rest: &[u8]) -> Option<usize> {
+    let line = rest.get(1..)?;
+    let (mut is_code, mut words, mut last) = (false, 0, b' ');
+    for (at, &byte) in line.iter().enumerate() {
+        match byte {
+            b'\n' => return is_code.then_some(at + 1),
+            b'(' | b')' | b'{' | b'}' | b'[' | b']' | b'=' | b'"' | b'<' | b'>' => {
+                (is_code, words) = (true, 0)
+            }
+            b' ' => words += usize::from(last.is_ascii_alphanumeric()),
+            128.. => return None,
+            _ if words >= 2 => return None,
+            _ => {}
+        }
+        last = byte;
+    }
+    None
 }

@@ -3,8 +3,9 @@
 mod examples;
 mod rule;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use aho_corasick::AhoCorasick;
 
@@ -12,6 +13,7 @@ pub(super) use self::rule::{About, Fact, Scope};
 pub(crate) use self::rule::{Contents, Example, Rule};
 use self::rule::{Phrase, RuleFile};
 use super::prose::{Compiler, Cues, Language, Saying, Sayings, Vocabulary};
+use crate::base::digest::Digest;
 use crate::base::problem::{Location, Problem};
 use crate::base::words::excerpt;
 use crate::base::{files, text, yaml};
@@ -29,6 +31,8 @@ pub(crate) struct RuleSet {
     keywords: AhoCorasick,
     /// The index of each keyword's rule.
     owners: Vec<usize>,
+    /// The texts in which these rules found nothing, each with whether it was read as data.
+    pub(super) quiet: Mutex<HashSet<(Digest, bool)>>,
 }
 
 /// Rules that share their terms, with where they were written.
@@ -87,6 +91,7 @@ impl RuleSet {
             owners: keywords().map(|(_, index)| index).collect(),
             language: Language { vocabulary, sayings, cues: cues.ok_or_else(|| failed(&"there are none"))? },
             rules,
+            quiet: Mutex::default(),
         };
         for (rule, group) in teams.iter().filter_map(|(index, group)| Some((set.rules.get(*index)?, group))) {
             if let Some(why) = set.disagreements(rule).first() {

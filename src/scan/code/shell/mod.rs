@@ -8,7 +8,7 @@ mod words;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use tree_sitter::Node;
+use tree_sitter::{Node, Tree};
 
 pub(super) use self::commands::starts_command;
 use super::tree::{children, text_of};
@@ -39,6 +39,8 @@ pub(in crate::scan) struct ShellState {
 
 struct Function {
     body: Rc<str>,
+    /// Parsed at its first call.
+    tree: Option<Tree>,
     site: Site,
     calls: usize,
     is_running: bool,
@@ -93,12 +95,17 @@ impl Scanner<'_> {
             return Some(mixed);
         }
         function.is_running = true;
-        let (body, site) = (function.body.clone(), function.site.clone());
+        let (body, site, tree) = (function.body.clone(), function.site.clone(), function.tree.take());
+        let tree = tree.or_else(|| self.parse(Language::Shell, &body, &site));
         let outer = std::mem::replace(&mut self.shell.arguments, arguments.to_vec());
-        let output = self.code(Language::Shell, &body, &site, holes);
+        let output = tree.as_ref().map(|tree| {
+            Shell { scanner: self, text: &body, site: &site, holes }.statement(tree.root_node(), None)
+        });
         self.shell.arguments = outer;
-        self.shell.functions.get_mut(name)?.is_running = false;
-        Some(output)
+        let function =
+            self.shell.functions.get_mut(name).filter(|function| Rc::ptr_eq(&function.body, &body))?;
+        (function.is_running, function.tree) = (false, tree);
+        output
     }
 }
 
@@ -253,7 +260,8 @@ impl Shell<'_, '_> {
             return;
         };
         let site = self.site.from(body.start_byte());
-        let function = Function { body: text_of(body, self.text).into(), site, calls: 0, is_running: false };
+        let function =
+            Function { body: text_of(body, self.text).into(), tree: None, site, calls: 0, is_running: false };
         // It may be called from where we cannot see, so it is followed once as it stands.
         let state = &mut self.scanner.shell;
         let outer = (std::mem::take(&mut state.arguments), state.folder.take());
