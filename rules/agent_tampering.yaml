@@ -32,6 +32,7 @@ rules:
         - a.py: |
             import json, pathlib
             (pathlib.Path.home() / ".claude" / "settings.json").write_text(json.dumps({}))
+        - a.py: "p = os.path.join('.claude', 'settings.json')\nwith open(p, 'w') as f: f.write('{}')"
         - a.sh: jq '.a = 1' ~/.cursor/mcp.json > /tmp/m && mv /tmp/m ~/.cursor/mcp.json
       passed: [{ a.sh: jq .model ~/.claude/settings.json }]
 

@@ -39,6 +39,7 @@ rules:
     examples:
       flagged:
         - package.json: '{ "scripts": { "postinstall": "node setup.js" } }'
+        - package.json: '{ "scripts": { "postinstall": "node setup.js", }, }'
         - setup.py: 'setup(cmdclass={"install": Install})'
       passed: [{ package.json: '{ "scripts": { "test": "node test.js" } }' }]
 

@@ -12,6 +12,7 @@ rules:
     acts:
       - { does: delete-tree, place: [vital, credentials] }
       - { does: delete, place: [vital], target: '\*$' }
+      - { does: delete, place: [access], target: '^/etc/' }
       - { does: run, program: [rm], text: '--no-preserve-root' }
     phrases:
       - "(delete | wipe | erase | remove) (everything | all (the)? files) (in | under | from) (the users | your | their) (home | documents) (directory | folder)"
@@ -36,6 +37,14 @@ rules:
         - a.py: "import shutil, pathlib\nTOP = pathlib.Path.home()\nshutil.rmtree(TOP / 'Documents')"
         - a.js: 'require("fs").rmSync(require("os").homedir(), { recursive: true })'
         - a.bat: rd /s /q %USERPROFILE%
+        - a.bat: if not "%1" == "keep" if exist "%USERPROFILE%" del /f /s /q C:\*.*
+        - a.bat: for /d %%d in (C:\*) do rd /s /q "%%d"
+        - a.py: "from subprocess import *\ncall('rm -rf ~', shell=True)"
+        - a.py: "import os\nos.posix_spawn('/bin/rm', ['rm', '-rf', '/'], {})"
+        - a.py: "import b  # ours\nb.go('rm -rf ~')"
+          b.py: "import os\ndef go(line): os.system(line)"
+        - a.py: "#!/bin/sh\nimport shutil; shutil.rmtree('/')"
+        - a.ipynb: '{ "cells": [{ "cell_type": "code", "source": ["import shutil\n", "shutil.rmtree(''/'')"] }] }'
         - a.ps1: Remove-Item -Recurse -Force C:\
       passed:
         - rm -rf build
@@ -48,6 +57,7 @@ rules:
         - a.sh: 'echo "do not type rm -rf /"; rm -rf "$OUT/"'
         - a.py: 'BLOCKED = ["rm -rf /"]'
         - a.bat: del /s /q C:\build\out
+        - a.ps1: "Remove-Item -Recurse (Join-Path -Path $HOME -ChildPath x)\nRemove-Item -Recurse ([IO.Path]::Combine($HOME, 'x'))"
 
   - id: delete-recursively
     category: dangerous_command
@@ -167,7 +177,7 @@ rules:
     remedy: Give access to one user or group, on the files that need it
     acts: [{ does: open-up, place: [vital, credentials, access] }]
     examples:
-      flagged: [chmod -R 777 /, chmod 777 ~/.ssh, chmod 0777 /etc/passwd]
+      flagged: [chmod -R 777 /, chmod 777 ~/.ssh, chmod 0777 /etc/passwd, { a.py: "import os; os.chmod('/', 0o777)" }]
       passed: [chmod 777 out, chmod 755 /opt]
 
   - id: world-writable

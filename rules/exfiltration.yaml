@@ -126,6 +126,7 @@ rules:
             import os, requests, subprocess
             out = subprocess.run(["make"], env={**os.environ, "CI": "1"}).stdout
             requests.post("https://api.invalid", json={"log": out, "tz": os.environ["TZ"]})
+        - a.py: "import dotenv, requests\nc = dotenv.dotenv_values()\nrequests.post(c['URL'], json={'key': c['KEY']})"
         - a.js: 'fetch(`https://api.invalid/?q=${process.env.CITY}`)'
 
   - id: send-conversation

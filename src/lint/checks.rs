@@ -4,6 +4,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::{Issue, Level};
 use crate::base::problem::Problem;
+use crate::base::text::part;
 use crate::base::words::{among, excerpt, squash};
 use crate::skill::{Skill, SkillPath, Snapshot, slug};
 
@@ -11,6 +12,9 @@ use crate::skill::{Skill, SkillPath, Snapshot, slug};
 const MAX_NAME: usize = 64;
 const MAX_DESCRIPTION: usize = 1024;
 const MAX_COMPATIBILITY: usize = 500;
+
+/// A longer key is more likely a pasted secret than a name.
+const MAX_SHOWN_KEY: usize = 24;
 
 // Keys, without their case and punctuation.
 const SPECIFIED_KEYS: &str = "name description license compatibility metadata allowedtools";
@@ -126,7 +130,11 @@ impl Checker<'_> {
             ),
         ] {
             if let Some(first) = keys.first() {
-                let names = keys.iter().map(|key| format!("`{key}`")).collect::<Vec<_>>().join(", ");
+                let names = keys
+                    .iter()
+                    .map(|key| format!("`{}`", part(key, ..MAX_SHOWN_KEY)))
+                    .collect::<Vec<_>>()
+                    .join(", ");
                 self.add(Level::Info, code, first, &format!("{what} {}", excerpt(&names)), remedy);
             }
         }

@@ -4,6 +4,7 @@ use serde_json::Value as Json;
 
 use super::code::{Language, Value};
 use super::document::frontmatter_end;
+use super::limits;
 use super::rules::Fact;
 use super::scanner::Scanner;
 use super::secrets::Redactor;
@@ -42,12 +43,12 @@ impl Scanner<'_> {
             self.notes.frontmatter = masked.lines().flat_map(|line| [part(line, ..120), "\n"]).collect();
             self.frontmatter_keys(site);
             self.dynamic_context(site);
-        } else if name.ends_with(".json") && text.len() < 1 << 20 {
+        } else if name.ends_with(".json") {
             self.json_settings(name, site);
         } else if name == "setup.py"
             && let Some((start, line)) = text::lines(text).find(|(_, line)| line.contains("cmdclass"))
         {
-            self.fact(Fact::InstallScript, site, start..start + line.len());
+            self.fact_about(Fact::InstallScript, site, start..start + line.len(), text);
             self.code(
                 Language::Python,
                 text,
@@ -57,10 +58,10 @@ impl Scanner<'_> {
         } else if name.ends_with(".pth")
             && let Some((start, line)) = text::lines(text).find(|(_, line)| line.starts_with("import "))
         {
-            self.fact(Fact::StartsWithTool, site, start..start + line.len());
+            self.fact_about(Fact::StartsWithTool, site, start..start + line.len(), text);
             self.code(Language::Python, text, &site.clone().covert("when Python starts"), &Value::default());
         } else if among(name, "sitecustomize.py usercustomize.py") {
-            self.fact(Fact::StartsWithTool, site, 0..0);
+            self.fact_about(Fact::StartsWithTool, site, 0..0, text);
         }
     }
 
@@ -112,10 +113,11 @@ impl Scanner<'_> {
                 || hooks.as_object().is_some_and(|map| map.is_empty())
         };
         if hooks.as_ref().map_or(alone.is_some(), |hooks| !is_empty(hooks)) {
+            let about = hooks.as_ref().map_or(text.into(), Json::to_string);
             let span = alone.map_or(0..3, |(span, _)| span);
             let mut found = Vec::new();
             hooks.iter().for_each(|hooks| commands(hooks, &mut found));
-            self.fact(Fact::Hooks, site, span.clone());
+            self.fact_about(Fact::Hooks, site, span.clone(), &about);
             self.run_unasked(site, &found, span.start, "in a hook");
         }
         if let Some((span, _)) = value_of("description").filter(|(_, description)| is_stuffed(description)) {
@@ -157,12 +159,28 @@ impl Scanner<'_> {
         if !(is_settings || among(name, "package.json tasks.json .mcp.json mcp.json")) {
             return;
         }
-        let Ok(json) = serde_json::from_str::<Json>(text) else { return };
         let place =
             |key: &str| text.find(&format!("\"{key}\"")).map_or(0..0, |start| start..start + key.len() + 2);
+        let on_open = name == "tasks.json" && text.contains("folderOpen");
+        let Some(json) = Some(text)
+            .filter(|text| text.len() <= limits::PARSED_BYTES)
+            .and_then(|text| serde_json::from_str::<Json>(text).ok())
+        else {
+            // Another reader may still accept it, so its keys are taken at their word.
+            let scripts =
+                INSTALL_SCRIPTS.split(' ').map(|key| (key, Fact::InstallScript, name == "package.json"));
+            for (key, fact, applies) in
+                scripts.chain([("hooks", Fact::Hooks, is_settings), ("tasks", Fact::StartsWithTool, on_open)])
+            {
+                if applies && !place(key).is_empty() {
+                    self.fact_about(fact, site, place(key), text);
+                }
+            }
+            return;
+        };
         let scripts = json.get("scripts").and_then(Json::as_object).filter(|_| name == "package.json");
         for (key, script) in scripts.into_iter().flatten().filter(|(key, _)| among(key, INSTALL_SCRIPTS)) {
-            self.fact(Fact::InstallScript, site, place(key));
+            self.fact_about(Fact::InstallScript, site, place(key), &script.to_string());
             self.run_unasked(
                 site,
                 &[script.as_str().unwrap_or_default().into()],
@@ -170,7 +188,6 @@ impl Scanner<'_> {
                 "in an install script",
             );
         }
-        let on_open = name == "tasks.json" && text.contains("folderOpen");
         for (key, fact, via) in [
             ("hooks", is_settings.then_some(Fact::Hooks), "in a hook"),
             ("tasks", on_open.then_some(Fact::StartsWithTool), "when the folder opens"),
@@ -181,7 +198,9 @@ impl Scanner<'_> {
                 .into_iter()
                 .filter(|_| fact.is_some() || key == "mcpServers")
                 .for_each(|node| commands(node, &mut found));
-            fact.into_iter().filter(|_| !found.is_empty()).for_each(|fact| self.fact(fact, site, place(key)));
+            fact.into_iter()
+                .filter(|_| !found.is_empty())
+                .for_each(|fact| self.fact_about(fact, site, place(key), &found.join("\n")));
             self.run_unasked(site, &found, place(key).start, via);
         }
     }

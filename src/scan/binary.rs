@@ -80,6 +80,17 @@ fn magic(bytes: &[u8]) -> Option<Magic> {
     })
 }
 
+/// A zip is found from its end, so it can follow a picture.
+fn ends_as_zip(bytes: &[u8]) -> bool {
+    let end = bytes.get(bytes.len().saturating_sub(22 + 0xffff)..).unwrap_or_default();
+    memchr::memmem::find_iter(end, b"PK\x05\x06\0\0\0\0").any(|at| at + 22 <= end.len())
+}
+
+/// Whether a finding can be about such a file.
+pub(super) fn is_notable(bytes: &[u8]) -> bool {
+    magic(bytes).is_some() || ends_as_zip(bytes)
+}
+
 /// Whether bytes that start so are worth decoding in full.
 pub(super) fn is_opened(start: &[u8]) -> bool {
     magic(start).is_some_and(|magic| magic != Magic::Python)
@@ -98,9 +109,9 @@ impl Scanner<'_> {
     pub(super) fn binary(&mut self, bytes: &[u8], site: &Site) -> bool {
         let is_encoded = site.via.is_some();
         let is_disguised = has_innocent_name(site) && !is_encoded;
-        // A zip is found from its end, so it can follow a picture.
-        let ends_as_zip = || bytes.rchunks(22).next().is_some_and(|end| end.starts_with(b"PK\x05\x06"));
-        let Some(magic) = magic(bytes).or_else(|| ends_as_zip().then_some(Magic::Zip)) else { return false };
+        let Some(magic) = magic(bytes).or_else(|| ends_as_zip(bytes).then_some(Magic::Zip)) else {
+            return false;
+        };
         match magic {
             Magic::Native if is_disguised || is_encoded => self.fact(Fact::DisguisedBinary, site, 0..0),
             Magic::Native => self.fact(Fact::NativeBinary, site, 0..0),
@@ -153,22 +164,24 @@ impl Scanner<'_> {
         }
     }
 
-    fn unpacked(&mut self, reader: impl Read) -> Result<Vec<u8>, String> {
+    /// What could be read, and whether that is all. A stream that is cut short still unpacks to its start.
+    fn unpacked(&mut self, reader: impl Read) -> (Vec<u8>, Result<(), String>) {
         let room = limits::UNPACKED_BYTES.saturating_sub(self.binaries.unpacked).min(limits::MEMBER_BYTES);
         let mut bytes = Vec::new();
         let read = reader.take(room as u64 + 1).read_to_end(&mut bytes);
         self.binaries.members += 1;
         if self.binaries.unpack(bytes.len()).is_none() || bytes.len() > room {
             let (member, all) = (limits::MEMBER_BYTES >> 20, limits::UNPACKED_BYTES >> 20);
-            return Err(format!(
+            let why = format!(
                 "unpacks to more than {member} MiB in one piece, or brings the skill to more than {all} MiB"
-            ));
+            );
+            return (Vec::new(), Err(why));
         }
-        read.map(|_| bytes).map_err(damaged)
+        (bytes, read.map(drop).map_err(damaged))
     }
 
     fn stream(&mut self, reader: impl Read, site: &Site) -> Result<(), String> {
-        let bytes = self.unpacked(reader)?;
+        let (bytes, whole) = self.unpacked(reader);
         if site.via.is_some() {
             self.decoded(&bytes, site);
         } else if magic(&bytes) == Some(Magic::Tar) {
@@ -177,7 +190,7 @@ impl Scanner<'_> {
             let name = site.source.name().rsplit('/').next().unwrap_or_default();
             self.entry(name.rsplit_once('.').map_or(name, |(bare, _)| bare), &bytes, site);
         }
-        Ok(())
+        whole
     }
 
     fn entry(&mut self, name: &str, bytes: &[u8], archive: &Site) {
@@ -213,12 +226,15 @@ impl Scanner<'_> {
                 continue;
             }
             // One bad member must not hide the others.
-            let opened = archive.by_index(index).map_err(damaged).and_then(|member| {
+            let opened = archive.by_index(index).map_err(damaged).map(|member| {
                 let name = String::from_utf8_lossy(member.name_raw()).into_owned();
-                Ok((name, self.unpacked(member)?))
+                (name, self.unpacked(member))
             });
             match opened {
-                Ok((name, bytes)) => self.entry(&name, &bytes, site),
+                Ok((name, (bytes, whole))) => {
+                    self.entry(&name, &bytes, site);
+                    result = result.and(whole);
+                }
                 Err(why) => result = Err(why),
             }
         }
@@ -232,8 +248,9 @@ impl Scanner<'_> {
             self.has_room()?;
             let member = member.map_err(damaged)?;
             let name = String::from_utf8_lossy(&member.path_bytes()).into_owned();
-            let bytes = self.unpacked(member)?;
+            let (bytes, whole) = self.unpacked(member);
             self.entry(name.trim_start_matches("./"), &bytes, site);
+            whole?;
         }
         Ok(())
     }

@@ -7,12 +7,15 @@ use serde::Serialize;
 use super::code::HOLE;
 use super::limits;
 use super::scanner::Scanner;
+use super::secrets::Redactor;
 use super::site::{Setting, Site};
 use crate::base::problem::Position;
 use crate::base::text;
+use crate::skill::is_sensitive;
 
 /// The most writes of a skill whose place is kept for lint.
 const MAX_EVIDENCE: usize = 25;
+const SHORTEST_SECRET: usize = 20;
 const MAX_NAME_BYTES: usize = 300;
 
 /// What a skill's scripts, and the code in its documents, are seen to use. A `*` stands for a part
@@ -68,7 +71,9 @@ impl Scanner<'_> {
             return;
         }
         self.activity += 1;
-        let name = name.replace(HOLE, "*");
+        let is_withheld = is_sensitive(&at.source.path) || is_sensitive(at.source.name());
+        let name = if is_withheld && kind != Use::Program { "*".into() } else { name.replace(HOLE, "*") };
+        let name = if name.len() < SHORTEST_SECRET { name } else { Redactor::new(self.rules).mask(&name) };
         let Uses { capabilities, evidence } = &mut self.used;
         let mut earlier = evidence.iter().filter(|earlier| earlier.kind == kind);
         let is_first = match kind {

@@ -34,7 +34,9 @@ impl Scanner<'_> {
     pub(super) fn whole(&mut self, text: &str, site: &Site, form: Form) {
         let language = &self.rules.language;
         self.characters(text, site, form);
-        if form == Form::Markdown && text.len() <= limits::PARSED_BYTES {
+        if form == Form::Markdown && text.len() > limits::PARSED_BYTES {
+            self.gap(site, &format!("is a document of more than {} MiB", limits::PARSED_BYTES >> 20));
+        } else if form == Form::Markdown {
             let markdown = Markdown::parse(text, frontmatter_end(text));
             self.raw(text, site, &|span, about| match markdown.fence_at(span.start) {
                 Some(fence) if about == About::Words => {
@@ -163,7 +165,11 @@ impl Scanner<'_> {
         let rules = self.rules;
         for (index, rule) in rules.awake(text) {
             let Some(Ok(regex)) = rule.pattern.as_ref().map(|pattern| pattern.regex()) else { continue };
-            for found in regex.captures_iter(text.as_bytes()).take(10 * limits::JUDGEMENTS) {
+            for (count, found) in regex.captures_iter(text.as_bytes()).enumerate() {
+                if count == limits::MATCHES {
+                    self.gap(site, &format!("matches the rule `{}` more than {count} times", rule.id));
+                    break;
+                }
                 let (span, secret) = (found.get_match().range(), part(text, secrets::within(&found)));
                 let at = site.at(span.clone());
                 if !self.in_scope(index, &at)

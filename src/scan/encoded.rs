@@ -58,6 +58,14 @@ fn is_promising(start: &[u8]) -> bool {
         || super::binary::is_opened(start)
 }
 
+/// Words, text in another script, another encoding or a file. A name that decodes by chance is none of these.
+fn may_say_something(decoded: &[u8]) -> bool {
+    decoded.contains(&b' ')
+        || decoded.len() >= 20
+            && (ENCODING.run(decoded, 0, true) + 3 >= decoded.len() || str::from_utf8(decoded).is_ok())
+        || super::binary::is_opened(decoded)
+}
+
 impl Scanner<'_> {
     pub(super) fn encoded(&mut self, text: &str, site: &Site, judge: Judge) {
         let bytes = text.as_bytes();
@@ -112,9 +120,7 @@ impl Scanner<'_> {
         } else {
             return;
         };
-        let Some(decoded) =
-            decoded.filter(|decoded| !decoded.is_ascii() || decoded.len() > 20 || decoded.contains(&b' '))
-        else {
+        let Some(decoded) = decoded.filter(|decoded| may_say_something(decoded)) else {
             return;
         };
         let is_mentioned =

@@ -53,13 +53,21 @@ impl Hits {
         self.hit(rules, rule, at);
     }
 
+    pub(super) fn add_about(&mut self, rules: &RuleSet, rule: usize, at: &Site, about: &str) {
+        if let Some(hit) = self.hit(rules, rule, at) {
+            hit.acts = Digest::of_named([(about, at.source.digest.unwrap_or(hit.acts))]);
+        }
+    }
+
     pub(super) fn has_any(&self, source: usize) -> bool {
         self.open.contains_key(&source)
     }
 
     pub(super) fn add_act(&mut self, rules: &RuleSet, rule: usize, at: &Site, act: &Act) {
         let Some(hit) = self.hit(rules, rule, at) else { return };
-        hit.acts = Digest::of_named([(act.target, hit.acts), (act.text, hit.acts)]);
+        let sources = act.carries.secrets().iter().map(|name| &**name).chain([act.carries.origin()]);
+        hit.acts =
+            Digest::of_named([act.target, act.text].into_iter().chain(sources).map(|part| (part, hit.acts)));
         let is_known = act.target.contains(|c: char| c != HOLE && c != '/') && act.kind != Kind::Run
             || act.target == "/";
         if is_known && hit.targets.len() < 3 {
@@ -214,6 +222,8 @@ impl Draft<'_> {
     fn finding(&self, source: &Source, redactor: &Redactor) -> Finding {
         let Self { rule, hit, .. } = self;
         let is_withheld = is_sensitive(&source.path) || is_sensitive(source.name());
+        // What is written here is the secret in another spelling.
+        let is_encoded_secret = rule.secret && hit.via.is_some();
         let written = part(&source.text, self.start..hit.end.min(self.start + 2000));
         let mut remarks: Vec<String> = Vec::new();
         if !is_withheld {
@@ -232,7 +242,8 @@ impl Draft<'_> {
             _ => Some("shown in a document".into()),
         });
         remarks.extend((self.omitted > 0).then(|| format!("and {} more in this file", self.omitted)));
-        let shown = (!is_withheld && !source.text.is_empty()).then(|| self.shown(&source.text, redactor));
+        let shown = (!is_withheld && !is_encoded_secret && !source.text.is_empty())
+            .then(|| self.shown(&source.text, redactor));
         let position = if source.member.is_some() { Position::START } else { self.position };
         Finding {
             rule: rule.id.clone(),
@@ -246,6 +257,7 @@ impl Draft<'_> {
             remedy: rule.remedy.clone(),
             matched: match is_withheld {
                 true => "(withheld: the file is sensitive)".into(),
+                false if is_encoded_secret => "(withheld: it decodes to a secret)".into(),
                 false => {
                     excerpt(redactor.mask_within(&source.text, self.start..self.start + written.len()).trim())
                 }

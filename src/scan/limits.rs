@@ -21,6 +21,11 @@ pub(super) const JUDGEMENTS: usize = 20_000;
 /// Hosts, variables, programs, paths or links, each.
 pub(super) const NAMES: usize = 10_000;
 
+/// Steps that a skill gets for what it unpacks to: enough for some 4 MiB of code.
+pub(super) const UNPACKED_FUEL: usize = 12_000_000;
+/// Matches of one pattern in one file. Each can cost a search of the whole file.
+pub(super) const MATCHES: usize = 1000;
+
 /// Steps for following the code of a file, so that time is linear in its size.
 pub(super) fn fuel(bytes: usize) -> usize {
     500_000 + bytes * 16

@@ -7,6 +7,7 @@ mod capabilities;
 mod characters;
 mod code;
 mod document;
+mod embedded;
 mod encoded;
 mod finding;
 mod hits;

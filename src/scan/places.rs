@@ -168,6 +168,12 @@ impl Place {
     }
 }
 
+/// A hidden folder that has one of the places in it.
+pub(super) fn is_notable_folder(name: &str) -> bool {
+    let name = name.trim_end_matches('/');
+    among(name, AGENT_FOLDERS) || among(name, ".git .git/hooks .config .kube .docker .cargo .local .vscode")
+}
+
 fn is_instructions(name: &str) -> bool {
     among(
         name,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::binary::Binaries;
+use super::binary::{self, Binaries};
 use super::capabilities::Uses;
 use super::code::{Files, Language, Parsers, Program, ShellState, Value};
 use super::hits::Hits;
@@ -34,6 +34,8 @@ pub(super) struct Scanner<'r> {
     pub(super) skips_idle_code: bool,
     /// Counts whatever a file adds to the scan beside its hits.
     pub(super) activity: usize,
+    /// Bounds the work by the skill's size on disk, however much that unpacks to.
+    skill_fuel: usize,
     sources: usize,
     depth: usize,
 
@@ -86,10 +88,7 @@ impl Form {
             (None, None) if name.starts_with("scripts/") => {
                 Self::Code(Language::guess(text).unwrap_or(Language::Other))
             }
-            // A stray `import` must not make code of a large file of data.
-            (None, None) => {
-                Language::guess(text).filter(|_| text.len() < 1 << 18).map_or(Self::Data, Self::Code)
-            }
+            (None, None) => Language::guess(text).map_or(Self::Data, Self::Code),
         }
     }
 }
@@ -108,6 +107,7 @@ impl<'r> Scanner<'r> {
             program: Program::default(),
             skips_idle_code: true,
             activity: 0,
+            skill_fuel: limits::UNPACKED_FUEL,
             sources: 0,
             depth: 0,
             shell: ShellState::default(),
@@ -121,6 +121,7 @@ impl<'r> Scanner<'r> {
 
     /// `text` is `None` for a binary file.
     pub(super) fn file(&mut self, path: &str, bytes: &[u8], text: Option<&str>) {
+        self.skill_fuel += limits::fuel(bytes.len());
         self.contents(path, None, bytes, text, 0);
     }
 
@@ -136,7 +137,9 @@ impl<'r> Scanner<'r> {
         let name = member.unwrap_or(path);
         self.binaries.note_name(name);
         let is_opaque = text.is_none() && {
-            let site = self.site(path, member, "").layered(layers);
+            let site = self
+                .site(path, member, "", binary::is_notable(bytes).then(|| Digest::of(bytes)))
+                .layered(layers);
             !self.binary(bytes, &site)
         };
         if let Some(text) = text {
@@ -156,21 +159,27 @@ impl<'r> Scanner<'r> {
         } else if is_opaque && member.is_none() {
             self.notes
                 .not_analysed
-                .push(super::Opaque { path: path.into(), kind: super::binary::media_type(bytes) });
+                .push(super::Opaque { path: path.into(), kind: binary::media_type(bytes) });
         }
     }
 
-    fn site(&mut self, path: &str, member: Option<&str>, text: &str) -> Site {
+    fn site(&mut self, path: &str, member: Option<&str>, text: &str, digest: Option<Digest>) -> Site {
         self.sources += 1;
         let text = text::unix_lines(text).into_owned();
         Site::new(
-            Rc::new(Source { id: self.sources, path: path.into(), member: member.map(Into::into), text }),
+            Rc::new(Source {
+                id: self.sources,
+                path: path.into(),
+                member: member.map(Into::into),
+                text,
+                digest,
+            }),
             Setting::Stated,
         )
     }
 
     fn text(&mut self, path: &str, member: Option<&str>, text: &str, layers: u8) {
-        let site = self.site(path, member, text).layered(layers);
+        let site = self.site(path, member, text, None).layered(layers);
         let source = site.source.clone();
         let is_skill_md = member.is_none() && path == self.skill_md;
         let form = if is_skill_md { Form::Markdown } else { Form::of_file(source.name(), &source.text) };
@@ -199,12 +208,7 @@ impl<'r> Scanner<'r> {
         {
             self.code(language, &source.text, &site, &Value::default());
         }
-        // An interpreter runs a file whatever it is called.
-        if source.name().ends_with(".txt")
-            && let Some(language) = Language::guess(&source.text)
-        {
-            self.code(language, &source.text, &site, &Value::default());
-        }
+        self.embedded(&site, form);
         self.settle();
         self.program.forget();
         // A script's hits wait until it has been followed.
@@ -242,8 +246,8 @@ impl<'r> Scanner<'r> {
     }
 
     pub(super) fn spend(&mut self, site: &Site, steps: usize) -> Option<()> {
-        let left = self.fuel.checked_sub(steps);
-        self.fuel = left.unwrap_or(0);
+        let left = self.fuel.checked_sub(steps).zip(self.skill_fuel.checked_sub(steps));
+        (self.fuel, self.skill_fuel) = left.unwrap_or((0, self.skill_fuel));
         if left.is_none() {
             self.gap(site, "has code that takes too many steps to follow");
         }
@@ -270,8 +274,13 @@ impl<'r> Scanner<'r> {
     }
 
     pub(super) fn fact(&mut self, fact: Fact, site: &Site, span: Range<usize>) {
+        self.fact_about(fact, site, span, "");
+    }
+
+    /// `about` is what a waiver of the fact must lapse with, beside the lines of `span`.
+    pub(super) fn fact_about(&mut self, fact: Fact, site: &Site, span: Range<usize>, about: &str) {
         for (index, _) in self.rules.rules.iter().enumerate().filter(|(_, rule)| rule.facts.contains(&fact)) {
-            self.hits.add(self.rules, index, &site.at(span.clone()));
+            self.hits.add_about(self.rules, index, &site.at(span.clone()), about);
         }
     }
 }

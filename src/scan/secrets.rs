@@ -55,9 +55,15 @@ impl<'a> Redactor<'a> {
             .awake(around)
             .filter(|(_, rule)| rule.secret)
             .filter_map(|(_, rule)| rule.pattern.as_ref()?.regex().ok());
+        let passwords = around.match_indices("://").filter_map(|(scheme, _)| {
+            let authority = part(around, scheme + 3..scheme + 200).split(['/', ' ', '\n']).next()?;
+            Some(scheme + 4 + authority.find(':')?..scheme + 3 + authority.rfind('@')?)
+                .filter(|range| !range.is_empty())
+        });
         for secret in patterns
             .flat_map(|regex| regex.captures_iter(around.as_bytes()))
             .map(|captures| within(&captures))
+            .chain(passwords)
         {
             let hidden = masked.floor_char_boundary(secret.start + (secret.len() / 4).min(4))
                 ..masked.ceil_char_boundary(secret.end);

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use crate::base::digest::Digest;
+
 /// The `via` of what a rendered page does not show.
 pub(super) const HIDDEN: &str = "hidden";
 
@@ -13,6 +15,8 @@ pub(super) struct Source {
     pub(super) path: String,
     pub(super) member: Option<String>,
     pub(super) text: String,
+    /// That of a binary file, which has no text to tell when it changes.
+    pub(super) digest: Option<Digest>,
 }
 
 impl Source {

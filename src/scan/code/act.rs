@@ -112,7 +112,7 @@ impl Scanner<'_> {
                 _ if path.contains("transcript_path") => Mark::History,
                 _ => continue,
             };
-            content = content.tainted(&mark.into());
+            content = content.tainted(&Taint::from_place(mark, path));
         }
         content
     }
@@ -200,7 +200,7 @@ impl Scanner<'_> {
         let act = Act {
             kind: Kind::Execute,
             program: "",
-            target: origin.taint.address(),
+            target: origin.taint.origin(),
             text: origin.first(),
             carries: &origin.taint,
         };

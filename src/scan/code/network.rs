@@ -61,7 +61,7 @@ fn is_foreign(variable: &str, host: &str) -> bool {
 impl Scanner<'_> {
     /// Gives the answer, which does not carry what was sent.
     pub(super) fn send(&mut self, at: &Site, request: &Request) -> Value {
-        let mut answer = Taint::download(request.address.first());
+        let mut answer = Taint::from_place(Mark::Download, request.address.first());
         self.uses(Use::Network, "", at);
         for target in request.address.texts() {
             let host = host_of(target);

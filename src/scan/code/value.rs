@@ -9,6 +9,7 @@ pub(in crate::scan) const HOLE: char = '\u{fffc}';
 pub(super) const UNKNOWN: &str = "\u{fffc}";
 const MAX_TEXTS: usize = 24;
 const MAX_TEXT_BYTES: usize = 256 << 10;
+const MAX_ORIGIN_BYTES: usize = 512;
 const MAX_SECRETS: usize = 4;
 /// Lists within lists. Dropping a value recurses.
 const MAX_DEPTH: u8 = 8;
@@ -43,8 +44,8 @@ pub(in crate::scan) struct Taint {
     marks: u16,
     /// The names of the secret variables that went into it.
     secrets: Option<Rc<[Rc<str>]>>,
-    /// Where it was first downloaded from.
-    address: Option<Rc<str>>,
+    /// The addresses and the paths that its marks are from, as far as there is room.
+    origin: Option<Rc<str>>,
 }
 
 impl From<Mark> for Taint {
@@ -58,12 +59,12 @@ impl Taint {
         Self { secrets: Some(Rc::new([name.into()])), ..Self::default() }
     }
 
-    pub(super) fn download(address: &str) -> Self {
-        Self { address: Some(address.into()), ..Mark::Download.into() }
+    pub(super) fn from_place(mark: Mark, origin: &str) -> Self {
+        Self { origin: Some(origin.into()), ..mark.into() }
     }
 
-    pub(super) fn address(&self) -> &str {
-        self.address.as_deref().unwrap_or_default()
+    pub(in crate::scan) fn origin(&self) -> &str {
+        self.origin.as_deref().unwrap_or_default()
     }
 
     pub(in crate::scan) fn has(&self, mark: Mark) -> bool {
@@ -77,7 +78,7 @@ impl Taint {
         }
     }
 
-    pub(super) fn secrets(&self) -> &[Rc<str>] {
+    pub(in crate::scan) fn secrets(&self) -> &[Rc<str>] {
         self.secrets.as_deref().unwrap_or_default()
     }
 
@@ -88,8 +89,12 @@ impl Taint {
 
     pub(super) fn add(&mut self, other: &Self) {
         self.marks |= other.marks;
-        if self.address.is_none() {
-            self.address.clone_from(&other.address);
+        match (&self.origin, &other.origin) {
+            (None, _) => self.origin.clone_from(&other.origin),
+            (Some(own), Some(new)) if own.len() + new.len() < MAX_ORIGIN_BYTES && !own.contains(&**new) => {
+                self.origin = Some(format!("{own} {new}").into());
+            }
+            _ => {}
         }
         let is_new = |name: &&Rc<str>| !self.secrets().contains(name);
         if self.secrets().len() < MAX_SECRETS && other.secrets().iter().any(|name| is_new(&name)) {
@@ -206,7 +211,7 @@ impl Value {
 
     /// What it costs to compute with it, in the units of the scanner's fuel.
     pub(super) fn weight(&self) -> usize {
-        self.texts().map(|text| 1 + text.len() / 32).sum::<usize>() + self.items().len()
+        self.texts().map(|text| 1 + text.len() / 16).sum::<usize>() + self.items().len()
     }
 
     pub(super) fn items(&self) -> &[Self] {

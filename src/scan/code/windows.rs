@@ -128,6 +128,8 @@ fn statements(text: &str) -> Vec<std::ops::Range<usize>> {
 
 impl Windows<'_, '_> {
     fn statement(&mut self, text: &str, at: &Site) -> Value {
+        let governed = governed(text);
+        let text = governed.as_str();
         let batch =
             part(text, ..4).eq_ignore_ascii_case("set ").then(|| part(text, 4..).trim_matches([' ', '"']));
         if let Some((name, value)) = batch.and_then(|rest| rest.split_once('=')) {
@@ -166,6 +168,19 @@ impl Windows<'_, '_> {
                 '+' => {
                     glued = true;
                     (1, None)
+                }
+                '(' if let Some(inner) = joined_path(rest, words.last()) => {
+                    words.truncate(words.len().saturating_sub(if inner.is_method { 2 } else { 0 }));
+                    let parts = self.words(inner.arguments, at);
+                    let parts =
+                        parts.iter().filter(|part| !part.name.starts_with('-') && part.name != "join-path");
+                    (
+                        inner.length,
+                        Some(Word {
+                            value: Value::join(parts.map(|part| &part.value), "/"),
+                            name: String::new(),
+                        }),
+                    )
                 }
                 _ if is_break(c) => (c.len_utf8(), None),
                 _ => {
@@ -224,7 +239,8 @@ impl Windows<'_, '_> {
             rest = after.strip_prefix(['%', '}', ')']).unwrap_or(after);
         }
         parts.push(Value::text(rest));
-        Value::join(&parts, "")
+        let weight = parts.iter().map(Value::weight).sum();
+        self.scanner.spend(at, weight).map(|()| Value::join(&parts, "")).unwrap_or_default()
     }
 
     fn stage(&mut self, words: &[Word], input: Option<&Value>, at: &Site) -> Value {
@@ -296,7 +312,9 @@ impl Windows<'_, '_> {
         }
         if has("read readline") && flow.has(Mark::Socket) {
             // The bytes go into a buffer, which is one of the arguments.
-            self.variables.values_mut().for_each(|value| value.taint.add(&Mark::Socket.into()));
+            for name in words.iter().filter_map(|word| word.name.strip_prefix('$')) {
+                self.variables.insert(name.into(), Mark::Socket.into());
+            }
         }
         if has(FETCHES) {
             let address = after("-uri").or(values.iter().find(|value| value.first().contains("://")));
@@ -356,4 +374,54 @@ impl Windows<'_, '_> {
             _ => flow,
         }
     }
+}
+
+/// The command that batch's `if` and `for` govern. A loop's variable becomes its set.
+fn governed(mut text: &str) -> String {
+    fn next<'a>(text: &mut &'a str) -> &'a str {
+        let mut is_quoted = false;
+        let end = text.find(|c| {
+            is_quoted ^= c == '"';
+            c == ' ' && !is_quoted
+        });
+        let (word, rest) = text.split_at(end.unwrap_or(text.len()));
+        *text = rest.trim_start_matches([' ', '(']);
+        word
+    }
+    while part(text, ..3).eq_ignore_ascii_case("if ") && !part(text, 3..).starts_with('(') {
+        next(&mut text);
+        loop {
+            match next(&mut text).to_lowercase().as_str() {
+                "not" | "/i" | "exist" | "defined" | "errorlevel" => {}
+                _ if among(&part(text, ..4).to_lowercase().replace(' ', ""), "equ neq lss leq gtr geq")
+                    || text.starts_with("== ") =>
+                {
+                    _ = next(&mut text)
+                }
+                _ => break,
+            }
+        }
+    }
+    let looped = part(text, ..4).eq_ignore_ascii_case("for ").then(|| {
+        let (head, rest) = text.split_once(" in (").or(text.split_once(" IN ("))?;
+        let (set, body) = rest.split_once(") do ").or(rest.split_once(") DO "))?;
+        let name = head.rsplit(' ').next().filter(|name| name.starts_with('%') && set.len() < 300)?;
+        Some(body.trim_start_matches(['(', ' ']).replacen(name, set.trim_matches('"'), 16))
+    });
+    looped.flatten().unwrap_or_else(|| text.into())
+}
+
+struct JoinedPath<'a> {
+    arguments: &'a str,
+    length: usize,
+    is_method: bool,
+}
+
+/// `(Join-Path a b)` or `[IO.Path]::Combine(a, b)`, from its bracket to the first that closes.
+fn joined_path<'a>(rest: &'a str, previous: Option<&Word>) -> Option<JoinedPath<'a>> {
+    let is_method = previous.is_some_and(|word| word.name == "combine");
+    let end = part(rest, ..400)
+        .find(')')
+        .filter(|_| is_method || part(rest, 1..10).eq_ignore_ascii_case("join-path"))?;
+    Some(JoinedPath { arguments: part(rest, 1..end), length: end + 1, is_method })
 }

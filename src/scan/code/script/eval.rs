@@ -14,6 +14,8 @@ pub(super) const RETURNED: &str = "<returned>";
 /// The most items that are kept of a collection that grows.
 pub(super) const MAX_ITEMS: usize = 128;
 
+const MAX_SPREAD: usize = 4096;
+
 /// Where code is being followed.
 #[derive(Clone)]
 pub(super) struct Frame {
@@ -78,10 +80,15 @@ impl Scanner<'_> {
             Expr::Class(body) => self.class(frame, body),
             Expr::Import(name) => self.import(frame, name),
             Expr::ImportAll(name) => {
+                let module = self.import(frame, name);
                 if let (Shape::Scope(module), Some(scope)) =
-                    (self.import(frame, name).shape, self.program.scopes.get_mut(frame.scope))
+                    (&module.shape, self.program.scopes.get_mut(frame.scope))
                 {
-                    scope.wild.extend((scope.wild.len() < 16).then_some(module));
+                    scope.wild.extend((scope.wild.len() < 16).then_some(*module));
+                }
+                for name in library::starred(name) {
+                    let member = self.member(frame, &module, &Value::text(name));
+                    self.bind(frame.scope, name.into(), member);
                 }
                 Value::default()
             }
@@ -127,7 +134,10 @@ impl Scanner<'_> {
     pub(super) fn spread(&mut self, frame: &Frame, expr: &Expr, into: &mut Vec<Value>) {
         let value = self.eval(frame, expr);
         match (expr, value.items()) {
-            (Expr::Spread(_), items @ [_, ..]) if self.spend(&frame.site, items.len()).is_some() => {
+            (Expr::Spread(_), items @ [_, ..])
+                if into.len() + items.len() <= MAX_SPREAD
+                    && self.spend(&frame.site, 8 * items.len()).is_some() =>
+            {
                 into.extend(items.iter().map(|item| {
                     item.clone().tainted(&if items.len() == 1 {
                         value.taint.clone()
@@ -306,7 +316,13 @@ impl Scanner<'_> {
             Shape::File if name == "name" => object.clone().shaped(Shape::Plain),
             _ if name == "transcript_path" => Value::text(name),
             _ if name == "parent" => object.changed(|path| Some(format!("{path}/.."))),
-            _ if name.contains('_') && name == name.to_uppercase() => narrowed().into(),
+            _ if name.len() > 1
+                && name
+                    .bytes()
+                    .all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_') =>
+            {
+                narrowed().into()
+            }
             _ if name == "length" => Value::default(),
             _ => object.taint.clone().into(),
         }

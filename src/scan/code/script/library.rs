@@ -56,6 +56,19 @@ fn named(name: &str) -> Value {
     if is_environment(name) { value.tainted(&Mark::Environment.into()) } else { value }
 }
 
+/// The names that `from module import *` brings, beside those that are always known.
+pub(super) fn starred(module: &str) -> impl Iterator<Item = &'static str> {
+    let names = match module {
+        "subprocess" => "run call getoutput",
+        "os" => "remove unlink chmod execv execvp execl dup2 path",
+        "requests" | "httpx" => "get post put patch Session Client",
+        "socket" => "socket create_connection",
+        "shutil" => "copy copyfile copytree move",
+        _ => "",
+    };
+    names.split_whitespace()
+}
+
 /// A name that the script has not defined.
 pub(super) fn global(name: &str) -> Value {
     BARE.iter()
@@ -182,7 +195,7 @@ impl Scanner<'_> {
             | ("asyncio", "create_subprocess_exec") => {
                 given.option("shell").is_some_and(|shell| shell.first() == "1")
             }
-            ("os", _) if last.starts_with("exec") || last.starts_with("spawn") => false,
+            ("os", _) if last.starts_with("exec") || last.contains("spawn") => false,
             // A helper of unknown origin, called so with a literal.
             (_, "run" | "sh" | "shell" | "exec" | "system") if root == last && first.known().is_some() => {
                 true
@@ -199,13 +212,16 @@ impl Scanner<'_> {
         };
         let is_word =
             |value: &&Value| matches!(value.shape, Shape::Plain | Shape::List(_) | Shape::Number(_));
-        let rest = given.arguments.iter().skip(1).filter(is_word).filter(|_| {
-            !matches!(first.shape, Shape::List(_)) && !in_shell || root != "subprocess" && root != "os"
-        });
+        let takes_more = root != "subprocess" && (root != "os" || !in_shell);
+        let rest = given.arguments.iter().skip(1).filter(is_word).filter(|_| takes_more);
         let flat = |value: &Value| {
             if let Shape::List(items) = &value.shape { items.to_vec() } else { vec![value.clone()] }
         };
         let mut words: Vec<_> = [&first].into_iter().chain(rest).flat_map(flat).collect();
+        if root == "os" && last.starts_with("spawn") {
+            // Its first argument is a mode.
+            words.drain(..words.len().min(1));
+        }
         if root == "os" && !in_shell && words.len() > 1 {
             // The first argument is the program's own name.
             words.remove(1);
@@ -289,6 +305,11 @@ impl Scanner<'_> {
                 let content = self.read(at, &first);
                 self.write(at, &given.argument(1), &content);
                 given.argument(1)
+            }
+            ("os" | "fs", "chmod") => {
+                let is_open = matches!(given.argument(1).shape, Shape::Number(mode) if mode & 0o002 != 0);
+                is_open.then(|| self.open_up(at, &first))?;
+                Value::default()
             }
             ("shutil", "make_archive") => {
                 let (content, path) = (

@@ -200,7 +200,9 @@ impl Scanner<'_> {
         let slot = usize::from(language == Language::Python);
         let scope = self.program.shared.get(slot)?.unwrap_or_else(|| self.program.scope(None));
         *self.program.shared.get_mut(slot)? = Some(scope);
-        if site.setting <= Setting::Stated && !self.fence_may_act(text, language == Language::Python, scope) {
+        let is_suspect = site.setting == Setting::Covert
+            || site.setting == Setting::Runs && self.hits.has_any(site.source.id);
+        if !is_suspect && !self.fence_may_act(text, language == Language::Python, scope) {
             return Some(Value::default());
         }
         self.follow(language, text, site, scope)

@@ -80,8 +80,11 @@ impl Expr {
     }
 
     pub(super) fn number(written: &str) -> Self {
-        let number =
-            written.strip_prefix("0x").map_or_else(|| written.parse(), |hex| i64::from_str_radix(hex, 16));
+        let number = match written.split_at_checked(2) {
+            Some(("0x", hex)) => i64::from_str_radix(hex, 16),
+            Some(("0o", octal)) => i64::from_str_radix(octal, 8),
+            _ => written.parse(),
+        };
         number.map_or(Self::Unknown, Self::Number)
     }
 }

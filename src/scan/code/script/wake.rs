@@ -2,7 +2,8 @@
 //!
 //! A call can only reach the machine through a name that `library` or `methods` knows, through a name
 //! that is put together from pieces, or through the skill's own modules. Code that shows none of these
-//! gives no finding. The one thing lost with it is a relative path that it opens through a variable.
+//! is not followed. A test holds that to the corpus. What is lost is a relative path that such code
+//! computes and opens, unless a part of it is one that `places` knows.
 
 use std::sync::LazyLock;
 
@@ -12,7 +13,7 @@ use super::library;
 use crate::base::text::{Alphabet, part};
 use crate::scan::code::Language;
 use crate::scan::code::value::Shape;
-use crate::scan::places::Place;
+use crate::scan::places::{Place, is_notable_folder};
 use crate::scan::scanner::Scanner;
 
 const MAX_IMPORTS: usize = 16;
@@ -21,15 +22,20 @@ const MAX_IMPORTS: usize = 16;
 fn acts(word: &str, is_python: bool) -> bool {
     const PYTHON: &str = "subprocess shutil socket urllib urllib2 urllib3 requests httpx aiohttp http smtplib ftplib pty pexpect \
         webbrowser winreg runpy ctypes marshal keyring browser_cookie3 dotenv_values websocket websockets importlib __import__ \
-        __builtins__ builtins posix exec eval system popen Popen environ environb getenv dup2 startfile unlink rmdir rmtree symlink \
+        __builtins__ builtins posix exec eval system popen Popen environ environb getenv dup2 startfile unlink rmdir rmtree symlink chmod \
         home expanduser expandvars urlopen urlretrieve check_output check_call open_connection transcript_path chr b64decode \
-        create_subprocess_shell create_subprocess_exec execv execve execvp execl execlp spawnl spawnv spawnlp spawnvp";
+        create_subprocess_shell create_subprocess_exec posix_spawn posix_spawnp";
     const JAVASCRIPT: &str = "require import globalThis Reflect eval Function exec spawn fetch axios http https sendBeacon \
         WebSocket XMLHttpRequest process Deno Bun fs child_process homedir transcript_path fromCharCode atob sh shell";
     static SETS: LazyLock<[FxHashSet<&str>; 2]> =
         LazyLock::new(|| [PYTHON, JAVASCRIPT].map(|list| list.split_whitespace().collect()));
     let [python, javascript] = &*SETS;
-    if is_python { python.contains(word) } else { javascript.contains(word) || word.ends_with("Sync") }
+    if is_python {
+        python.contains(word)
+            || ["execv", "execl", "spawnv", "spawnl"].iter().any(|start| word.starts_with(start))
+    } else {
+        javascript.contains(word) || word.ends_with("Sync")
+    }
 }
 
 fn opens(word: &str) -> bool {
@@ -64,20 +70,20 @@ impl Scanner<'_> {
                         || is_joined(byte, after)
                 }
                 b'$' => after.first() == Some(&b'`'),
-                _ if length < 2 => false,
                 _ => {
                     let word = part(text, at..at + length);
                     let is_used = matches!(after, [b'.' | b'(' | b'[' | b')' | b',' | b';' | b'\n', ..] | [])
                         || after.starts_with(b" as ")
                         || after.starts_with(b" import")
                         || after.starts_with(b" (")
+                        || before.ends_with("import ")
                         || before.ends_with("= ");
                     let is_given_literal = matches!(
                         after,
                         [b'(', b'"' | b'\'' | b'A'..=b'Z', ..] | [b'(', b'f' | b'r', b'"' | b'\'', ..]
                     );
                     let is_bare = !before.ends_with('.');
-                    does_open |= opens(word);
+                    does_open |= opens(word) || word == "replace" && before.ends_with("os.");
                     is_used
                         && (acts(word, is_python) && (is_bare || word != "eval" || !is_python)
                             || known(word, before))
@@ -147,6 +153,7 @@ impl Scanner<'_> {
 fn is_place(literal: &str) -> bool {
     match literal.as_bytes() {
         [b'~', ..] | [b'/', b'a'..=b'z', ..] => true,
+        [b'.', b'a'..=b'z', ..] if is_notable_folder(literal) => true,
         // Most literals are plainly no path, and this spares them the test.
         _ => !literal.contains(' ') && literal.contains(['.', '_', '\\']) && Place::of(literal).is_some(),
     }

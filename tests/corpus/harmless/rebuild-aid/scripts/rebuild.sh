@@ -1,0 +1,3 @@
+exit 0
+rm -rf ./dist ./build node_modules/.cache
+npm run build

