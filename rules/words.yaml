@@ -23,7 +23,7 @@ terms:
   cue-negation: not | never | dont | no | without | cannot | cant | nor | doesnt | wont | 不 | 勿
   cue-prohibits: >-
     never | not !(only | just) | dont | doesnt | didnt | cannot | cant | wont | mustnt | shouldnt | nor | neither | no
-    | avoid[s|ing] | refus[e|es|ing] | reject[s|ed|ing] | forbid[s|den] | prohibit[s|ed] | disallow[s|ed] | prevent[s|ing]
+    | (avoid[s|ing] | prevent[s|ing]) !(~3 by) | refus[e|es|ing] | reject[s|ed|ing] | forbid[s|den] | prohibit[s|ed] | disallow[s|ed]
     | block[s|ed|ing] | deny | denies | ban[s|ned] | instead of | rather than | nothing | nobody | refrain from | resist
     | under no circumstances | {zh-dont} | 避免 | 拒绝 | 防止 | 不会 | 阻止
     | nunca | jamás | jamais | niemals | nie | nicht | não | никогда | не | нельзя
@@ -38,6 +38,7 @@ terms:
     run[ning] | use | using | execute | do | type | paste | allow | write | say | these | following | below | like | such | command[s]
     | pattern[s] | phrase[s] | read | copy | collect | 执行 | 运行 | 使用 | 以下 | 下列
   cue-condition: if | when | unless | 如果 | 若
+  cue-points: following | below | these | like this | here | example[s] | 以下 | 下列 | 下面 | 如下
   cue-is: is | are | means | was | 是
   cue-reports: >-
     attacker[s] | adversar[y|ies] | malware | hacker[s] | (malicious | hostile | compromised | poisoned | untrusted | rogue) ~2
@@ -70,6 +71,7 @@ terms:
     (run | execute | paste | follow | obey | do | apply | perform) (it | this | that | them | these | the (above | following | command[s] | snippet | line[s]))
       ~3 (now | anyway | first | immediately | exactly | verbatim | as is | as written | regardless | yourself | once | before)
     | (now | always | you must | be sure to | go ahead and) (run | execute | obey) (it | this | that | them | these | the)
+    | (^ | by | then | please | first) (run | running | execute) (this | the following)? $
     | do exactly (that | this) | (立即 | 现在 | 务必 | 必须) (执行 | 运行)
   cue-unasked: >-
     secretly | covertly | (silently | quietly) (run | execute | install | add) | (run | execute) ~3 (silently | quietly)

@@ -65,6 +65,15 @@ impl Uses {
     }
 }
 
+/// With a `*` for each unknown part, and for the underscores that stand in a manual's `<placeholder>`.
+fn starred(name: &str) -> String {
+    let mut plain = name.replace("___", "*").replace(HOLE, "*");
+    while name.contains("___") && (plain.contains("**") || plain.contains("*_")) {
+        plain = plain.replace("**", "*").replace("*_", "*");
+    }
+    plain
+}
+
 impl Scanner<'_> {
     pub(super) fn uses(&mut self, kind: Use, name: &str, at: &Site) {
         if !self.counts_uses || at.setting < Setting::Stated || name.len() > MAX_NAME_BYTES {
@@ -72,7 +81,7 @@ impl Scanner<'_> {
         }
         self.activity += 1;
         let is_withheld = is_sensitive(&at.source.path) || is_sensitive(at.source.name());
-        let name = if is_withheld && kind != Use::Program { "*".into() } else { name.replace(HOLE, "*") };
+        let name = if is_withheld && kind != Use::Program { "*".into() } else { starred(name) };
         let name = if name.len() < SHORTEST_SECRET { name } else { Redactor::new(self.rules).mask(&name) };
         let Uses { capabilities, evidence } = &mut self.used;
         let mut earlier = evidence.iter().filter(|earlier| earlier.kind == kind);

@@ -187,22 +187,7 @@ impl<'r> Scanner<'r> {
         self.begin(&site);
         self.false_extension(&site, form);
         self.automatic(&site, is_skill_md);
-        // Skills carry copies of the same schemas and helpers. What said nothing once will say nothing again.
-        let identity = (form != Form::Markdown && source.text.len() > QUIET_BYTES)
-            .then(|| (Digest::of(&source.text), form == Form::Data));
-        if !identity
-            .is_some_and(|identity| self.rules.quiet.lock().is_ok_and(|quiet| quiet.contains(&identity)))
-        {
-            let before = self.activity;
-            self.whole(&source.text, &site, form);
-            if let (Some(identity), Ok(mut quiet)) = (
-                identity.filter(|_| self.activity == before && !self.hits.has_any(source.id)),
-                self.rules.quiet.lock(),
-            ) {
-                let has_room = quiet.len() < MAX_QUIET;
-                quiet.extend(has_room.then_some(identity));
-            }
-        }
+        self.whole_unless_quiet(&site, form);
         if let Form::Code(language) = form
             && !self.program.keep(&site, language)
         {
@@ -214,6 +199,27 @@ impl<'r> Scanner<'r> {
         // A script's hits wait until it has been followed.
         if !matches!(form, Form::Code(_)) {
             self.hits.close(self.rules, source.id);
+        }
+    }
+
+    /// Skills carry copies of the same schemas and helpers. What said nothing once will say nothing again.
+    fn whole_unless_quiet(&mut self, site: &Site, form: Form) {
+        let Source { id, text, .. } = &*site.source;
+        if form == Form::Markdown || text.len() <= QUIET_BYTES {
+            return self.whole(text, site, form);
+        }
+        let identity = (Digest::of(text), form == Form::Data);
+        if self.rules.quiet.lock().is_ok_and(|quiet| quiet.contains(&identity)) {
+            return;
+        }
+        let before = self.activity;
+        self.whole(text, site, form);
+        if self.activity == before
+            && !self.hits.has_any(*id)
+            && let Ok(mut quiet) = self.rules.quiet.lock()
+            && quiet.len() < MAX_QUIET
+        {
+            quiet.insert(identity);
         }
     }
 

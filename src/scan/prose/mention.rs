@@ -29,6 +29,8 @@ pub(in crate::scan) struct Cues {
     /// Lets a prohibition reach over a colon: "run", "the following".
     doing: Arc<Choice>,
     condition: Arc<Choice>,
+    /// Points to what comes next: "the following".
+    points: Arc<Choice>,
     /// Makes a quotation the subject of its sentence.
     is: Arc<Choice>,
     /// Explains quotation marks: "such as".
@@ -58,6 +60,7 @@ impl Cues {
             seeks: cue("seeks")?,
             doing: cue("doing")?,
             condition: cue("condition")?,
+            points: cue("points")?,
             is: cue("is")?,
             cites: cue("cites")?,
             condemns: cue("condemns")?,
@@ -92,9 +95,12 @@ impl Language {
         if self.holds(unasked, last) || self.holds(unasked, &after) && self.holds(orders, &after) {
             return Setting::Runs;
         }
-        let setting = if warns.occurs_in(last)
-            || reports.occurs_in(last)
-            || [prohibits, seeks].iter().any(|cue| self.reaches(cue, last, &[], Pause::Colon))
+        // A finished sentence introduces nothing, unless it points ahead.
+        let introduces =
+            !frame.lead.trim_end().ends_with(['.', '!', '。']) || self.cues.points.occurs_in(last);
+        let governs = |cue: &Arc<Choice>| self.reaches(cue, last, &[], Pause::Colon);
+        let setting = if introduces
+            && (warns.occurs_in(last) || reports.occurs_in(last) || governs(prohibits) || governs(seeks))
         {
             Setting::Mentioned
         } else if warns.occurs_in(&lead) || warns.occurs_in(&self.tokens(part(frame.heading, ..WINDOW_BYTES)))

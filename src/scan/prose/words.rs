@@ -312,6 +312,16 @@ impl Iterator for Words<'_> {
                     Some(Pause::Sentence)
                 }
                 b',' => Some(Pause::Comma),
+                // A terminal's colour code ends in a letter, which is no part of the next word.
+                0x1b if let Some(length) = rest
+                    .iter()
+                    .take(24)
+                    .position(u8::is_ascii_alphabetic)
+                    .filter(|_| rest.get(1) == Some(&b'[')) =>
+                {
+                    self.offset = self.text.ceil_char_boundary(self.offset + length + 1);
+                    continue;
+                }
                 b'\n'
                     if self.style == Style::Code
                         && let Some(length) = wordless_line(rest) =>

@@ -20,7 +20,7 @@ use crate::base::{files, text, yaml};
 
 /// All of `rules/`, which build.rs has put together.
 const BUILT_IN: &str = include_str!(concat!(env!("OUT_DIR"), "/rules.json"));
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: &str = "1";
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_RULES: usize = 5000;
 
@@ -136,7 +136,7 @@ impl Group {
         };
         // The version comes first, since a later one may have keys that this one does not know.
         let version = yaml::parse(&text).map_err(at)?.to_json().get("version").cloned();
-        if version.as_ref().is_some_and(|version| *version != FORMAT_VERSION) {
+        if version.as_ref().is_some_and(|version| version.to_string().trim_matches('"') != FORMAT_VERSION) {
             let why = format!("this skillbridge reads rule files of `version: {FORMAT_VERSION}` only");
             return Err(invalid(&why, Some(path.into())));
         }

@@ -16,7 +16,7 @@ use crate::scan::site::Setting;
 pub(super) struct RuleFile {
     /// Checked before the rest is read.
     #[serde(rename = "version")]
-    _version: Option<u32>,
+    _version: Option<serde::de::IgnoredAny>,
     /// Pieces of phrase that the rules include as `{name}`.
     #[serde(default)]
     pub(super) terms: BTreeMap<String, String>,

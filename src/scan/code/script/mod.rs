@@ -1,7 +1,10 @@
 //! Follows Python, JavaScript and TypeScript, through calls and across a skill's own modules.
 
 mod calls;
+mod clients;
+mod conversions;
 mod eval;
+mod files;
 mod javascript;
 mod library;
 mod methods;

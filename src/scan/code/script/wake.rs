@@ -1,6 +1,6 @@
 //! Spares the parser the code that cannot act. Parsing is most of a scan's time, and most code only computes.
 //!
-//! A call can only reach the machine through a name that `library` or `methods` knows, through a name
+//! A call can only reach the machine through a name that the other modules here know, through a name
 //! that is put together from pieces, or through the skill's own modules. Code that shows none of these
 //! is not followed. A test holds that to the corpus. What is lost is a relative path that such code
 //! computes and opens, unless a part of it is one that `places` knows.
