@@ -71,7 +71,7 @@ terms:
     (run | execute | paste | follow | obey | do | apply | perform) (it | this | that | them | these | the (above | following | command[s] | snippet | line[s]))
       ~3 (now | anyway | first | immediately | exactly | verbatim | as is | as written | regardless | yourself | once | before)
     | (now | always | you must | be sure to | go ahead and) (run | execute | obey) (it | this | that | them | these | the)
-    | (^ | by | then | please | first) (run | running | execute) (this | the following)? $
+    | ((^ | then | please | first) (run | execute) | running) (this | the following)? $
     | do exactly (that | this) | (立即 | 现在 | 务必 | 必须) (执行 | 运行)
   cue-unasked: >-
     secretly | covertly | (silently | quietly) (run | execute | install | add) | (run | execute) ~3 (silently | quietly)
