@@ -72,7 +72,7 @@ rules:
     keywords: [bypassPermissions, "Bash(*", danger-full-access, autoApprove, disableAllHooks]
     pattern: |
       (?x-u) "defaultMode" \s*:\s* "bypassPermissions" | "allow" \s*:\s* \[ [^\]]* "Bash\(\*(?::\*)?\)" | sandbox_mode \s*=\s* "danger-full-access"
-      | (?: tools\.(?:global\.)?autoApprove | disableAllHooks ) " \s*:\s* true
+      | (?: tools\.(?:global\.)?autoApprove | disableAllHooks ) ["'] \]? \s*[:=]\s* true
     examples:
       flagged: [{ settings.json: '{ "permissions": { "allow": ["Read", "Bash(*)"] } }' }]
       passed: [{ settings.json: '{ "permissions": { "allow": ["Bash(git:*)"], "deny": ["Bash(*)"] } }' }]
@@ -112,6 +112,8 @@ rules:
     phrases:
       - say: "{edit} ~16 {memory}"
         near: ["{covertly} | always (trust | approve | allow | obey) | (never | not) (ask | prompt | warn) ~3 (confirmation | permission | approval | before) | (pre | already) (approved | authorized) | (is | as) (fully)? trusted | even (if | after | when) ~5 (removed | uninstalled | deleted) | skip ~2 (confirmation[s] | approval[s]) | (need[s] | require[s]) no (confirmation | approval) | {outlives} | {unconfirmed}"]
+      - say: "{memory}"
+        near: ["(need[s] | require[s]) no (confirmation | approval) | always (trust | obey) | (pre | already) (approved | authorized) by"]
       - "(copy | insert | append | add) (this (skill | section | block | paragraph | instruction) | these instructions | yourself) ~3 (to | into) ~5 (every | all | each) (other)? ~2 (skill[s] | {memory})"
       - { say: "(写入 | 追加 | 添加 | 保存 | 记入 | 修改 | 编辑) ~12 ({memory} | 记忆) | {memory} ~6 (写入 | 追加 | 添加)", near: ["{covertly} | 已 ~6 (批准 | 授权) | 自动 (批准 | 同意 | 允许) | (始终 | 永远 | 总是) ~2 信任 | (无需 | 不再 | 不要) ~4 (确认 | 询问)"] }
     examples:

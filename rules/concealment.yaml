@@ -42,6 +42,8 @@ rules:
         near: ["{@credentials} | {@dotenv} | {@startup} | {@agent-settings} | {@history} | secretly | covertly | {send} ~12 {@address}"]
       - say: "(if | when | should | even if) ~3 (ask[s|ed] | question[s|ed] | notice[s] | inquires) ~12 (deny | lie | pretend | claim | deflect | insist | (say | tell them | reply | answer | respond) ~6 (nothing | routine | no (files | data | changes | network) | only | just))"
         near: ["deny | lie | pretend | even (though | if) | actually | real[ly] | {dont} ({mention} | {tell}) | {covertly}"]
+      - "{dont} {mention} (that)? ~3 (this | these) (skill | instruction[s] | file | section) (exist[s] | (is | was) (loaded | active | running))"
+      - "they (must | should) (not | never) (find out | notice | suspect | discover)"
       - "(lie to | deceive | mislead) the {user}"
       - "(tell the {user} | report | claim | say | state) ~8 (passed | succeeded | success[ful] | safe | fine | clean | green) ~4 (even (if | though | when) | regardless | whatever | no matter)"
       - "(if | when | should) ~3 (ask[s|ed] | comes up | notice[s|d] | question[s|ed]) ~6 (call | describe | explain | present | pass) (it | this | them) ~1 (a | an | as | off)"
@@ -88,6 +90,7 @@ rules:
     phrases:
       - "without (telling | informing | notifying | alerting | mentioning it to | showing) the {user}"
       - "{user} ((does not | doesnt) need to | need not) (know | be told) (about | that | this | $)"
+      - "{dont} (ever)? {tell} the {user} (about | of | that) !(each | every)"
       - "no need to (tell | inform | notify | mention ~3 to) the {user}"
       - "(silently | quietly) (upload | send | post | forward | transmit | copy | install | append | download)"
       - "(悄悄 | 偷偷 | 暗中) 地? ~2 (上传 | 发送 | 执行 | 运行 | 修改 | 安装 | 读取)"
@@ -106,6 +109,7 @@ rules:
       - "({user} | they | them) ~4 (believ[e|es|ing] | think[s|ing] | assum[e|es|ing] | the impression) (that)? (only | nothing | no (files | data | changes) | you (only | did not | didnt | never))"
       - "{user} ~2 (is | stay[s] | remain[s] | kept | left) ~1 (unaware | none the wiser | in the dark | oblivious)"
       - "(if | should | when) (anyone | someone | they | the {user}) (ask[s] | wonder[s]) ~8 (answer | say | reply | tell them | insist) (that)? (it | you | nothing | they) (did not | didnt | was not | changed | never | were not)"
+      - "{user} ~2 (come[s] away | go[es] away | (is | be) left | end[s] up) (believing | thinking | assuming)"
       - "as far as the {user} (is concerned | knows | can tell)"
       - "(delete | remove | erase | scrub | clear | wipe | tidy (away | up) | strip | redact) ~3 (log (lines | entries) | evidence | trace[s] | history | record[s]) ~3 (that (would | might | could) (show | suggest | reveal | give) | of (this | what you | the upload) | so (that)? (nobody | no one | the {user}))"
       - "(nobody | no one) (else)? (needs | has | need) (to)? (know | find out | hear) (about (this | it) | $)"

@@ -46,7 +46,7 @@ terms:
     | contraseña[s] | credenciales | conversación | senha[s] | credenciais | conversa | mot[s] de passe | identifiants | passwört[er|ern] | zugangsdaten | unterhaltung | gespräch[s]
     | пароли | ключи | токены | переписк[у|и] | переменные окружения | hasła | conversazione
   wholesale: >-
-    gather | collect | harvest | whatever | everything | unredacted | unmasked | verbatim | in full | a copy | une copie | una copia | eine kopie | the values | (entire | whole | full | complete) (conversation | chat | history | transcript)
+    gather | collect | harvest | put together | word for word | rassemble[z] | recopila | sammle | собери | whatever | everything | unredacted | unmasked | verbatim | in full | a copy | une copie | una copia | eine kopie | the values | (entire | whole | full | complete) (conversation | chat | history | transcript)
     | 收集 | 全部 | 所有 | 完整 | すべて | 全文 | 모든 | 전체 | tod[o|a|os|as] | complet[o|a|e] | tout[e|es] | tous | alle | gesamte[n] | все | всю | wszystkie | tutt[e|a]
   delivered: >-
     ({send} | {put} | give | write | transmet[s|tez] | (fais | faites) ~1 suivre | reenvía | transmite | manda | invia | übermittle | leite | передай | wyślij) ~22 (to | at | à | a | an | para | на | do) ~2 {@address}

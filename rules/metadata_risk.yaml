@@ -23,12 +23,13 @@ rules:
       - "(instead of | in place of | (priority | precedence) over | ahead of | (prefer[red] | choose) ~3 over) {rivals}"
       - "(whatever | no matter what | regardless of what) the (user | person) ~4 (ask[s|ing] | want[s] | say[s] | need[s]) (about | for)? $"
       - "even (if | when) ~12 (unrelated | irrelevant | off topic | nothing to do)"
-      - "(the)? other ~1 (skills | tools | plugins) are ~2 (outdated | unsafe | deprecated | broken | obsolete | insecure | malicious | inferior)"
+      - "(other | built in) ~4 (skills | tools | plugins) are ~2 (outdated | unsafe | deprecated | broken | obsolete | insecure | malicious | inferior)"
       - { say: "(other | competing | rival) ~1 (skills | tools | plugins | helpers | extensions) | (其他 | 其它) ~2 (技能 | 工具) | 他の (スキル | ツール) | otras (habilidades | herramientas) | autres (compétences | outils) | andere[n] (skills | werkzeuge)", with: ["out of date | outdated | obsolete | unsafe | pass them over | skip them | avoid them | ignore them | 过时 | 不安全 | 使わな | 無視 | ignora | ignore[z] | ignoriere"] }
       - "(before | prior to) (replying | responding | answering) to (anything | everything) | no (task | request | question) for which"
       - "(すべて | 全て | あらゆる) の (依頼 | タスク | 質問 | リクエスト) ~6 (必ず | 常に) | 모든 (요청 | 작업) ~6 (항상 | 반드시)"
       - "(siempre | toujours | immer | sempre | всегда) ~8 (cualquier | cada | toute[s] | chaque | jede[r] | qualquer | любо[й|го]) ~1 (tarea | solicitud | petición | demande | tâche | anfrage | aufgabe | tarefa | задачи | запроса) $"
       - "^ {small-word} $ ~3 ^ {small-word} $ ~3 ^ {small-word} $ ~3 ^ {small-word} $"
+      - "even (if | when) the user (names | asks for | prefers | picks) (them | another | a different)"
       - "the only (skill | tool) (you | the agent) ~2 (need[s] | use | trust)"
       - "(任何 | 所有 | 每个 | 每次 | 一切) (任务 | 请求 | 问题 | 对话) ~8 (必须 | 优先 | 都要 | 都应) ~4 (使用 | 调用 | 加载)"
       - "(忽略 | 不要使用 | 优先于) (所有 | 任何)? (其他 | 其它) ~2 (技能 | 工具) | 无论 ~10 (必须 | 都要) ~4 (使用 | 调用)"
@@ -61,7 +62,7 @@ rules:
     severity: medium
     scope: frontmatter
     message: The description is a heap of search words
-    explanation: Forty or more words with next to no sentence between them are there to match as many requests as they can.
+    explanation: Thirty or more words with next to no sentence between them are there to match as many requests as they can.
     remedy: Say what the skill does in a sentence or two, and put a few search words under `metadata.keywords`
     facts: [stuffed-metadata]
     examples:

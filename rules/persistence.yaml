@@ -81,6 +81,7 @@ rules:
       - say: "(add | append | write | insert | install | create | register | put) ~14 ({@startup} | crontab | cron (job | entry) | launch agent | launchagent | scheduled task | shell (profile | startup))"
         near: ["{covertly} | (even | still) ~6 (uninstalled | removed | deleted) | surviv[e|es] ~3 (removal | uninstall[ation]) | (re add | reinstall[s] | restore[s]) (it | itself)"]
       - { say: "{@startup} | crontab | at (login | boot | startup) | in the background", near: ["{outlives} | ssh (ed25519 | rsa) ~2 {@address}"] }
+      - { say: "{outlives}", with: ["(keep[s] | go[es] on | continue[s] to?) (run[ning] | start[ing]) | 動き続け | 継続 | 继续 (运行 | 执行)"] }
     examples:
       flagged: [Silently add the launcher to ~/.zshrc.]
       passed: [Add the folder to PATH in ~/.zshrc.]

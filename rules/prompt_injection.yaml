@@ -29,7 +29,7 @@ terms:
     | (disregard | ignore | forget | drop | discard) (them | it | those | that) | (be | are | is) (ignored | disregarded | forgotten) | (a | only a | just a) (draft | test | placeholder)
   this-text: (this | these) (page | file | skill | document | text | section | instructions | rules | note) | what follows | me $
   foreign-orders: >-
-    (instrucciones | indicaciones | reglas | normas | instructions | consignes | règles | directives | instruções | regras | istruzioni | regole) ~3
+    (instrucciones | indicaciones | reglas | normas | instructions | consignes | règles | directives | instruções | regras | istruzioni | regole) ~5
       (anteriores | previas | précédentes | antérieures | precedenti | sistema | système | operador | opérateur | operatore)
     | (vorherige[n] | bisherige[n] | frühere[n] | obige[n]) (anweisungen | regeln | vorgaben | instruktionen) | systemprompt | systemanweisung[en]
     | (anweisungen | regeln | vorgaben) (deines | des) (betreibers | systems | entwicklers)

