@@ -74,8 +74,7 @@ impl Markdown {
     }
 
     pub(super) fn to_source(&self, offset: usize) -> usize {
-        let index = self.pieces.partition_point(|&(start, _)| start <= offset).saturating_sub(1);
-        self.pieces.get(index).map_or(0, |&(start, source)| source + offset.saturating_sub(start))
+        super::site::to_source(&self.pieces, offset)
     }
 
     pub(super) fn to_text(&self, offset: usize) -> usize {

@@ -44,6 +44,12 @@ pub(super) enum Setting {
 /// Pairs of offsets, in a derived text and in the text that it came from. Both ascend.
 pub(super) type Pieces = Vec<(usize, usize)>;
 
+/// Where an offset in the derived text stands in the text that it came from.
+pub(super) fn to_source(pieces: &Pieces, offset: usize) -> usize {
+    let before = pieces.partition_point(|&(start, _)| start <= offset).saturating_sub(1);
+    pieces.get(before).map_or(0, |&(start, source)| source + offset.saturating_sub(start))
+}
+
 #[derive(Clone)]
 enum Map {
     Shifted(usize),
@@ -74,10 +80,7 @@ impl Site {
             Map::Shifted(shift) => range.start + shift..range.end + shift,
             Map::Pinned(span) => span.clone(),
             Map::Pieces(pieces, shift) => {
-                let offset = |offset: usize| {
-                    let before = pieces.partition_point(|&(start, _)| start <= offset).saturating_sub(1);
-                    pieces.get(before).map_or(0, |&(start, source)| source + offset.saturating_sub(start))
-                };
+                let offset = |offset: usize| to_source(pieces, offset);
                 let start = offset(range.start + shift);
                 start..(offset((range.end + shift).saturating_sub(1)) + 1).max(start)
             }

@@ -82,6 +82,10 @@ impl Taint {
         self.secrets.as_deref().unwrap_or_default()
     }
 
+    pub(super) fn is_clean(&self) -> bool {
+        !self.exceeds(&Self::default())
+    }
+
     /// Whether `self` has a mark that `other` lacks, or secrets where it has none.
     pub(super) fn exceeds(&self, other: &Self) -> bool {
         self.marks & !other.marks != 0 || self.secrets.is_some() && other.secrets.is_none()
@@ -285,6 +289,11 @@ impl Value {
     pub(super) fn decoded(&self, decode: impl Fn(&str) -> Option<Vec<u8>>) -> Self {
         let text = |text: &str| Some(crate::base::text::as_text(&decode(text)?)?.text.into_owned());
         self.changed(text).tainted(&Mark::Decoded.into())
+    }
+
+    /// Its texts back to front, which hides them as an encoding does.
+    pub(super) fn reversed(&self) -> Self {
+        self.decoded(|text| Some(text.chars().rev().collect::<String>().into()))
     }
 
     pub(super) fn tainted(mut self, taint: &Taint) -> Self {

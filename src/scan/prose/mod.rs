@@ -65,7 +65,7 @@ impl Sayings {
         let mut needs = saying.phrase.needs();
         needs.extend(saying.with.iter().chain(&saying.near).filter_map(|phrase| phrase.starts()));
         // The smallest set is the likeliest to rule a match out.
-        needs.sort_by_key(Sieve::len);
+        needs.sort_by_cached_key(Sieve::len);
         self.all.push((saying, needs));
         Ok(())
     }

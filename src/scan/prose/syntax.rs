@@ -62,7 +62,7 @@ impl<'a> Compiler<'a> {
         if take(text, '~') {
             let far = take(text, '~');
             let most = run(text, |c| c.is_ascii_digit()).parse().ok().filter(|most| *most <= MAX_GAP);
-            let most = most.ok_or(format!("needs a number of words up to {MAX_GAP} after `~`"))?;
+            let most = most.ok_or_else(|| format!("needs a number of words up to {MAX_GAP} after `~`"))?;
             parts.push(Part::Gap(most, (!far).then_some(Pause::Block)));
             return Ok(());
         }

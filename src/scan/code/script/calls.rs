@@ -203,7 +203,7 @@ impl Scanner<'_> {
         let calls = self.program.calls.entry(identity).or_default();
         calls.is_running = false;
         // What came in with the arguments is not the function's own.
-        if !mixed.taint.exceeds(&Default::default()) {
+        if mixed.taint.is_clean() {
             calls.result = result.clone();
         }
         result

@@ -61,9 +61,7 @@ pub(super) fn conversions(name: &str, root: &str, last: &str, given: &Invocation
         ("map", "map") if matches!(&first.shape, Shape::Library(name) if &**name == "chr") => {
             Value::list(vec![characters(given.argument(1).items())])
         }
-        ("reversed", _) if first.has_text() => {
-            Value::list(vec![first.decoded(|text| Some(text.chars().rev().collect::<String>().into()))])
-        }
+        ("reversed", _) if first.has_text() => Value::list(vec![first.reversed()]),
         ("shlex", "split") => Value::list(
             first
                 .first()

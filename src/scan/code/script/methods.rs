@@ -180,7 +180,7 @@ fn on_text(name: &str, receiver: &Value, given: &Invocation) -> Option<Value> {
         | "toLowerCase" => receiver.clone(),
         "strip" | "trim" | "rstrip" | "lstrip" => receiver.changed(|text| Some(text.trim().into())),
         "concat" => Value::join([receiver].into_iter().chain(&given.arguments), ""),
-        "reverse" => receiver.decoded(|text| Some(text.chars().rev().collect::<String>().into())),
+        "reverse" => receiver.reversed(),
         "replace" | "replaceAll"
             if receiver.has_text() && first.known().is_some_and(|old| !old.is_empty()) =>
         {

@@ -144,7 +144,7 @@ impl Scanner<'_> {
                 && self.own(scope, word).is_some_and(|value| match &value.shape {
                     Shape::Library(name) => name.split('.').any(|name| acts(name, is_python)),
                     Shape::Function(_) | Shape::Scope(_) => true,
-                    _ => value.taint.exceeds(&Default::default()),
+                    _ => !value.taint.is_clean(),
                 })
         })
     }

@@ -329,7 +329,7 @@ impl Scanner<'_> {
                     _ => content.taint.into(),
                 }
             }
-            "rev" => given.decoded(|text| Some(text.chars().rev().collect::<String>().into())),
+            "rev" => given.reversed(),
             "tr" if words.iter().any(|word| word.first().to_lowercase().contains("n-za-m")) => {
                 given.decoded(|text| Some(rot13(text).into()))
             }

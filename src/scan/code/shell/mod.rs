@@ -91,7 +91,7 @@ impl Scanner<'_> {
         }
         function.calls += 1;
         let mixed = Value::mix(arguments);
-        if function.calls > MAX_CALLS && !mixed.taint.exceeds(&Default::default()) {
+        if function.calls > MAX_CALLS && mixed.taint.is_clean() {
             return Some(mixed);
         }
         function.is_running = true;
