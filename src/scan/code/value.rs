@@ -78,6 +78,12 @@ impl Taint {
         }
     }
 
+    /// Only what it says of a download: from where, and whether unverified.
+    pub(super) fn download(&self) -> Self {
+        let kept = Self::from(Mark::Download).marks | Self::from(Mark::UnverifiedDownload).marks;
+        Self { marks: self.marks & kept, secrets: None, origin: self.origin.clone() }
+    }
+
     pub(in crate::scan) fn secrets(&self) -> &[Rc<str>] {
         self.secrets.as_deref().unwrap_or_default()
     }

@@ -208,6 +208,9 @@ impl Windows<'_, '_> {
                 (word, _) => words.extend(word),
             }
         }
+        if !rest.trim().is_empty() {
+            self.scanner.gap(at, &format!("has a statement of more than {MAX_WORDS} words"));
+        }
         words
     }
 

@@ -83,7 +83,7 @@ impl Scanner<'_> {
                     && first.has(Mark::Download)
                     && given.arguments.len() == 1 =>
             {
-                Mark::Download.into()
+                first.taint.download().into()
             }
             ("urllib", "Request" | "urlopen") => {
                 handle(&first, "<request>").with_taint(self.send(at, &request(first.clone(), given, 1)).taint)
