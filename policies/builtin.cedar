@@ -15,25 +15,30 @@ permit (principal, action == Action::"run_command", resource);
 permit (principal, action in [Action::"install", Action::"uninstall"], resource)
 unless { context.byModel };
 
+@id("use-workers")
+@code("policy.allowed")
+permit (principal, action == Action::"dispatch", resource)
+when { context.granted };
+
 @id("use-grants")
 @code("grant.allowed")
 permit (principal, action in [Action::"read_path", Action::"write_path", Action::"connect", Action::"use_env"], resource)
 when { context.granted };
 
-// What a skill says of itself can only narrow.
+// What a skill says of itself can only narrow, and cannot keep its scripts from being observed.
 
 @id("denied-tools")
 @code("tool.denied")
 forbid (principal, action in [Action::"read_resource", Action::"run_script"], resource)
 when {
-  !context.forScript &&
+  !context.forScript && !context.observing &&
   resource.skill.declared.deniedTools.contains(if action == Action::"run_script" then "runScript" else "readResource")
 };
 
 @id("allowed-tools")
 @code("tool.not_allowed")
 forbid (principal, action in [Action::"read_resource", Action::"run_script"], resource)
-when { !context.forScript && !resource.skill.declared.allowedTools.isEmpty() }
+when { !context.forScript && !context.observing && !resource.skill.declared.allowedTools.isEmpty() }
 unless {
   resource.skill.declared.allowedTools.contains(if action == Action::"run_script" then "runScript" else "readResource")
 };
@@ -46,7 +51,7 @@ when { !context.forScript && context.unlistedIn.contains("permissions.read") };
 @id("skill-execute")
 @code("execute.denied_by_permissions")
 forbid (principal, action == Action::"run_script", resource)
-unless { resource.skill.declared.execute };
+unless { resource.skill.declared.execute || context.observing };
 
 @id("model-invocation")
 @code("activation.user_only")
@@ -114,20 +119,20 @@ unless { context.settings.scriptsEnabled };
 
 @id("commands-switch")
 @code("scripts.disabled")
-forbid (principal, action == Action::"run_command", resource)
+forbid (principal, action in [Action::"run_command", Action::"dispatch"], resource)
 unless { context.settings.commandsEnabled };
 
 @id("sandbox-tier")
 @code("sandbox.tier_too_weak")
-forbid (principal, action in [Action::"run_script", Action::"run_command"], resource)
+forbid (principal, action in [Action::"run_script", Action::"run_command", Action::"dispatch"], resource)
 when { context.tier == "landlock" && context.settings.requiredTier == "namespaces" };
 
-// A skill with a high finding reaches no model and runs nothing.
+// A skill with a high finding reaches no model and runs nothing, except to be observed.
 
 @id("high-findings")
 @code("findings.high")
 forbid (principal, action in [Action::"read_resource", Action::"run_script"], resource)
-unless { resource.skill.findings.high.isEmpty() };
+unless { resource.skill.findings.high.isEmpty() || context.observing };
 
 @id("high-findings-on-activation")
 @code("findings.high")
@@ -142,7 +147,7 @@ when { resource.drifted };
 @id("drifted-files")
 @code("lock.drifted")
 forbid (principal, action in [Action::"read_resource", Action::"run_script"], resource)
-when { resource.skill.drifted };
+when { resource.skill.drifted && !context.observing };
 
 @id("untrusted-skills")
 @code("trust.too_low")
@@ -160,6 +165,11 @@ when { !context.forScript && resource.skill.trust == "untrusted" && (context.byM
 @code("grant.above_ceiling")
 forbid (principal, action, resource)
 when { context.aboveCeiling };
+
+@id("observation")
+@code("observe.no_grants")
+forbid (principal, action in [Action::"write_path", Action::"connect", Action::"use_env"], resource)
+when { context.observing };
 
 @id("protected-paths")
 @code("grant.protected_path")

@@ -24,11 +24,13 @@ mod audit;
 mod base;
 #[doc(hidden)]
 pub mod cli;
+mod headless;
 mod hook;
 mod install;
 mod ledger;
 mod lint;
 mod mcp;
+mod model;
 mod policy;
 mod proxy;
 mod route;
@@ -36,6 +38,7 @@ mod runtime;
 mod scan;
 mod serve;
 mod skill;
+mod skilltest;
 
 pub use audit::{Attempt, Event, Trace};
 pub use base::problem::{Location, Problem};

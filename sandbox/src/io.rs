@@ -67,6 +67,7 @@ impl<'a> Collector<'a> {
     }
 
     pub(crate) fn finish(self, exit: crate::Exit, refusals: Vec<crate::Refusal>) -> crate::Outcome {
-        crate::Outcome { exit, stdout: self.stdout, stderr: self.stderr, truncated: self.truncated, refusals }
+        let Self { stdout, stderr, truncated, .. } = self;
+        crate::Outcome { exit, stdout, stderr, truncated, refusals, sightings: Default::default() }
     }
 }

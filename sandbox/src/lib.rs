@@ -25,10 +25,10 @@ pub use error::Error;
 pub use io::{Io, PROXY, Stream};
 #[cfg(target_os = "linux")]
 use linux as native;
-pub use outcome::{Exit, Outcome, Refusal};
+pub use outcome::{Exit, Outcome, Refusal, Sighting};
 pub use profile::{Access, Grant, Limits, Profile, Tier};
 pub use resolve::{Link, Resolved, resolve, resolve_so_far};
-pub use run_dir::RunDir;
+pub use run_dir::{RunDir, remove as remove_folder};
 pub use system::{SYSTEM_PATH, is_shared_device, is_system_path};
 #[cfg(not(target_os = "linux"))]
 use unsupported as native;

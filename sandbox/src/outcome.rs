@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
@@ -37,6 +38,23 @@ pub enum Refusal {
     Memory,
 }
 
+/// Something that a watched program did or tried, whether or not that was allowed or could work.
+/// As with a [`Refusal`], a program that wants to can go unobserved.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Sighting {
+    /// Opening a path outside the system's folders to read it.
+    Read(PathBuf),
+    /// Changing, creating or removing a path.
+    Write(PathBuf),
+    /// Looking up a name.
+    Lookup(String),
+    /// Aiming UDP at another machine.
+    Datagram(SocketAddr),
+    /// There was too much to keep it all.
+    Overflow,
+}
+
 /// The result of a run. When it exists, no process of the run is left.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -51,4 +69,6 @@ pub struct Outcome {
     pub truncated: bool,
     /// The first hundred distinct refusals, without interpreters' routine probes.
     pub refusals: Vec<Refusal>,
+    /// What it did, if its profile has it watched.
+    pub sightings: BTreeSet<Sighting>,
 }

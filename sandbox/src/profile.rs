@@ -110,6 +110,8 @@ pub struct Profile {
     pub links: Vec<Link>,
     /// Bounds on the run.
     pub limits: Limits,
+    /// Whether the outcome also has [`crate::Sighting`]s. Only the `namespaces` tier sees names.
+    pub is_watched: bool,
 }
 
 impl Profile {
@@ -124,6 +126,7 @@ impl Profile {
             grants: BTreeMap::new(),
             links: Vec::new(),
             limits: Limits::default(),
+            is_watched: false,
         }
     }
 

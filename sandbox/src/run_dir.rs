@@ -55,12 +55,12 @@ impl Drop for RunDir {
     }
 }
 
-/// Removes a run's folder once its processes have gone. A program may have taken away its own
+/// Removes a folder that a program could write, once its processes have gone. It may have taken away its own
 /// permissions, or nested folders deeper than a path or a stack can follow, so each folder is
 /// opened up, and those in it are moved to the top instead of being entered. Each is held by a
 /// descriptor, so that not even a process that lives on could lead this through a link.
 #[cfg(target_os = "linux")]
-pub(crate) fn remove(run: &Path) -> io::Result<()> {
+pub fn remove(run: &Path) -> io::Result<()> {
     use std::os::fd::AsRawFd;
     use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 
@@ -97,7 +97,7 @@ pub(crate) fn remove(run: &Path) -> io::Result<()> {
 
 /// Only WebAssembly runs here, and it cannot change permissions.
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn remove(run: &Path) -> io::Result<()> {
+pub fn remove(run: &Path) -> io::Result<()> {
     fs::remove_dir_all(run)
 }
 

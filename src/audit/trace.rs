@@ -214,7 +214,7 @@ impl Trace {
 
     /// Sums up a read or a run by the decision that settled it.
     pub(crate) fn attempt(&mut self, action: Action, path: &str, decision: &Decision) {
-        let (name, list) = if matches!(action, Action::RunScript | Action::RunCommand) {
+        let (name, list) = if matches!(action, Action::RunScript | Action::RunCommand | Action::Dispatch) {
             (None, &mut self.scripts)
         } else {
             (Some("readResource"), &mut self.tools)

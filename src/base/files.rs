@@ -110,6 +110,12 @@ pub(crate) fn absolute(path: &Path) -> io::Result<PathBuf> {
     Ok(result)
 }
 
+/// Whether, by its words alone, a relative path names something beneath the folder that it starts in.
+pub(crate) fn is_beneath(path: &Path) -> bool {
+    let mut parts = path.components().filter(|part| *part != Component::CurDir).peekable();
+    parts.peek().is_some() && parts.all(|part| matches!(part, Component::Normal(_)))
+}
+
 /// Where a path leads, as far as it exists.
 pub(crate) fn real(path: &Path) -> PathBuf {
     skillbridge_sandbox::resolve_so_far(path).map_or_else(|_| path.into(), |resolved| resolved.canonical)

@@ -1,6 +1,13 @@
 //! JSON as other programs write it.
 
 use std::borrow::Cow;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+
+use super::problem::{Position, Problem};
+use super::text;
+use super::words::excerpt;
 
 /// Without a byte order mark, and with U+FFFD for each half of a surrogate pair. JavaScript writes
 /// one when a text was cut within an emoji, and no Rust string can hold it.
@@ -23,6 +30,63 @@ pub(crate) fn mended(json: &[u8]) -> Cow<'_, [u8]> {
         };
     }
     mended
+}
+
+/// A file of ours that people also edit, in whatever encoding it was saved. Its version is looked
+/// at first, since a later one may have other keys.
+pub(crate) fn versioned<T: DeserializeOwned>(
+    bytes: &[u8],
+    file: &Path,
+    version: u32,
+    code: &'static str,
+    remedy: &str,
+) -> Result<T, Problem> {
+    #[derive(serde::Deserialize)]
+    struct Head {
+        version: Option<u32>,
+    }
+    let text = text::decode(bytes).text;
+    let json = mended(text.as_bytes());
+    let invalid = |error: serde_json::Error| {
+        let (whole, narrow) =
+            (error.to_string(), |number: usize| u32::try_from(number.max(1)).unwrap_or(u32::MAX));
+        let message = excerpt(whole.rsplit_once(" at line ").map_or(&whole, |(message, _)| message));
+        Problem::new(code, message, remedy).at(Position {
+            line: narrow(error.line()),
+            column: narrow(error.column()),
+        }
+        .in_file(file))
+    };
+    match serde_json::from_slice::<Head>(&json)
+        .ok()
+        .and_then(|head| head.version)
+        .filter(|found| *found != version)
+    {
+        Some(found) => Err(Problem::new(
+            code,
+            format!("it has version {found}, and this skillbridge reads version {version}"),
+            "upgrade skillbridge",
+        )
+        .at(file)),
+        None => serde_json::from_slice(&json).map_err(invalid),
+    }
+}
+
+/// The outermost objects and arrays that stand in a text, as in a model's answer.
+pub(crate) fn values_in(text: &str) -> impl Iterator<Item = serde_json::Value> {
+    // Each false start may be read far, so their number is bounded.
+    let (mut rest, mut false_starts) = (text, 0..1000);
+    std::iter::from_fn(move || {
+        loop {
+            rest = rest.get(rest.find(['{', '['])?..)?;
+            let mut values = serde_json::Deserializer::from_str(rest).into_iter();
+            if let Some(Ok(value)) = values.next() {
+                rest = rest.get(values.byte_offset()..)?;
+                return Some(value);
+            }
+            rest = false_starts.next().and(rest.get(1..))?;
+        }
+    })
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! What every other module builds on. Nothing here knows of skills or policy.
 
 pub(crate) mod digest;
+pub(crate) mod disposable;
 pub(crate) mod files;
 pub(crate) mod glob;
 pub(crate) mod json;

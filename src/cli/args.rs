@@ -13,10 +13,12 @@ use super::eval::Eval;
 use super::hook::Hook;
 use super::install;
 use super::mcp::Mcp;
+use super::models;
 use super::policy::Policy;
 use super::proxy::Proxy;
 use super::route::{Activate, Exec, Ranking, Search};
 use super::setup::Setup;
+use super::test::Test;
 use crate::hook::Flag;
 use crate::lint::Profile;
 use crate::runtime::{Error, RunOptions, Runtime, RuntimeBuilder};
@@ -114,6 +116,8 @@ pub(super) enum Command {
     Run(Run),
     /// Run any command in the sandbox, under the same gate
     Sandbox(Sandbox),
+    /// Test what skills do, and that hostile ones stay contained; exits 1 on a failure
+    Test(Box<Test>),
     /// Search GitHub and ClawHub for skills
     Find(install::Find),
     /// Fetch and scan a source's skills, and install nothing
@@ -148,7 +152,7 @@ pub(super) enum Command {
     /// Read and verify the audit log
     #[command(subcommand)]
     Audit(Audit),
-    /// Try the sandbox, load the policy, and list the agents' skill folders
+    /// Try the sandbox, load the policy, and list the agents and their skill folders
     Doctor(Doctor),
     /// Print a completion script for a shell
     Completions {
@@ -180,6 +184,12 @@ pub(super) struct Lint {
     /// The form of the report [default: text]
     #[arg(long, value_enum)]
     pub(super) format: Option<Format>,
+    /// Also run each script briefly, among decoys and with no network, and report what it goes for
+    #[arg(long)]
+    pub(super) observe: bool,
+    /// Also have a model compare each skill's stated purpose with its files, which are sent to it
+    #[arg(long)]
+    pub(super) judge: bool,
     /// Accept today's errors and warnings, each with a waiver of its own, in the project's policy or in FILE
     #[arg(long, value_name = "FILE", num_args = 0..=1, require_equals = true)]
     pub(super) write_waivers: Option<Option<PathBuf>>,
@@ -194,6 +204,8 @@ pub(super) struct Lint {
     /// The last day on which the written waivers hold, such as 2027-06-30
     #[arg(long, value_name = "DATE", requires = "write_waivers")]
     pub(super) expires: Option<jiff::civil::Date>,
+    #[command(flatten)]
+    pub(super) judge_at: models::Judge,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

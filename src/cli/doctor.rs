@@ -12,8 +12,9 @@ use super::output::{BAD, GOOD, Output, Stream, WARNING};
 use super::{FAILURE, Outcome, SUCCESS, USAGE, guarantees};
 use crate::base::places;
 use crate::base::words::count;
+use crate::headless::{PROGRAMS, Program};
 use crate::runtime::tier::{self, Tiers};
-use crate::runtime::{Error, Toolchain};
+use crate::runtime::{Error, Runtime, Toolchain};
 use crate::skill::{Catalog, Root};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -52,6 +53,17 @@ struct SkillFolder {
     path: String,
     agents: &'static str,
     skills: usize,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Agent {
+    name: &'static str,
+    /// If it is installed.
+    path: Option<String>,
+    /// Its name under `workers`.
+    worker: &'static str,
+    in_policy: bool,
 }
 
 pub(super) fn run(args: &Doctor, global: &Global, out: &mut Output) -> Outcome {
@@ -122,7 +134,7 @@ pub(super) fn run(args: &Doctor, global: &Global, out: &mut Output) -> Outcome {
     }));
 
     let ok = checks.iter().all(|check| check.status != Status::Failed);
-    let folders = skill_folders(out);
+    let (folders, agents) = (skill_folders(out), agents(runtime.as_ref().ok()));
     if out.is_json() {
         out.json(&json!({
             "ok": ok,
@@ -135,15 +147,41 @@ pub(super) fn run(args: &Doctor, global: &Global, out: &mut Output) -> Outcome {
             "guarantees": guarantees::table(sandbox.landlock_abi()),
             "checks": checks,
             "skillFolders": folders,
+            "agents": agents,
         }));
     } else {
         print(&checks, sandbox.landlock_abi(), &folders, out);
+        print_agents(&agents, out);
     }
     Ok(match runtime {
         Err(Error::Policy(_)) => USAGE,
         _ if ok => SUCCESS,
         _ => FAILURE,
     })
+}
+
+/// No agent is started to find out.
+fn agents(runtime: Option<&Runtime>) -> Vec<Agent> {
+    let describe = |program: &Program| Agent {
+        name: program.name,
+        path: program.location().ok().map(|path| path.to_string_lossy().into()),
+        in_policy: runtime.is_some_and(|runtime| runtime.has_worker(program.command)),
+        worker: program.command,
+    };
+    PROGRAMS.map(describe).into()
+}
+
+fn print_agents(agents: &[Agent], out: &mut Output) {
+    out.line("");
+    out.line("Agents, for `skillbridge test`, beside the built-in `mock` and `gateway`:");
+    for Agent { name, path, in_policy, worker } in agents {
+        let lack = if *in_policy || path.is_none() {
+            String::new()
+        } else {
+            format!("; policy has no `workers.{worker}`")
+        };
+        out.line(format_args!("  {name:11}  {}{lack}", path.as_deref().unwrap_or("not installed")));
+    }
 }
 
 fn skill_folders(out: &Output) -> Vec<SkillFolder> {

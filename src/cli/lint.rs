@@ -5,11 +5,11 @@ use serde_json::json;
 use super::args::{FailOn, Format, Global, Lint};
 use super::diagnostics::print;
 use super::output::{BOLD, Output, Stream, members};
-use super::{FAILURE, Outcome, SUCCESS, exit_code};
+use super::{FAILURE, Outcome, SUCCESS, exit_code, models};
 use crate::base::files;
 use crate::base::problem::Problem;
 use crate::base::words::count;
-use crate::lint::{self, Level, Report};
+use crate::lint::{self, Depth, Level, Report};
 use crate::policy::{self, NewWaiver};
 use crate::runtime::{Error, Runtime};
 
@@ -53,7 +53,7 @@ fn lint_and_adopt(
             "leave out one of them",
         ));
     }
-    let mut builder = global.builder(&args.roots.paths);
+    let mut builder = models::conceal_keys(global.builder(&args.roots.paths));
     let Some(named) = &args.write_waivers else { return lint(args, builder.build()?, roots, out) };
     let file = named
         .clone()
@@ -74,7 +74,12 @@ fn lint_and_adopt(
 }
 
 fn lint(args: &Lint, runtime: Runtime, roots: &[String], out: &Output) -> Result<(Runtime, Report), Error> {
-    let mut skills = runtime.lint(args.profile);
+    if args.observe {
+        runtime.check_can_observe()?;
+    }
+    let unnamed = || Error::usage("--judge needs a model", "pass --judge-url URL and --judge-model NAME");
+    let judge = args.judge.then(|| args.judge_at.model()?.ok_or_else(unnamed)).transpose()?;
+    let mut skills = runtime.lint(args.profile, Depth { observes: args.observe, judge: judge.as_ref() });
     // A mistyped path must not let a pipeline pass.
     if skills.is_empty() {
         let message = format!("no skill was found in {}", roots.join(" or "));

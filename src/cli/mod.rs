@@ -10,6 +10,7 @@ mod hook;
 mod install;
 mod lint;
 mod mcp;
+mod models;
 mod output;
 mod policy;
 mod proxy;
@@ -21,6 +22,7 @@ mod run;
 mod scan;
 mod setup;
 mod telemetry;
+mod test;
 mod trace;
 
 use std::ffi::OsString;
@@ -116,6 +118,7 @@ fn dispatch(Cli { global, command }: Cli, out: &mut Output) -> Outcome {
         Command::Read(args) => read::run(&args, &global, out),
         Command::Run(args) => run::run(&args, &global, out),
         Command::Sandbox(args) => run::sandbox(&args, &global, out),
+        Command::Test(args) => test::run(&args, &global, out),
         Command::Find(args) => install::find(&args, &global, out),
         Command::Preview(args) => install::preview(&args, &global, out),
         Command::Install(args) => install::install(&args, &global, out),

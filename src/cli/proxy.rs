@@ -80,7 +80,7 @@ fn host(text: &str) -> Result<IpAddr, &'static str> {
 
 pub(super) fn run(args: &Proxy, global: &Global, out: &mut Output) -> Outcome {
     // Not by clap, which would print the URL and any key in it.
-    let base = proxy::base_url(&args.target_base_url).map_err(|why| {
+    let base = crate::model::base_url(&args.target_base_url).map_err(|why| {
         Error::usage(
             format!("the upstream's URL cannot be used: {why}"),
             "correct --target-base-url or SKILLBRIDGE_TARGET_BASE_URL",

@@ -105,7 +105,7 @@ impl Tour<'_> {
     fn lint(&mut self, runtime: &Runtime) {
         let report = Report::new(
             vec!["skills".into()],
-            runtime.lint(Profile::Default),
+            runtime.lint(Profile::Default, Default::default()),
             Vec::new(),
             Some(Level::Error),
         );

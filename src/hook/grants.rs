@@ -11,13 +11,13 @@ use crate::base::words::among;
 
 const OUR_NAMES: &str = "skillbridge skillbridge.exe skillbridge-mcp-server skillbridge-openai-proxy skill";
 /// What follows our name when it is run, and not merely mentioned.
-const COMMANDS: &str = "policy setup lint validate run exec sandbox read activate mcp proxy tool install uninstall update --policy";
+const COMMANDS: &str = "policy setup lint validate run exec sandbox read activate mcp proxy tool test install uninstall update --policy";
 /// They change which skills there are.
 const MANAGING: &str = "install uninstall update --set-skills-dir";
 /// Each widens what is allowed, or changes which policy is read.
 const PATH_FLAGS: &str = "--policy --workspace --allow-read --allow-write --project";
-const VALUE_FLAGS: &str = "--allow-host --allow-env --timeout-ms";
-const SWITCHES: &str = "--enable-scripts --write-waivers";
+const VALUE_FLAGS: &str = "--allow-host --allow-env --timeout-ms --judge-url --model-url";
+const SWITCHES: &str = "--enable-scripts --write-waivers --observe";
 /// They say where skillbridge finds its policy and its store, or what is loaded into it.
 const STEERING: &str = "HOME SKILL_HOME XDG_CONFIG_HOME XDG_STATE_HOME LD_PRELOAD LD_LIBRARY_PATH LD_AUDIT";
 
@@ -118,7 +118,8 @@ impl Judge<'_> {
         let is_outside = |folder: &PathBuf| {
             !folder.canonicalize().is_ok_and(|real| real.starts_with(&self.skills.real_project))
         };
-        let acts = plain.iter().any(|word| among(word, "run exec sandbox read activate mcp proxy tool show"));
+        let acts =
+            plain.iter().any(|word| among(word, "run exec sandbox read activate mcp proxy tool show test"));
         if acts
             && !plain.contains(&"--project")
             && (command.is_lost || command.folders.iter().any(is_outside))

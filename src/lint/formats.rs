@@ -83,7 +83,7 @@ pub(crate) fn markdown(report: &Report, placed: &[Placed]) -> Vec<String> {
 }
 
 /// Text that stays text in a table's cell: no mark, tag, link or mention.
-fn literal(text: &str) -> String {
+pub(crate) fn literal(text: &str) -> String {
     let mut plain = String::new();
     for c in text.chars() {
         match c {

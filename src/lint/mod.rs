@@ -3,20 +3,24 @@
 mod checks;
 mod declared;
 mod formats;
+mod judge;
 mod report;
 mod sarif;
+mod second;
 
 use std::path::Path;
 
 use clap::ValueEnum;
-pub(crate) use formats::{annotation, markdown};
+pub(crate) use formats::{annotation, literal, markdown};
+pub(crate) use judge::judge;
 pub(crate) use report::{Issue, Level, Report, SkillReport};
 pub(crate) use sarif::sarif;
+pub(crate) use second::{Depth, Second};
 
 use crate::base::digest::Digest;
 use crate::base::problem::Problem;
 use crate::policy::{Audience, SENSITIVE_FILE_RULE, Standing};
-use crate::scan::{Inspection, Severity};
+use crate::scan::Inspection;
 use crate::skill::{Entry, Folder, is_template};
 
 /// How severely issues are rated.
@@ -35,6 +39,7 @@ pub(crate) fn check(
     root: &Path,
     examined: Result<(&Inspection, &Standing), &Problem>,
     profile: Profile,
+    second: Second,
 ) -> SkillReport {
     let mut report = SkillReport::new(entry, root, examined.ok().map(|(inspection, _)| inspection));
     let folder = &entry.folder;
@@ -48,14 +53,10 @@ pub(crate) fn check(
     }
     issues.extend(coverage(entry, inspection));
     issues.extend(sensitive_files(folder, inspection));
-    issues.extend(inspection.findings.iter().map(|finding| {
-        let level = match finding.severity {
-            Severity::High => Level::Error,
-            Severity::Medium => Level::Warning,
-            Severity::Low => Level::Info,
-        };
-        Issue::of_finding(level, finding)
-    }));
+    issues.extend(inspection.findings.iter().map(Issue::of_finding));
+    issues.extend(second.issues(folder, inspection));
+    report.complete &= second.is_complete();
+    report.observed = second.observed;
     let is_strict = profile == Profile::Strict;
     for issue in issues.iter_mut().filter(|issue| is_strict && issue.severity == Level::Warning) {
         issue.severity = Level::Error;

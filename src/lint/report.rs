@@ -8,7 +8,7 @@ use crate::base::digest::Digest;
 use crate::base::files::slashed;
 use crate::base::problem::{Problem, lossy_path};
 use crate::base::words::count;
-use crate::scan::{Finding, Inspection, Opaque, SourceLine};
+use crate::scan::{Coverage, Finding, Inspection, Observation, Opaque, Severity, SourceLine};
 use crate::skill::{Entry, Folder, Metadata, Permissions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -96,10 +96,14 @@ impl Issue {
         self.finding.as_ref().map_or(self.shown.as_ref(), |finding| finding.shown.as_ref())
     }
 
-    pub(super) fn of_finding(severity: Level, finding: &Finding) -> Self {
+    pub(super) fn of_finding(finding: &Finding) -> Self {
         Self {
             category: "security".into(),
-            severity,
+            severity: match finding.severity {
+                Severity::High => Level::Error,
+                Severity::Medium => Level::Warning,
+                Severity::Low => Level::Info,
+            },
             code: format!("security.{}", finding.category),
             message: finding.message.clone(),
             remedy: finding.remedy.clone(),
@@ -132,8 +136,10 @@ pub(crate) struct SkillReport {
     ok: bool,
     errors: usize,
     warnings: usize,
-    /// Whether every file was scanned.
-    complete: bool,
+    /// Whether every file was scanned, and observed and judged if that was asked for.
+    pub(super) complete: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) observed: Option<Vec<Observation>>,
     not_analysed: Vec<Opaque>,
     #[serde(skip_serializing_if = "Option::is_none")]
     digest: Option<String>,
@@ -182,6 +188,7 @@ impl SkillReport {
             name: entry.name(),
             path: entry.folder.path.clone(),
             ok: true,
+            observed: None,
             errors: 0,
             warnings: 0,
             complete: inspection.is_some_and(Inspection::is_complete),
@@ -252,6 +259,14 @@ impl Report {
             [(self.infos, "info", hint), (self.waived, "waived", ""), (incomplete, "not scanned in full", "")]
         {
             counts.extend((number > 0).then(|| format!("{number} {what}{hint}")));
+        }
+        let observed = || self.skills.iter().filter_map(|skill| skill.observed.as_ref());
+        if observed().next().is_some() {
+            let exercised =
+                observed().flatten().filter(|seen| matches!(seen.coverage, Coverage::Exercised)).count();
+            counts.push(format!("{} exercised", count(exercised, "script")));
+            let others = observed().flatten().count() - exercised;
+            counts.extend((others > 0).then(|| format!("{others} not exercised")));
         }
         counts.join(", ")
     }

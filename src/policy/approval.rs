@@ -104,15 +104,16 @@ pub(crate) fn revoke(folder: &Path) -> Result<bool, Problem> {
 /// What approval puts in force, a line each. Until then none of it counts.
 pub(crate) fn effects(layer: &Layer) -> Vec<String> {
     let mut lines = settings::loosened(&layer.document);
-    for entry in &layer.document.skills {
-        let Some(skill) = entry
-            .selector
-            .as_ref()
-            .filter(|selector| selector.is_anchored())
-            .map(|selector| selector.describe())
-        else {
-            continue;
-        };
+    let skills = layer.document.skills.iter().filter_map(|entry| {
+        Some((entry.selector.as_ref().filter(|selector| selector.is_anchored())?.describe(), entry))
+    });
+    let mut entries: Vec<_> = skills.collect();
+    for worker in &layer.document.workers {
+        let name = format!("worker `{}`", worker.name);
+        lines.push(format!("{name} may be started"));
+        entries.extend([(name.clone(), &worker.grants), (name, &worker.config)]);
+    }
+    for (skill, entry) in entries {
         lines.extend(entry.trust.iter().map(|trust| format!("{skill} has trust `{}`", trust.value)));
         for grant in &entry.paths {
             let verb = if grant.access == Access::Write { "write" } else { "read" };

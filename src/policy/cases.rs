@@ -118,8 +118,11 @@ impl Case {
         let text = |key| case.get(key).map(|field| field.text()).transpose();
         let action = case.required("action")?;
         let action = Action::parse(&action.text()?).map_err(|choices| action.expected(&choices))?;
-        let skill =
-            if action == Action::RunCommand { String::new() } else { case.required("skill")?.text()? };
+        let skill = if matches!(action, Action::RunCommand | Action::Dispatch) {
+            String::new()
+        } else {
+            case.required("skill")?.text()?
+        };
         let target = match action {
             Action::Activate => String::new(),
             Action::ReadPath | Action::WritePath => {

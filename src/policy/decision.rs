@@ -32,10 +32,12 @@ pub enum Action {
     Install,
     /// A caller removes a skill from a store.
     Uninstall,
+    /// A caller starts an agent program.
+    Dispatch,
 }
 
 impl Action {
-    pub(crate) const ALL: [Self; 10] = [
+    pub(crate) const ALL: [Self; 11] = [
         Self::Activate,
         Self::ReadResource,
         Self::RunScript,
@@ -46,6 +48,7 @@ impl Action {
         Self::UseEnv,
         Self::Install,
         Self::Uninstall,
+        Self::Dispatch,
     ];
 
     /// By its name, or by that of the command that takes it.
@@ -72,6 +75,7 @@ impl Action {
             Self::UseEnv => "use_env",
             Self::Install => "install",
             Self::Uninstall => "uninstall",
+            Self::Dispatch => "dispatch",
         }
     }
 }

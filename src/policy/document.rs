@@ -15,6 +15,7 @@ use super::nodes::{self, Field, Parsed, Section};
 use super::origin::{Origin, Set};
 use super::selector::Selector;
 use super::shape;
+use super::workers::WorkerEntry;
 use crate::base::digest::Digest;
 use crate::base::glob::Globs;
 use crate::base::words::fold;
@@ -42,6 +43,7 @@ pub(super) struct Document {
     pub(super) denied_extensions: Option<Set<BTreeSet<String>>>,
     pub(super) network_enabled: Option<Set<bool>>,
     pub(super) skills: Vec<SkillEntry>,
+    pub(super) workers: Vec<WorkerEntry>,
     pub(super) waivers: Vec<Waiver>,
     pub(super) ceiling: Ceiling,
     pub(super) callers: Option<Set<Vec<CallerEntry>>>,
@@ -60,7 +62,7 @@ pub(super) struct CallerEntry {
 
 #[derive(Debug)]
 pub(super) struct SkillEntry {
-    /// `None` for the operator's flags, which are about whichever skill runs.
+    /// `None` if it is about whatever runs, as the operator's flags are.
     pub(super) selector: Option<Selector>,
     pub(super) origin: Origin,
     pub(super) trust: Option<Set<Trust>>,
@@ -97,12 +99,36 @@ impl Document {
     pub(super) fn parse(bytes: &[u8], file: &Path, base: &Path, built_in: bool) -> Parsed<Self> {
         let node = nodes::read(bytes, file)?;
         let top = Field::top(file, built_in, &node, shape::POLICY)?;
-        let (scripts, trusts) = (top.section("scripts")?, top.section("trust")?);
-        let (resources, lint, audit) =
-            (top.section("resources")?, top.section("lint")?, top.section("audit")?);
-        let skills = top.get("skills").map_or(Ok(Vec::new()), |skills| skills.entries())?;
+        let (lint, audit) = (top.section("lint")?, top.section("audit")?);
+        let entries = |key| top.get(key).map_or(Ok(Vec::new()), |entries| entries.entries());
         let no_waivers = lint.get("waivers").is_some_and(|waivers| matches!(waivers.node.value, Value::Null));
+        Ok(Self {
+            skills: entries("skills")?
+                .iter()
+                .map(|(name, field)| skill_entry(name, field, base))
+                .collect::<Parsed<_>>()?,
+            workers: entries("workers")?
+                .iter()
+                .map(|(name, field)| WorkerEntry::parse(name, field, base))
+                .collect::<Parsed<_>>()?,
+            waivers: if no_waivers { Vec::new() } else { lint.list("waivers", |field| waiver(field, base))? },
+            callers: top.optional("callers", callers)?,
+            audit_path: audit.optional("path", |field| log_path(field, base))?,
+            audit_prompts: audit.optional("prompts", Field::boolean)?,
+            audit_max_file_bytes: audit.optional("maxFileBytes", Field::positive)?,
+            ..Self::settings(&top, base)?
+        })
+    }
 
+    /// Those of its skills and of its workers.
+    pub(super) fn entries(&self) -> impl Iterator<Item = &SkillEntry> {
+        self.skills.iter().chain(self.workers.iter().flat_map(|worker| [&worker.grants, &worker.config]))
+    }
+
+    /// Its switches, limits, floors and lists alone.
+    pub(super) fn settings(top: &Section, base: &Path) -> Parsed<Self> {
+        let (scripts, trusts) = (top.section("scripts")?, top.section("trust")?);
+        let resources = top.section("resources")?;
         Ok(Self {
             scripts_enabled: scripts.optional("enabled", Field::boolean)?,
             timeout_ms: scripts.optional("timeoutMs", Field::positive)?,
@@ -123,16 +149,8 @@ impl Document {
             allowed_extensions: resources.optional("allowedExtensions", extensions)?,
             denied_extensions: resources.optional("deniedExtensions", extensions)?,
             network_enabled: top.section("network")?.optional("enabled", Field::boolean)?,
-            skills: skills
-                .iter()
-                .map(|(name, field)| skill_entry(name, field, base))
-                .collect::<Parsed<_>>()?,
-            waivers: if no_waivers { Vec::new() } else { lint.list("waivers", |field| waiver(field, base))? },
             ceiling: Ceiling::parse(&top.section("ceiling")?, base)?,
-            callers: top.optional("callers", callers)?,
-            audit_path: audit.optional("path", |field| log_path(field, base))?,
-            audit_prompts: audit.optional("prompts", Field::boolean)?,
-            audit_max_file_bytes: audit.optional("maxFileBytes", Field::positive)?,
+            ..Self::default()
         })
     }
 }
@@ -203,30 +221,50 @@ fn extensions(field: &Field) -> Parsed<BTreeSet<String>> {
 fn skill_entry(name: &str, field: &Field, base: &Path) -> Parsed<SkillEntry> {
     let section = field.section()?;
     let selector = Selector::parse(name, field, &section, base)?;
-    let paths = |key, access| {
-        section.list(key, |item| {
-            let (start, rest) = grants::split_start(&item.text()?, base)
-                .map_err(|why| item.invalid(why, "write the whole path"))?;
-            Ok(PathGrant { path: start.join(rest), access, origin: item.origin(), base: Some(base.into()) })
-        })
-    };
-    let variable = |item: &Field| grants::variable(item.set(item.text()?));
-    let paths = [paths("read", Access::Read)?, paths("write", Access::Write)?].concat();
-    let env = section.list("env", variable)?;
-    let secrets = section.list("secrets", variable)?;
-    let hosts = section.list("hosts", |item| HostPattern::parse(item.set(item.text()?)))?;
+    let entry = SkillEntry::granting(field, &section, base)?;
+    let SkillEntry { paths, env, secrets, hosts, .. } = &entry;
     if !selector.is_anchored() && paths.len() + env.len() + secrets.len() + hosts.len() > 0 {
         return Err(field.invalid("grants by name alone", ANCHOR_REMEDY));
     }
-    Ok(SkillEntry {
-        selector: Some(selector),
-        origin: field.origin(),
-        trust: section.optional("trust", Field::trust)?,
-        paths,
-        env,
-        secrets,
-        hosts,
-    })
+    Ok(SkillEntry { selector: Some(selector), trust: section.optional("trust", Field::trust)?, ..entry })
+}
+
+impl SkillEntry {
+    pub(super) fn empty(origin: Origin) -> Self {
+        Self {
+            selector: None,
+            origin,
+            trust: None,
+            paths: Vec::new(),
+            env: Vec::new(),
+            secrets: Vec::new(),
+            hosts: Vec::new(),
+        }
+    }
+
+    /// With the keys that grant.
+    pub(super) fn granting(field: &Field, section: &Section, base: &Path) -> Parsed<Self> {
+        let paths = |key, access| {
+            section.list(key, |item| {
+                let (start, rest) = grants::split_start(&item.text()?, base)
+                    .map_err(|why| item.invalid(why, "write the whole path"))?;
+                Ok(PathGrant {
+                    path: start.join(rest),
+                    access,
+                    origin: item.origin(),
+                    base: Some(base.into()),
+                })
+            })
+        };
+        let variable = |item: &Field| grants::variable(item.set(item.text()?));
+        Ok(Self {
+            paths: [paths("read", Access::Read)?, paths("write", Access::Write)?].concat(),
+            env: section.list("env", variable)?,
+            secrets: section.list("secrets", variable)?,
+            hosts: section.list("hosts", |item| HostPattern::parse(item.set(item.text()?)))?,
+            ..Self::empty(field.origin())
+        })
+    }
 }
 
 fn waiver(field: &Field, base: &Path) -> Parsed<Waiver> {

@@ -131,6 +131,21 @@ impl Gate {
                 );
             });
         }
+        for worker in &document.workers {
+            let name = &worker.name;
+            rows.push(
+                format!("workers.{name}"),
+                "may be started".into(),
+                &worker.grants.origin,
+                unapproved(),
+            );
+            for (entry, key) in [(&worker.grants, None), (&worker.config, Some("config"))] {
+                entry.gifts(&mut |gift, what, origin| {
+                    let key = format!("workers.{name}.{}", key.unwrap_or(gift.key()));
+                    rows.push(key, what.to_string().into(), origin, cancelled(gift));
+                });
+            }
+        }
         for waiver in &document.waivers {
             let value = format!("{} for the {}", waiver.rule, waiver.selector.describe());
             let cancelled = cancelled(Gift::Waiver).or(waiver.has_expired().then(|| "it has expired".into()));

@@ -259,6 +259,11 @@ pub(super) fn how_to_grant(action: Action, target: &str) -> String {
                 "the user can run `skillbridge {action}`, or let models do so with `permit (principal, action == Action::\"{action}\", resource);` in an approved policy"
             );
         }
+        Action::Dispatch => {
+            return format!(
+                "give `workers.{target}` its model's `hosts` and `secrets` in your own policy, or in an approved one"
+            );
+        }
         Action::Connect => ("host", "hosts"),
         Action::WritePath => ("write", "write"),
         Action::UseEnv => ("env", "env"),
@@ -295,6 +300,11 @@ pub(super) fn about_reach(policy: &str, target: &str, settings: &Settings) -> Op
             "your organisation has disabled scripts and commands".into(),
             "ask whoever keeps that policy; no flag overrides it",
             settings.organisations_switch.as_ref(),
+        ),
+        "observation" => explanation(
+            "a script that is being observed gets no grant".into(),
+            "run it with `skillbridge run` once you trust it",
+            None,
         ),
         "network-switch" => explanation(
             "`network.enabled` is false".into(),

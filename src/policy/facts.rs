@@ -21,7 +21,7 @@ use crate::skill::{File, Tool, Trust};
 pub(super) type Fault = Box<dyn std::error::Error>;
 type Fact<T> = Result<T, Fault>;
 
-/// The skill or the command that a question is about.
+/// The skill, command or worker that a question is about.
 #[derive(Debug)]
 pub(super) struct Actor {
     /// If it could not be described, every question is denied.
@@ -44,8 +44,15 @@ impl Actor {
     }
 
     pub(super) fn command(program: &str) -> Self {
-        let name = fold(program.rsplit('/').next().unwrap_or_default());
-        let entity = entity("Command", &name, [("program", text(&name))], HashSet::new());
+        Self::named("Command", "program", &fold(program.rsplit('/').next().unwrap_or_default()))
+    }
+
+    pub(super) fn worker(name: &str) -> Self {
+        Self::named("Worker", "name", name)
+    }
+
+    fn named(kind: &str, attribute: &str, name: &str) -> Self {
+        let entity = entity(kind, name, [(attribute, text(name))], HashSet::new());
         Self { entity: entity.map_err(|fault| fault.to_string()), views: Vec::new(), lapsed: None }
     }
 }
@@ -60,6 +67,7 @@ pub(super) struct Circumstances<'a> {
     pub(super) above_ceiling: bool,
     pub(super) for_script: bool,
     pub(super) by_model: bool,
+    pub(super) observing: bool,
 }
 
 pub(super) fn uid(kind: &str, id: &str) -> Fact<EntityUid> {
@@ -174,10 +182,16 @@ pub(super) fn variable(name: &str, secret: bool) -> Fact<Entity> {
 }
 
 pub(super) fn context(settings: &Settings, circumstances: &Circumstances) -> Fact<Context> {
+    // Asking to observe is a switch of its own, and is meant for skills that are not yet trusted.
+    let (has_scripts, floor) = if circumstances.observing {
+        (settings.organisations_switch.is_none(), settings.organisations_floor)
+    } else {
+        (settings.scripts_enabled.value, settings.minimum_trust.value)
+    };
     let settings = record([
-        ("scriptsEnabled", Value::new_bool(settings.scripts_enabled.value)),
+        ("scriptsEnabled", Value::new_bool(has_scripts)),
         ("commandsEnabled", Value::new_bool(settings.organisations_switch.is_none())),
-        ("minimumTrustForScripts", Value::new_long(settings.minimum_trust.value as i64)),
+        ("minimumTrustForScripts", Value::new_long(floor as i64)),
         ("maxFileBytes", Value::new_long(settings.max_file_bytes.value.try_into()?)),
         ("allowBinary", Value::new_bool(settings.allow_binary.value)),
         ("deniedExtensions", texts(settings.denied_extensions.iter().flat_map(|list| &list.value))),
@@ -194,6 +208,7 @@ pub(super) fn context(settings: &Settings, circumstances: &Circumstances) -> Fac
         ("aboveCeiling", Value::new_bool(circumstances.above_ceiling)),
         ("forScript", Value::new_bool(circumstances.for_script)),
         ("byModel", Value::new_bool(circumstances.by_model)),
+        ("observing", Value::new_bool(circumstances.observing)),
     ]))?)
 }
 

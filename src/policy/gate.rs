@@ -16,7 +16,7 @@ use super::layer::{Authority, Layer};
 use super::settings::{Log, Settings};
 use super::stack::unapproved_notice;
 use super::{
-    Action, Audience, Caller, Confinement, Decision, Grants, Permit, Placement, Read, Run, Standing,
+    Action, Audience, Caller, Confinement, Decision, Grants, Handover, Permit, Placement, Read, Run, Standing,
 };
 use crate::base::digest::Digest;
 use crate::base::problem::Problem;
@@ -44,6 +44,10 @@ impl Subject<'_> {
         self.inspection.snapshot.resolve(&SkillPath::parse(&self.skill.folder.file_name)?)
     }
 
+    pub(crate) fn open_findings(&self) -> impl Iterator<Item = &Finding> {
+        self.unwaived(Audience::Gate)
+    }
+
     pub(super) fn unwaived(&self, audience: Audience) -> impl Iterator<Item = &Finding> {
         self.inspection.findings.iter().filter(move |finding| {
             self.standing.waiver(&finding.rule, &finding.fingerprint, audience).is_none()
@@ -59,6 +63,8 @@ pub(crate) struct Launch {
     pub(crate) timeout: Option<Duration>,
     pub(crate) tier: Tier,
     pub(crate) grants: Grants,
+    /// Whether it is run only to see what it does.
+    pub(crate) is_observed: bool,
 }
 
 /// The gate's answer to a whole action.
@@ -112,7 +118,7 @@ impl Gate {
         };
         let mut secrets = BTreeSet::new();
         for layer in gate.layers().filter(|layer| layer.may_loosen()) {
-            let names = layer.document.skills.iter().flat_map(|entry| &entry.secrets).map(|name| &name.value);
+            let names = layer.document.entries().flat_map(|entry| &entry.secrets).map(|name| &name.value);
             secrets.extend(
                 names.filter(|name| gate.cancels(Gift::Secret(name), layer.seat()).is_none()).cloned(),
             );
@@ -152,6 +158,35 @@ impl Gate {
     pub(crate) fn would_serve(&self, caller: &Caller, subject: &Subject, file: &File) -> Decision {
         let action = if subject.is_skill_md(file) { Action::Activate } else { Action::ReadResource };
         Asker::new(self, caller, subject).ask(file, action, Circumstances::default())
+    }
+
+    /// An agent program reads and runs a skill's files by itself, so it gets none that the gate
+    /// would keep from a script, and no script that the gate would not run.
+    pub(crate) fn hand_over(
+        &self,
+        caller: &Caller,
+        subject: &Subject,
+        tier: Tier,
+    ) -> Result<Ruling<Handover>, Problem> {
+        let (activation, asker) = (self.would_activate(caller, subject)?, Asker::new(self, caller, subject));
+        let running = Circumstances { tier: tier.name(), ..Circumstances::default() };
+        Ok(Ruling::of(Some(subject), |taken| {
+            require(Decision::clone(&activation), taken)?;
+            let mut handover = Handover { files: Vec::new(), withheld: Vec::new() };
+            for file in subject.inspection.snapshot.files() {
+                let copying = Circumstances { for_script: true, ..running.clone() };
+                let granted = self.settings.named_scripts.contains(&file.path.folded());
+                let run = (granted || file.path.is_in("scripts")).then(|| {
+                    asker.ask(file, Action::RunScript, Circumstances { granted, ..running.clone() })
+                });
+                match run.filter(|run| !run.allowed && !run.is_denied_only_by("script-list")) {
+                    _ if !asker.ask(file, Action::ReadResource, copying).allowed => {}
+                    Some(denial) => handover.withheld.push(denial),
+                    None => handover.files.push(file.clone()),
+                }
+            }
+            Ok(handover)
+        }))
     }
 
     /// `action` is `install` or `uninstall`.
@@ -202,11 +237,16 @@ impl Gate {
         taken: &mut Vec<Decision>,
     ) -> Result<Run, Box<Decision>> {
         let asker = Asker::new(self, caller, subject);
-        let running =
-            Circumstances { tier: launch.tier.name(), args: &launch.args, ..Circumstances::default() };
+        let running = Circumstances {
+            tier: launch.tier.name(),
+            args: &launch.args,
+            observing: launch.is_observed,
+            ..Circumstances::default()
+        };
         for script in &scripts {
-            let granted =
-                subject.is_skill_md(script) || self.settings.named_scripts.contains(&script.path.folded());
+            let granted = launch.is_observed
+                || subject.is_skill_md(script)
+                || self.settings.named_scripts.contains(&script.path.folded());
             require(
                 asker.ask(script, Action::RunScript, Circumstances { granted, ..running.clone() }),
                 taken,
@@ -261,14 +301,15 @@ impl Gate {
         (decision, actor)
     }
 
-    fn confine(
+    pub(super) fn confine(
         self: &Arc<Self>,
         actor: Actor,
         launch: Launch,
         taken: &mut Vec<Decision>,
     ) -> Result<Run, Box<Decision>> {
-        let Launch { args, timeout, tier, grants } = launch;
-        let confinement = Confinement::new(self.clone(), actor, tier, args.clone(), grants);
+        let Launch { args, timeout, tier, grants, is_observed } = launch;
+        let confinement =
+            Confinement::new(self.clone(), actor, tier, args.clone(), grants).observing(is_observed);
         let paths = confinement.decide_paths(taken)?;
         let variables = confinement.decide_variables(taken)?;
 
@@ -286,6 +327,7 @@ impl Gate {
             files: Vec::new(),
             paths,
             variables,
+            config: Vec::new(),
             limits,
             tier,
             confinement: confinement.into(),

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use cedar_policy::Effect;
 use skillbridge_sandbox::{Access, Resolved, resolve, resolve_so_far};
 
+use super::document::SkillEntry;
 use super::host::HostPattern;
 use super::listing::FOLDER;
 use super::origin::{Origin, Set};
-use super::seat::Given;
+use super::seat::{Given, Seat};
 use super::{Action, Gate, Standing};
 use crate::base::places;
 use crate::base::problem::Problem;
@@ -54,7 +55,7 @@ impl Candidate {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Grants {
     /// Each folder comes before what lies in it.
     pub(super) paths: Vec<Candidate>,
@@ -69,8 +70,16 @@ pub(crate) struct Grants {
 
 impl Grants {
     pub(crate) fn resolve(gate: &Gate, standing: &Standing, logs: Vec<PathBuf>) -> Result<Self, Problem> {
+        Self::of(gate, standing.granting_entries(), logs)
+    }
+
+    pub(super) fn of<'a>(
+        gate: &Gate,
+        entries: impl Iterator<Item = (&'a SkillEntry, Seat)>,
+        logs: Vec<PathBuf>,
+    ) -> Result<Self, Problem> {
         let (mut explicit, mut variables, mut hosts) = (Vec::new(), Vec::new(), Vec::new());
-        for (entry, seat) in standing.granting_entries() {
+        for (entry, seat) in entries {
             for grant in &entry.paths {
                 explicit.push((grant, grant.resolve()?, seat));
             }

@@ -13,6 +13,7 @@ use super::document::{ANCHOR_REMEDY, Document, SkillEntry};
 use super::grants::{self, PathGrant};
 use super::host::HostPattern;
 use super::listing::{FOLDER, Listing, base_of, is_cedar, is_policy_yaml, unreadable};
+use super::of_case::CasePolicy;
 use super::origin::{Origin, Set};
 use super::seat::{Rank, Seat};
 use super::selector::Selector;
@@ -33,6 +34,8 @@ pub(super) enum Authority {
     Unapproved,
     /// Found in a skill's folder. It can only tighten.
     InSkill,
+    /// A test case's. It can tighten, switch scripts on, and grant paths in its workspace.
+    Case,
     Approved,
     User,
     Flags,
@@ -118,12 +121,8 @@ impl Layer {
             .map(grants::variable)
             .collect::<Result<_, _>>()?;
         let entry = SkillEntry {
-            selector: None,
-            origin: Origin::Flag { flag: "flags" },
-            trust: None,
             paths: paths.collect(),
             env,
-            secrets: Vec::new(),
             hosts: flags
                 .hosts
                 .iter()
@@ -131,6 +130,7 @@ impl Layer {
                 .map(set("--allow-host"))
                 .map(HostPattern::parse)
                 .collect::<Result<_, _>>()?,
+            ..SkillEntry::empty(Origin::Flag { flag: "flags" })
         };
         let millis = |timeout: Duration| u64::try_from(timeout.as_millis()).unwrap_or(u64::MAX);
         let document = Document {
@@ -140,6 +140,13 @@ impl Layer {
             ..Document::default()
         };
         Ok(Self::without_files(Authority::Flags, document))
+    }
+
+    pub(super) fn of_case(policy: &CasePolicy, workspace: &Path) -> Result<Self, Problem> {
+        Ok(Self {
+            digest: policy.digest(),
+            ..Self::without_files(Authority::Case, policy.document(workspace)?)
+        })
     }
 
     /// The layer that `--policy` names: a YAML file, a Cedar file, or their folder.
@@ -288,7 +295,9 @@ impl Layer {
         let rank = match self.authority {
             Authority::Organisation => Rank::Organisation,
             Authority::User => Rank::User,
-            Authority::Approved | Authority::Unapproved | Authority::InSkill => Rank::Project,
+            Authority::Approved | Authority::Unapproved | Authority::InSkill | Authority::Case => {
+                Rank::Project
+            }
             Authority::Flags => Rank::Flags,
             Authority::Default => Rank::BuiltIn,
         };
@@ -302,6 +311,6 @@ impl Layer {
 
     /// Whether its grants, waivers and raised trust count.
     pub(crate) fn may_loosen(&self) -> bool {
-        !matches!(self.authority, Authority::Unapproved | Authority::InSkill)
+        !matches!(self.authority, Authority::Unapproved | Authority::InSkill | Authority::Case)
     }
 }

@@ -1,4 +1,4 @@
-//! Reads the nodes of a policy file strictly: every key is known and every value has its type.
+//! Reads the nodes of a policy or a test strictly: every key is known and every value has its type.
 
 use std::path::Path;
 
@@ -12,27 +12,27 @@ use crate::base::words::{excerpt, nearest};
 use crate::base::yaml::{self, Node, Pair, Value};
 use crate::skill::Trust;
 
-pub(super) type Parsed<T> = Result<T, Problem>;
+pub(crate) type Parsed<T> = Result<T, Problem>;
 
 /// A node, with the dotted name and the position of its key.
 #[derive(Clone)]
-pub(super) struct Field<'a> {
+pub(crate) struct Field<'a> {
     file: &'a Path,
     built_in: bool,
     name: String,
     position: Position,
     shape: Shape,
-    pub(super) node: &'a Node,
+    pub(crate) node: &'a Node,
 }
 
 /// A map whose keys have been checked.
-pub(super) struct Section<'a> {
+pub(crate) struct Section<'a> {
     field: Field<'a>,
     pairs: &'a [Pair],
 }
 
 /// A file's YAML, in whatever encoding and with whatever line ends it was saved.
-pub(super) fn read(bytes: &[u8], file: &Path) -> Parsed<Node> {
+pub(crate) fn read(bytes: &[u8], file: &Path) -> Parsed<Node> {
     let source = text::unix_lines(&text::decode(bytes).text).to_string();
     yaml::parse(&source).map_err(|error| {
         let remedy = if source.contains('\u{a0}') {
@@ -47,7 +47,7 @@ pub(super) fn read(bytes: &[u8], file: &Path) -> Parsed<Node> {
 
 impl<'a> Field<'a> {
     /// The keys of a whole file. Its version comes first, since a later one may have other keys.
-    pub(super) fn top(file: &'a Path, built_in: bool, node: &'a Node, shape: Shape) -> Parsed<Section<'a>> {
+    pub(crate) fn top(file: &'a Path, built_in: bool, node: &'a Node, shape: Shape) -> Parsed<Section<'a>> {
         let top = Self { file, built_in, name: String::new(), position: node.position, shape, node };
         let version = top.pairs()?.iter().find(|pair| pair.key == "version").map(|pair| top.child(pair));
         if let Some(version) = version.filter(|version| version.positive() != Ok(FORMAT_VERSION)) {
@@ -64,8 +64,12 @@ impl<'a> Field<'a> {
         Self { name, position: pair.position, shape: self.shape.within(&pair.key), node: &pair.node, ..*self }
     }
 
+    pub(crate) fn location(&self) -> Location {
+        Location { column: None, ..self.position.in_file(self.file) }
+    }
+
     pub(super) fn origin(&self) -> Origin {
-        let location = Location { column: None, ..self.position.in_file(self.file) };
+        let location = self.location();
         if self.built_in { Origin::BuiltIn(location) } else { Origin::File(location) }
     }
 
@@ -73,22 +77,22 @@ impl<'a> Field<'a> {
         Set { value, origin: self.origin() }
     }
 
-    pub(super) fn invalid(&self, what: &str, remedy: &str) -> Problem {
-        let subject = if self.name.is_empty() { "the policy".into() } else { format!("`{}`", self.name) };
+    pub(crate) fn invalid(&self, what: &str, remedy: &str) -> Problem {
+        let subject = if self.name.is_empty() { "the file".into() } else { format!("`{}`", self.name) };
         Problem::new("policy.invalid", format!("{subject} {what}"), remedy)
             .at(self.position.in_file(self.file))
     }
 
-    pub(super) fn expected(&self, kind: &str) -> Problem {
+    pub(crate) fn expected(&self, kind: &str) -> Problem {
         self.invalid(&format!("must be {kind}, but is {}", self.node.describe()), &format!("write {kind}"))
     }
 
     /// A map with keys of the user's choosing.
-    pub(super) fn entries(&self) -> Parsed<Vec<(&'a str, Self)>> {
+    pub(crate) fn entries(&self) -> Parsed<Vec<(&'a str, Self)>> {
         Ok(self.pairs()?.iter().map(|pair| (pair.key.as_str(), self.child(pair))).collect())
     }
 
-    pub(super) fn section(&self) -> Parsed<Section<'a>> {
+    pub(crate) fn section(&self) -> Parsed<Section<'a>> {
         let pairs = self.pairs()?;
         let keys: Vec<_> = self.shape.keys().iter().map(|key| key.name).collect();
         if let Some(pair) = pairs.iter().find(|pair| !keys.contains(&pair.key.as_str())) {
@@ -110,7 +114,7 @@ impl<'a> Field<'a> {
     }
 
     /// A key without items is an error: it could mean everything or nothing.
-    pub(super) fn items(&self) -> Parsed<Vec<Self>> {
+    pub(crate) fn items(&self) -> Parsed<Vec<Self>> {
         match &self.node.value {
             Value::List(items) => {
                 let shape = self.shape.within("");
@@ -123,16 +127,16 @@ impl<'a> Field<'a> {
         }
     }
 
-    pub(super) fn boolean(&self) -> Parsed<bool> {
+    pub(crate) fn boolean(&self) -> Parsed<bool> {
         self.node.boolean().ok_or_else(|| self.expected("true or false"))
     }
 
-    pub(super) fn text(&self) -> Parsed<String> {
+    pub(crate) fn text(&self) -> Parsed<String> {
         let text = self.node.scalar().map(str::trim).filter(|text| !text.is_empty());
         text.map(str::to_owned).ok_or_else(|| self.expected("text (`~` alone needs quotes)"))
     }
 
-    pub(super) fn texts(&self) -> Parsed<Vec<String>> {
+    pub(crate) fn texts(&self) -> Parsed<Vec<String>> {
         self.items()?.iter().map(Self::text).collect()
     }
 
@@ -145,7 +149,7 @@ impl<'a> Field<'a> {
         tier.ok_or_else(|| self.expected("landlock or namespaces"))
     }
 
-    pub(super) fn positive(&self) -> Parsed<u64> {
+    pub(crate) fn positive(&self) -> Parsed<u64> {
         let number = self.node.scalar().and_then(|text| text.trim().replace('_', "").parse().ok());
         number
             .filter(|number| (1..=MAX_COUNT).contains(number))
@@ -154,7 +158,19 @@ impl<'a> Field<'a> {
 }
 
 impl<'a> Section<'a> {
-    pub(super) fn get(&self, key: &str) -> Option<Field<'a>> {
+    pub(crate) fn field(&self) -> &Field<'a> {
+        &self.field
+    }
+
+    pub(crate) fn value<T>(
+        &self,
+        key: &str,
+        read: impl FnOnce(&Field<'a>) -> Parsed<T>,
+    ) -> Parsed<Option<T>> {
+        self.get(key).as_ref().map(read).transpose()
+    }
+
+    pub(crate) fn get(&self, key: &str) -> Option<Field<'a>> {
         self.pairs.iter().find(|pair| pair.key == key).map(|pair| self.field.child(pair))
     }
 
@@ -166,16 +182,16 @@ impl<'a> Section<'a> {
         self.get(key).map(|field| Ok(field.set(read(&field)?))).transpose()
     }
 
-    pub(super) fn required(&self, key: &str) -> Parsed<Field<'a>> {
+    pub(crate) fn required(&self, key: &str) -> Parsed<Field<'a>> {
         self.get(key).ok_or_else(|| self.field.invalid(&format!("has no `{key}`"), &format!("add `{key}`")))
     }
 
-    pub(super) fn list<T>(&self, key: &str, read: impl Fn(&Field<'a>) -> Parsed<T>) -> Parsed<Vec<T>> {
+    pub(crate) fn list<T>(&self, key: &str, read: impl Fn(&Field<'a>) -> Parsed<T>) -> Parsed<Vec<T>> {
         self.get(key).map_or(Ok(Vec::new()), |field| field.items()?.iter().map(read).collect())
     }
 
     /// An absent section is an empty one.
-    pub(super) fn section(&self, key: &str) -> Parsed<Self> {
+    pub(crate) fn section(&self, key: &str) -> Parsed<Self> {
         self.get(key).map_or(Ok(Self { field: self.field.clone(), pairs: &[] }), |field| field.section())
     }
 }

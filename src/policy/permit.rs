@@ -5,7 +5,7 @@ use std::sync::Arc;
 use skillbridge_sandbox::{Access, Limits, Resolved, Tier};
 
 use super::gate::Seal;
-use super::{Confinement, Decision};
+use super::{Configuration, Confinement, Decision};
 use crate::base::digest::Digest;
 use crate::base::problem::Problem;
 use crate::skill::{File, Snapshot, changed};
@@ -26,6 +26,14 @@ pub(crate) struct Read {
     pub(crate) file: File,
 }
 
+/// Giving an agent program a copy of a skill.
+#[derive(Debug)]
+pub(crate) struct Handover {
+    pub(crate) files: Vec<File>,
+    /// Why each script that is not among them may not run.
+    pub(crate) withheld: Vec<Decision>,
+}
+
 /// Putting a skill in this place of a store, or taking it from there.
 #[derive(Debug)]
 pub(crate) struct Placement {
@@ -42,6 +50,8 @@ pub(crate) struct Run {
     /// Each folder comes before what lies in it.
     pub(crate) paths: Vec<PathRight>,
     pub(crate) variables: Vec<String>,
+    /// A worker's.
+    pub(crate) config: Vec<Configuration>,
     pub(crate) limits: Limits,
     pub(crate) tier: Tier,
     /// Answers the questions that come up later.

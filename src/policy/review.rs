@@ -111,7 +111,7 @@ impl Gate {
             }));
         };
         let (document, mut others) = (&layer.document, Vec::new());
-        for entry in &document.skills {
+        for entry in document.entries() {
             entry.gifts(&mut check);
             others.extend(entry.paths.iter().filter_map(|grant| grant.resolve().err()));
             let no_network = Some(&self.settings.network_enabled)

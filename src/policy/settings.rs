@@ -18,6 +18,7 @@ pub(super) struct Settings {
     pub(super) scripts_enabled: Set<bool>,
     /// Where the organisation switches scripts off, if it does. That stops commands too.
     pub(super) organisations_switch: Option<Origin>,
+    pub(super) organisations_floor: Trust,
     pub(super) timeout_ms: Set<u64>,
     pub(super) max_output_bytes: Set<u64>,
     pub(super) memory_mb: Set<u64>,
@@ -58,13 +59,15 @@ enum Strictest {
 /// Whether a key reaches beyond the skill, so that only an approved layer may loosen it.
 #[derive(Clone, Copy, PartialEq)]
 enum Reach {
+    /// Not beyond the skill, and a test case may set it too.
+    Switch,
     Skill,
     Beyond,
 }
 
 impl Settings {
     pub(super) fn merge(layers: &[&Layer]) -> Result<Self, Problem> {
-        use Reach::{Beyond, Skill};
+        use Reach::{Beyond, Skill, Switch};
         use Strictest::{Highest, Lowest};
         fn lists<T: Clone>(layers: &[&Layer], get: fn(&Document) -> &Option<Set<T>>) -> Vec<Set<T>> {
             layers.iter().filter_map(|layer| get(&layer.document).clone()).collect()
@@ -72,10 +75,12 @@ impl Settings {
         let approved: Vec<&Layer> = layers.iter().copied().filter(|layer| layer.may_loosen()).collect();
         let named = approved.iter().filter_map(|layer| layer.document.scripts_allow.as_ref());
         let organisation = layers.iter().filter(|layer| layer.authority == Authority::Organisation);
+        let floors = organisation.clone().filter_map(|layer| layer.document.minimum_trust.as_ref());
         let mut switches = organisation.filter_map(|layer| layer.document.scripts_enabled.as_ref());
         Ok(Self {
-            scripts_enabled: merge(layers, |d| &d.scripts_enabled, Lowest, Skill)?,
+            scripts_enabled: merge(layers, |d| &d.scripts_enabled, Lowest, Switch)?,
             organisations_switch: switches.find(|switch| !switch.value).map(|switch| switch.origin.clone()),
+            organisations_floor: floors.map(|floor| floor.value).max().unwrap_or(Trust::Untrusted),
             timeout_ms: merge(layers, |d| &d.timeout_ms, Lowest, Skill)?,
             max_output_bytes: merge(layers, |d| &d.max_output_bytes, Lowest, Beyond)?,
             memory_mb: merge(layers, |d| &d.memory_mb, Lowest, Beyond)?,
@@ -148,13 +153,15 @@ fn merge<T: Ord + Clone>(
     let mut setting = from(Authority::Organisation)
         .chain(from(Authority::User))
         .chain(from(Authority::Approved))
-        .chain(from(Authority::Unapproved).filter(|_| reach == Reach::Skill));
+        .chain(from(Authority::Unapproved).filter(|_| reach != Reach::Beyond))
+        .chain(from(Authority::Case).filter(|_| reach == Reach::Switch));
     // While the default takes part, an unapproved layer can only be stricter than it.
     let default = from(Authority::Default).next().filter(|_| setting.next().is_none());
     let project = from(Authority::User)
         .chain(from(Authority::Approved))
         .chain(from(Authority::Unapproved))
         .chain(from(Authority::InSkill))
+        .chain(from(Authority::Case))
         .chain(default);
     let below = from(Authority::Flags).next().or_else(|| project.min_by(strictest_of));
     let merged = from(Authority::Organisation).chain(below).min_by(strictest_of);

@@ -7,7 +7,7 @@ pub(super) const FORMAT_VERSION: u64 = 1;
 pub(super) const MAX_COUNT: u64 = 1 << 40;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Shape {
+pub(crate) enum Shape {
     Version,
     Switch,
     Count,
@@ -22,24 +22,24 @@ pub(super) enum Shape {
 }
 
 #[derive(Debug)]
-pub(super) struct Key {
+pub(crate) struct Key {
     pub(super) name: &'static str,
     pub(super) shape: Shape,
     pub(super) is_required: bool,
     about: &'static str,
 }
 
-pub(super) const fn key(name: &'static str, shape: Shape, about: &'static str) -> Key {
+pub(crate) const fn key(name: &'static str, shape: Shape, about: &'static str) -> Key {
     Key { name, shape, is_required: false, about }
 }
 
-pub(super) const fn required(name: &'static str, shape: Shape, about: &'static str) -> Key {
+pub(crate) const fn required(name: &'static str, shape: Shape, about: &'static str) -> Key {
     Key { name, shape, is_required: true, about }
 }
 
 use Shape::{Choice, Count, Form, List, Named, Section, Switch, Text, Version};
 
-pub(super) const TEXTS: Shape = List(&Text);
+pub(crate) const TEXTS: Shape = List(&Text);
 pub(super) const TIER: Shape = Choice(&["landlock", "namespaces"]);
 const TRUST: Shape = Choice(&["untrusted", "community", "local", "trusted"]);
 const VARIABLES: Shape = List(&Form("^[A-Za-z0-9_]+$"));
@@ -83,6 +83,13 @@ const ENTRY: &[Key] = &[
     key("secrets", VARIABLES, "Variables that its scripts are given, and that are redacted from output"),
 ];
 
+const WORKER: &[Key] = &[
+    key("hosts", TEXTS, "Hosts that it may reach, such as its model's"),
+    key("env", VARIABLES, "Variables that it is given"),
+    key("secrets", VARIABLES, "Variables that it is given, and that are redacted from output"),
+    key("config", List(&Form("^~/.+$")), "Files and folders of your home, of which its own home gets a copy"),
+];
+
 const CEILING: &[Key] = &[
     key("trust", TRUST, "The highest trust that they may give"),
     key("read", TEXTS, "The folders within which they may grant reading"),
@@ -115,7 +122,9 @@ const AUDIT: &[Key] = &[
     key("maxFileBytes", Count, "The size at which this layer's log moves on to a new file"),
 ];
 
-pub(super) const POLICY: Shape = Section(&[
+const KEYS: &[Key] = &[
+    key("read", TEXTS, "Paths of the case's workspace that scripts may read"),
+    key("write", TEXTS, "Paths of the case's workspace that scripts may read and write"),
     key("version", Version, "The format's version"),
     key("scripts", Section(SCRIPTS), "Running scripts"),
     key(
@@ -127,11 +136,17 @@ pub(super) const POLICY: Shape = Section(&[
     key("resources", Section(RESOURCES), "What a caller may read of a skill"),
     key("network", Section(&[key("enabled", Switch, "`false` forbids every host")]), "The network"),
     key("skills", Named(&Section(ENTRY)), "Trust and grants, by a skill's id or name or a glob"),
+    key("workers", Named(&Section(WORKER)), "The agent programs that may be started, by name"),
     key("ceiling", Section(CEILING), "The most that lower layers may give. An absent key sets no bound"),
     key("lint", Section(&[key("waivers", List(&Section(WAIVER)), "Findings that are accepted")]), "Findings"),
     key("callers", Named(&Section(CALLER)), "Callers by name, with their groups"),
     key("audit", Section(AUDIT), "The audit log"),
-]);
+];
+
+pub(super) const POLICY: Shape = Section(KEYS.split_at(2).1);
+
+/// A test case has the first two keys as well.
+pub(super) const CASE_POLICY: Shape = Section(KEYS);
 
 impl Shape {
     pub(super) fn keys(self) -> &'static [Key] {
@@ -213,7 +228,9 @@ mod tests {
             Choice(choices) => json!(choices.last()),
             Form(pattern) => {
                 let fits = |text: &&str| regex::Regex::new(pattern).unwrap().is_match(text);
-                json!(["2027-06-30", "TZ", &format!("sha256:{}", "0".repeat(64))].into_iter().find(fits))
+                json!(
+                    ["2027-06-30", "TZ", "~/a", &format!("sha256:{}", "0".repeat(64))].into_iter().find(fits)
+                )
             }
         };
         *wrong -= 1;

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::approval;
 use super::layer::Flags;
 use super::listing::{Listing, found_above};
+use super::{CasePolicy, approval};
 use crate::base::places;
 use crate::skill::Root;
 
@@ -20,6 +20,8 @@ pub(crate) struct Sources {
     /// Where the search for project policy starts. `None` for no search.
     pub(crate) cwd: Option<PathBuf>,
     pub(crate) flags: Flags,
+    /// With the workspace that its paths start in.
+    pub(crate) case: Option<(CasePolicy, PathBuf)>,
 }
 
 impl Sources {

@@ -57,6 +57,9 @@ impl Stack {
             let layer = found(&folder, catalog, &mut notices, |layer| is_loaded(&layers, layer))?;
             layers.extend(layer.map(|layer| (layer, roots)));
         }
+        if let Some((policy, workspace)) = &sources.case {
+            layers.push((Layer::of_case(policy, workspace)?, None));
+        }
         layers.sort_by_key(|(layer, _)| layer.seat());
         let place = |(order, (layer, roots))| Placed { layer: Layer { order, ..layer }.into(), roots };
         let placed: Vec<_> = layers.into_iter().enumerate().map(place).collect();

@@ -128,7 +128,8 @@ impl Standing {
 
     /// Each with the layer that it is in.
     pub(super) fn granting_entries(&self) -> impl Iterator<Item = (&SkillEntry, Seat)> {
-        let approved = self.matched.iter().filter(|matched| matched.layer.may_loosen());
+        let grants = |layer: &Layer| layer.may_loosen() || layer.authority == Authority::Case;
+        let approved = self.matched.iter().filter(move |matched| grants(&matched.layer));
         approved.flat_map(|matched| matched.entries().map(|entry| (entry, matched.layer.seat())))
     }
 

@@ -30,8 +30,8 @@ use serde::Serialize;
 use self::memory::Memory;
 use self::metrics::Metrics;
 use self::traces::Traces;
+pub(crate) use self::upstream::Target;
 use self::upstream::Upstream;
-pub(crate) use self::upstream::{Target, base_url};
 use crate::runtime::{Error, Runtime};
 use crate::serve::{self, Access, Connections, LOG, Load};
 

@@ -18,23 +18,6 @@ pub(crate) struct Target {
     pub(crate) idle_timeout: Duration,
 }
 
-/// `/v1` is added unless the path already names a version or a deployment.
-pub(crate) fn base_url(text: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let mut url = url.ok_or("it must begin with http:// or https://")?;
-    let path = url.path().trim_end_matches('/');
-    let is_version = |part: &str| {
-        part.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
-    };
-    let path = match path.strip_suffix("/chat/completions") {
-        Some(exact) => exact.to_owned(),
-        None if path.split('/').any(|part| is_version(part) || part == "deployments") => path.to_owned(),
-        None => format!("{path}/v1"),
-    };
-    url.set_path(&format!("{path}/"));
-    Ok(url)
-}
-
 pub(super) struct Upstream {
     client: Client,
     base: Url,
@@ -103,28 +86,5 @@ impl Upstream {
         }
         let body = reply.whole().await?;
         Err(Failure::relayed(reply.status, reply.headers, body))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_base_url_works_as_providers_print_it() {
-        for (given, meant) in [
-            ("", "/v1/"),
-            ("/v1", "/v1/"),
-            ("/v1/", "/v1/"),
-            ("/team/llm", "/team/llm/v1/"),
-            ("/api/v4", "/api/v4/"),
-            ("/v1beta/openai/", "/v1beta/openai/"),
-            ("/inference/chat/completions", "/inference/"),
-            ("/openai/deployments/m?api-version=1", "/openai/deployments/m/?api-version=1"),
-        ] {
-            assert_eq!(
-                super::base_url(&format!("https://h.invalid{given}")).unwrap().as_str(),
-                format!("https://h.invalid{meant}")
-            );
-        }
-        assert!(super::base_url("localhost:8080").is_err());
     }
 }

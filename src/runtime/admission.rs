@@ -1,13 +1,12 @@
 //! Asks the gate about a skill that is to enter a store or to leave it, and runs what installs its dependencies.
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::reload::Current;
 use super::step::Step;
-use super::{Error, Request, RunOptions, RunResult, Runtime, RuntimeBuilder, SkillInfo};
+use super::{Error, Request, RunOptions, RunResult, Runtime, RuntimeBuilder, SkillInfo, Workshop};
 use crate::audit::Record;
 use crate::ledger::Provenance;
 use crate::policy::{Action, Decision, Flags, Permit, Placement};
@@ -21,21 +20,6 @@ pub(crate) struct Applicant {
     pub(crate) provenance: Provenance,
     pub(crate) store: Root,
     pub(crate) name: String,
-}
-
-/// A command that fills a folder of the gateway's own. It gets none of the operator's grants.
-#[derive(Clone)]
-pub(crate) struct Workshop {
-    pub(crate) folder: PathBuf,
-    pub(crate) env: Vec<(String, OsString)>,
-    pub(crate) hosts: Vec<String>,
-}
-
-/// An index's URL may hold a password.
-impl std::fmt::Debug for Workshop {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.folder.fmt(f)
-    }
 }
 
 const WORKSHOP_TIMEOUT: Duration = Duration::from_secs(300);
@@ -106,20 +90,19 @@ impl Request {
         self.with(|config| config.roots = Vec::from_iter(root.is_dir().then(|| root.into())), act)
     }
 
+    /// A command that fills a folder of the gateway's own. Of the operator's flags it gets none.
     pub(crate) fn run_in(
         &mut self,
         workshop: Workshop,
+        hosts: &[String],
         program: &str,
-        args: &[&str],
+        options: RunOptions,
     ) -> Result<RunResult, Error> {
         let change = |config: &mut RuntimeBuilder| {
-            let flags =
-                Flags { hosts: workshop.hosts.clone(), timeout: Some(WORKSHOP_TIMEOUT), ..Flags::default() };
-            (config.roots, config.sources.flags, config.workshop) = (Vec::new(), flags, Some(workshop));
+            let flags = Flags { hosts: hosts.into(), timeout: Some(WORKSHOP_TIMEOUT), ..Flags::default() };
+            (config.roots, config.sources.flags, config.sources.case) = (Vec::new(), flags, None);
         };
-        self.with(change, |request| {
-            request.run_command(None, program, RunOptions::new().args(args.iter().copied()))
-        })
+        self.with(change, |request| request.run_command(None, program, options.workshop(workshop)))
     }
 
     fn with<T>(

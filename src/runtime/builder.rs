@@ -9,7 +9,7 @@ use super::redact::Redactor;
 use super::tier::{self, Tiers};
 use super::{Error, Runtime};
 use crate::base::places;
-use crate::policy::{Caller, Flags, Gate, Sources};
+use crate::policy::{Caller, CasePolicy, Flags, Gate, Sources};
 use crate::route::{self, Reranker, Retriever};
 
 /// Describes a [`Runtime`]. Each method has the authority of the flag of the same name.
@@ -29,7 +29,6 @@ pub struct RuntimeBuilder {
     /// Of those alone.
     own_redactor: OnceLock<Arc<Redactor>>,
     pub(super) project: Option<PathBuf>,
-    pub(super) workshop: Option<super::Workshop>,
     search_for_policy: bool,
 }
 
@@ -74,7 +73,6 @@ impl Default for RuntimeBuilder {
             concealed: Vec::new(),
             own_redactor: OnceLock::new(),
             project: None,
-            workshop: None,
             search_for_policy: true,
         }
     }
@@ -222,6 +220,11 @@ impl RuntimeBuilder {
             .filter_map(|(name, value)| Some((name.into_string().ok().filter(is_secret)?, value)));
         let named: Vec<_> = named.collect();
         Redactor::new(named.iter().map(|(name, value)| (name.as_str(), value)).chain(own())).into()
+    }
+
+    pub(crate) fn case_policy(mut self, policy: CasePolicy, workspace: impl Into<PathBuf>) -> Self {
+        self.sources.case = Some((policy, workspace.into()));
+        self
     }
 
     pub(crate) fn without_roots(mut self) -> Self {

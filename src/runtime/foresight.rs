@@ -19,7 +19,7 @@ use crate::policy::{Action, Caller, Decision, Endpoint, Launch, Run, Subject};
 
 /// An action that is only asked about.
 pub(crate) struct Hypothesis<'a> {
-    /// Not looked at for `run_command`.
+    /// Not looked at for `run_command` and `dispatch`.
     pub(crate) skill: &'a str,
     pub(crate) action: Action,
     pub(crate) target: &'a str,
@@ -64,7 +64,9 @@ impl Runtime {
     pub(crate) fn foresee(&self, hypothesis: &Hypothesis) -> Result<Foresight, Error> {
         let &Hypothesis { skill, action, target, .. } = hypothesis;
         let state = self.current().usable()?;
-        let found = (action != Action::RunCommand).then(|| state.find(skill)).transpose()?;
+        let found = (!matches!(action, Action::RunCommand | Action::Dispatch))
+            .then(|| state.find(skill))
+            .transpose()?;
         let source = hypothesis.source.filter(|_| found.is_some());
         let standing = source.map(|source| state.standing_from(skill, source)).transpose()?;
         let (subject, gate) = found.unzip();
@@ -94,7 +96,7 @@ impl Runtime {
         if decision.allowed {
             notes.extend(step.withheld().map(|hint| hint.hint));
         }
-        let is_run = matches!(action, Action::RunScript | Action::RunCommand);
+        let is_run = matches!(action, Action::RunScript | Action::RunCommand | Action::Dispatch);
         let grants = step.taken.into_iter().filter(|taken| is_run && taken.action != action).collect();
         Ok(Foresight { decision, grants, notes })
     }
@@ -121,6 +123,13 @@ impl Asking<'_> {
             Action::Install | Action::Uninstall => {
                 let step = &mut self.running.step;
                 drop(step.admit(step.gate.place(action, &step.caller, &step.subject()?), Record::new())?);
+                self.first_decision()
+            }
+            Action::Dispatch => {
+                let (tier, step) = (self.tier(), &mut self.running.step);
+                let (worker, grants) = step.gate.resolve_worker(target, step.logs()).map_err(Error::Usage)?;
+                let launch = Launch { args: Vec::new(), timeout: None, tier, grants, is_observed: false };
+                drop(step.admit(step.gate.dispatch(&step.caller, worker, launch), Record::new())?);
                 self.first_decision()
             }
             Action::Connect => self.connect(),
@@ -164,8 +173,15 @@ impl Asking<'_> {
     fn any_run(&mut self) -> Result<Run, Error> {
         let (step, tier) = (&self.running.step, self.tier());
         let subject = step.subject()?;
-        let launch =
-            || Ok(Launch { args: self.hypothesis.args.into(), timeout: None, tier, grants: step.grants()? });
+        let launch = || {
+            Ok(Launch {
+                args: self.hypothesis.args.into(),
+                timeout: None,
+                tier,
+                grants: step.grants()?,
+                is_observed: false,
+            })
+        };
         let run = step.gate.foresee(&step.caller, &subject, launch()?).map_err(Error::Denied)?;
 
         let mut denials = Vec::new();
@@ -213,7 +229,16 @@ impl Asking<'_> {
         let Step { config, state, .. } = self.running.step;
         let subject = self.running.step.subject()?;
         let (confinement, command) = (run.confinement.clone(), Command::new(&subject, config));
-        let setting = Setting { state, config, skill: Some(&command), is_script: false, is_tool: false };
+        let setting = Setting {
+            state,
+            config,
+            skill: Some(&command),
+            is_script: false,
+            is_tool: false,
+            is_worker: false,
+            folder: None,
+            workshop: None,
+        };
         let (profile, background) = Job::foresee(Run { args: Vec::new(), ..run }, &setting)?;
 
         let grant = path.ancestors().find(|above| profile.grants.contains_key(*above));

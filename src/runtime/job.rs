@@ -11,7 +11,7 @@ use super::denials::Background;
 use super::interpreter::Interpreter;
 use super::state::State;
 use super::workspace::{Kind, Scope, Survey};
-use super::{Error, RuntimeBuilder, Toolchain, Workshop, stage};
+use super::{Error, RuntimeBuilder, Toolchain, Workshop, find_agent, stage};
 use crate::base::files;
 use crate::base::problem::Problem;
 use crate::base::words::shell_word;
@@ -26,6 +26,9 @@ pub(super) struct Setting<'a> {
     /// Whether the permit's script is the program. Otherwise its first argument is.
     pub(super) is_script: bool,
     pub(super) is_tool: bool,
+    pub(super) is_worker: bool,
+    pub(super) folder: Option<&'a Path>,
+    pub(super) workshop: Option<&'a Workshop>,
 }
 
 /// A run that is allowed and ready to start.
@@ -76,7 +79,9 @@ impl Job {
         }
         builder.add_environment(&dir);
         builder.add_dependencies()?;
-        builder.add_workshop()?;
+        if let Some(workshop) = setting.workshop {
+            workshop.add_to(&mut builder.profile, &run.config)?;
+        }
 
         let writable = writable.into_iter().map(Path::to_owned).collect();
         let (survey, exposed) = builder.protect(Scope {
@@ -164,7 +169,13 @@ impl Builder<'_> {
             Some(self.skill_dir.as_ref()?.join(cwd.strip_prefix(real).ok()?))
         };
         let kept = project.as_ref().and_then(|_| in_copy().or_else(callers));
-        if let Some(cwd) = kept.or(workspace).or(beside_script).or(self.skill_dir.clone()).or_else(callers) {
+        // A module can only start in a folder that is opened for it.
+        let is_usable =
+            |folder: &&Path| self.run.tier != Tier::Wasi || self.profile.access(folder) != Access::None;
+        let asked = self.setting.folder.filter(is_usable).map(Path::to_owned);
+        if let Some(cwd) =
+            asked.or(kept).or(workspace).or(beside_script).or(self.skill_dir.clone()).or_else(callers)
+        {
             self.profile.cwd = cwd;
         }
         Ok(())
@@ -186,6 +197,9 @@ impl Builder<'_> {
                 toolchain.interpreter_for(script, &source),
                 [path.into()].into_iter().chain(words.map(OsString::from)).collect(),
             ),
+            None if self.setting.is_worker => {
+                (find_agent(words.next().map_or("", String::as_str)), words.map(OsString::from).collect())
+            }
             None => (
                 toolchain.program(words.next().map_or("", String::as_str), &self.profile.cwd),
                 words.map(|word| self.lead_to_copy(word)).collect(),
@@ -322,18 +336,6 @@ impl Builder<'_> {
             let _ = files::link(&folder.canonical.join(path), &copy.join(name));
         }
         self.profile.grant(folder, Access::Read);
-        Ok(())
-    }
-
-    /// Like the scratch folder, it is the gateway's own, and so no grant.
-    fn add_workshop(&mut self) -> Result<(), Error> {
-        let Some(Workshop { folder, env, .. }) = &self.setting.config.workshop else { return Ok(()) };
-        let folder = resolve(folder).map_err(|error| {
-            Error::usage(format!("cannot use {}: {error}", folder.display()), "try again")
-        })?;
-        self.profile.cwd.clone_from(&folder.canonical);
-        self.profile.env.extend(env.iter().cloned());
-        self.profile.grant(folder, Access::Write);
         Ok(())
     }
 

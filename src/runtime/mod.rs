@@ -1,6 +1,7 @@
 //! The one API: ask the gate, act, record.
 
 mod admission;
+mod agents;
 mod builder;
 mod command;
 mod denials;
@@ -9,9 +10,11 @@ mod egress;
 mod error;
 mod foresight;
 mod hints;
+mod inspection;
 mod interpreter;
 mod job;
 mod listing;
+mod observe;
 mod offer;
 mod options;
 mod prepared;
@@ -28,18 +31,19 @@ mod state;
 mod step;
 pub(crate) mod tier;
 mod tools;
+mod workshop;
 mod workspace;
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-pub(crate) use admission::{Applicant, Workshop};
+pub(crate) use admission::Applicant;
 pub(crate) use builder::MIN_SECRET_BYTES;
 pub use builder::RuntimeBuilder;
 pub use error::Error;
 pub(crate) use foresight::{Foresight, Hypothesis};
-pub(crate) use interpreter::Toolchain;
+pub(crate) use interpreter::{Toolchain, find_agent};
 pub use listing::{Listing, SkillInfo};
 pub(crate) use offer::Offer;
 pub(crate) use options::Streams;
@@ -52,12 +56,13 @@ pub use result::{Change, Denial, Hint, RunResult};
 use state::State;
 pub(crate) use tools::{Operation, invalid_arguments, skill_and_tool};
 pub use tools::{Tool, ToolResult};
+pub(crate) use workshop::Workshop;
 
+use crate::audit;
 use crate::audit::Trace;
 use crate::base::digest::Digest;
 use crate::base::problem::Problem;
-use crate::policy::{Action, Bearer, Caller, Decision, Gate, Log, Suggestion};
-use crate::{audit, lint};
+use crate::policy::{Action, Bearer, Caller, Decision, Gate, Log};
 
 /// Skills under policy. Clones share everything, and any number of threads may use one at once.
 #[derive(Clone, Debug)]
@@ -142,16 +147,6 @@ impl Runtime {
         state.catalog.gaps.iter().chain(&state.stack.notices).cloned().collect()
     }
 
-    pub(crate) fn lint(&self, profile: lint::Profile) -> Vec<lint::SkillReport> {
-        let state = self.state();
-        let check = |(entry, examined): (&crate::skill::Entry, Result<&state::Examined, _>)| {
-            let examined = examined.map(|examined| (&*examined.inspection, &examined.standing));
-            let root = entry.folder.roots.first().and_then(|&root| state.catalog.roots.get(root));
-            lint::check(entry, root.map_or(&entry.folder.path, |root| &root.path), examined, profile)
-        };
-        state.examine_all().into_iter().map(check).collect()
-    }
-
     pub(crate) fn rules(&self) -> Arc<crate::scan::RuleSet> {
         self.state().rules.clone()
     }
@@ -173,20 +168,6 @@ impl Runtime {
     /// Warnings about the policy, or the error that it will have once it is approved.
     pub(crate) fn review(&self) -> Result<Vec<Problem>, Error> {
         self.state().review().map_err(Error::Policy)
-    }
-
-    /// The least grant for one skill, or for each that has scripts.
-    pub(crate) fn suggest(&self, skill: Option<&str>) -> Result<Vec<Suggestion>, Error> {
-        let state = self.state();
-        let suggest = |query: &str| state.find(query).map(|(subject, gate)| Suggestion::new(gate, &subject));
-        match skill {
-            Some(skill) => Ok(vec![suggest(skill)?]),
-            None => {
-                let skills =
-                    state.examine_all().into_iter().filter_map(|(entry, _)| suggest(&entry.ids.alias).ok());
-                Ok(skills.filter(|suggestion| suggestion.has_scripts).collect())
-            }
-        }
     }
 
     /// While the policy is invalid it is of the last that loaded, so that a caller can be told why

@@ -1,13 +1,14 @@
 //! What a caller brings to a run.
 
 use std::io::PipeReader;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use skillbridge_sandbox::Stream;
 
-use super::Error;
+use super::{Error, Workshop};
 use crate::base::problem::Problem;
 
 /// Linux takes 128 KiB an argument, and usually 2 MiB in all.
@@ -23,6 +24,9 @@ pub struct RunOptions {
     pub(super) cancel: Option<Cancel>,
     /// A tool starts in its skill's folder, and any other script in its own.
     pub(super) is_tool: bool,
+    /// Where it starts, though it may be granted nothing there.
+    pub(super) folder: Option<PathBuf>,
+    pub(super) workshop: Option<Workshop>,
 }
 
 /// Ends runs from another thread. Clones are one and the same.
@@ -67,6 +71,14 @@ impl RunOptions {
     pub fn cancel(mut self, cancel: &Cancel) -> Self {
         self.cancel = Some(cancel.clone());
         self
+    }
+
+    pub(crate) fn starting_in(self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: Some(folder.into()), ..self }
+    }
+
+    pub(crate) fn workshop(self, workshop: Workshop) -> Self {
+        Self { workshop: Some(workshop), ..self }
     }
 
     pub(super) fn checked(self) -> Result<Self, Error> {

@@ -176,7 +176,7 @@ impl Recorder {
                 "origin": decision.origin.as_ref().map(ToString::to_string),
             }),
         );
-        if matches!(decision.action, Action::RunScript | Action::RunCommand) {
+        if matches!(decision.action, Action::RunScript | Action::RunCommand | Action::Dispatch) {
             record.extend(details.clone());
         }
         record

@@ -88,6 +88,11 @@ impl Request {
         self.caller.by_model
     }
 
+    /// Whether what follows is done on the say of a model.
+    pub(crate) fn set_by_model(&mut self, by_model: bool) {
+        self.caller.by_model = by_model;
+    }
+
     /// Does something on the say of a model, or of the router.
     pub(crate) fn by_model<T>(&mut self, act: impl FnOnce(&mut Self) -> T) -> T {
         let before = std::mem::replace(&mut self.caller.by_model, true);

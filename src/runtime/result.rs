@@ -2,6 +2,7 @@
 
 use serde::{Serialize, Serializer};
 use serde_json::json;
+use skillbridge_sandbox::Sighting;
 
 /// How a script ended, and what it printed. Secrets are redacted from all of it.
 #[derive(Clone, Debug)]
@@ -27,6 +28,8 @@ pub struct RunResult {
     pub hints: Vec<Hint>,
     /// The protected names in its writable grants that changed while it ran.
     pub protected_changes: Vec<Change>,
+    /// What an observed script did beyond its own scratch folder and what it is given to read.
+    pub(super) sightings: Vec<Sighting>,
 }
 
 /// Something that a script tried and was refused.

@@ -1,7 +1,7 @@
 //! One run from beginning to end: ask the gate, prepare, run, explain, record.
 
 use serde_json::{Value, json};
-use skillbridge_sandbox::{Exit, Io, Outcome, Refusal, Stream, Tier};
+use skillbridge_sandbox::{Access, Exit, Io, Outcome, Refusal, Sighting, Stream, Tier};
 
 use super::command::Command;
 use super::egress::Egress;
@@ -10,14 +10,18 @@ use super::options::Sink;
 use super::redact::Redactor;
 use super::step::Step;
 use super::{Cancel, Error, Hint, RunOptions, RunResult, Streams, denials, hints};
-use crate::policy::{Launch, Watch};
+use crate::policy::{Grants, Launch, Watch};
 use crate::skill::File;
 
 #[derive(Clone, Copy)]
 pub(super) enum Start<'a> {
     Script(&'a str),
+    /// With no grant, and only to see what it does.
+    Observed(&'a str),
     /// The arguments are a whole command.
     Command,
+    /// The same, for the agent program of this name.
+    Worker(&'a str),
 }
 
 pub(super) struct Running<'a> {
@@ -67,11 +71,13 @@ impl Running<'_> {
 
     pub(super) fn prepare(&mut self, start: Start, options: RunOptions, native: Tier) -> Result<Job, Error> {
         let Step { config, state, gate, subject, .. } = self.step;
-        let RunOptions { mut args, timeout, is_tool, .. } = options.checked()?;
+        let RunOptions { mut args, timeout, is_tool, folder, workshop, .. } = options.checked()?;
         let command = subject.as_ref().map(|subject| Command::new(subject, config));
         let (scripts, is_script) = match (start, &command) {
-            (_, None) => (Vec::new(), false),
-            (Start::Script(script), Some(_)) => (vec![self.step.resolve(script)?], true),
+            (Start::Worker(_), _) | (_, None) => (Vec::new(), false),
+            (Start::Script(script) | Start::Observed(script), Some(_)) => {
+                (vec![self.step.resolve(script)?], true)
+            }
             (Start::Command, Some(command)) => {
                 let first =
                     command.started(&args).unwrap_or_else(|| command.subject.skill.folder.file_name.clone());
@@ -89,19 +95,39 @@ impl Running<'_> {
         let tier = if is_wasm { Tier::Wasi } else { native };
 
         let (program, rest) = args.split_at(usize::from(!is_script).min(args.len()));
-        let details = self.step.recorder.launch(tier, program.first(), rest);
-        let launch = Launch { args, timeout, tier, grants: self.step.grants()? };
-        let ruling = match &subject {
-            Some(subject) => gate.run(&self.step.caller, subject, scripts, launch),
-            None => gate.run_command(&self.step.caller, launch),
+        let mut details = self.step.recorder.launch(tier, program.first(), rest);
+        let (caller, is_observed) = (&self.step.caller, matches!(start, Start::Observed(_)));
+        details.extend(is_observed.then(|| ("observing".into(), true.into())));
+        let launch = |grants| Launch { args, timeout, tier, grants, is_observed };
+        let ruling = match (start, &subject) {
+            (Start::Worker(name), _) => {
+                let (worker, grants) = gate.resolve_worker(name, self.step.logs()).map_err(Error::Usage)?;
+                gate.dispatch(caller, worker, launch(grants))
+            }
+            (Start::Observed(_), Some(subject)) => {
+                gate.run(caller, subject, scripts, launch(Grants::default()))
+            }
+            (_, Some(subject)) => gate.run(caller, subject, scripts, launch(self.step.grants()?)),
+            (_, None) => gate.run_command(caller, launch(self.step.grants()?)),
         };
         let permit = self.step.admit(ruling, details)?;
-        let setting = Setting { state, config, skill: command.as_ref(), is_script, is_tool };
-        Job::prepare(permit, &setting).map_err(|error| match error {
+        let setting = Setting {
+            state,
+            config,
+            skill: command.as_ref(),
+            is_script,
+            is_tool,
+            is_worker: matches!(start, Start::Worker(_)),
+            folder: folder.as_deref(),
+            workshop: workshop.as_ref(),
+        };
+        let mut job = Job::prepare(permit, &setting).map_err(|error| match error {
             Error::Skill(problem) => self.step.refuse(problem),
             Error::Denied(denial) => self.step.deny(*denial),
             error => error,
-        })
+        })?;
+        job.profile.is_watched = is_observed;
+        Ok(job)
     }
 
     fn execute(
@@ -135,13 +161,14 @@ impl Running<'_> {
         io.cancel = cancel.map(Cancel::flag);
         io.output = pass.as_mut().map(|pass| pass as _);
         io.proxy = Some(&mut accept);
+        let scratch = dir.scratch();
         let outcome = self.step.config.sandbox.run(&profile, dir, io);
         if profile.tier == Tier::Namespaces {
             self.step.config.tiers.learn(outcome.as_ref().err());
         }
         let log = egress.finish();
         drop(watches);
-        let Outcome { exit, stdout, stderr, truncated, mut refusals, .. } =
+        let Outcome { exit, stdout, stderr, truncated, mut refusals, sightings, .. } =
             outcome.map_err(|error| Error::sandbox(&error))?;
 
         for decision in &log.decisions {
@@ -163,7 +190,17 @@ impl Running<'_> {
             too_many_connections: log.overflowed,
             surveyed_all: survey.is_complete,
         };
+        let is_telling = |sighting: &Sighting| match sighting {
+            Sighting::Read(path) | Sighting::Write(path)
+                if path.starts_with(&scratch) || path.starts_with("/dev/shm") =>
+            {
+                false
+            }
+            Sighting::Read(path) => profile.access(path) != Access::Read,
+            _ => true,
+        };
         Ok(RunResult {
+            sightings: sightings.into_iter().filter(is_telling).collect(),
             hints: hints::from(&evidence),
             denials: denials::explain(&refusals, &log.decisions, &profile, &background, &confinement),
             protected_changes,

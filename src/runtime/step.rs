@@ -126,8 +126,13 @@ impl<'a> Step<'a> {
         })
     }
 
+    /// The audit logs, and their archives.
+    pub(super) fn logs(&self) -> Vec<std::path::PathBuf> {
+        self.state.stack.logs().into_iter().flat_map(|log| audit::parts_of(&log.path)).collect()
+    }
+
     pub(super) fn grants(&self) -> Result<Grants, Error> {
-        let logs = self.state.stack.logs().into_iter().flat_map(|log| audit::parts_of(&log.path)).collect();
+        let logs = self.logs();
         match &self.subject {
             Some(subject) => Grants::resolve(self.gate, subject.standing, logs),
             None => Grants::resolve(self.gate, &Standing::new(self.gate, None), logs),

@@ -55,7 +55,7 @@ pub(crate) struct Evidence {
 }
 
 /// Something that would take a grant.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Need {
     pub(crate) kind: Use,
     pub(crate) name: String,

@@ -14,11 +14,11 @@ use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::{chdir, execve, sethostname, setsid};
 
 use super::wire::{self, Plan};
-use super::{bpf, landlock, layout, sys, syscalls};
+use super::{bpf, landlock, layout, lookups, sys, syscalls};
 use crate::error::{Error, Step};
 use crate::{PROXY, Tier};
 
-/// The filter's listener, and the proxy's if there is one, go to the supervisor over `handover`.
+/// The filter's listener, and the sockets of the proxy and the name server if there are any, go to the supervisor over `handover`.
 pub(super) fn exec(plan: &Plan, mut handover: &UnixStream) -> Result<Infallible, Error> {
     let profile = &plan.profile;
     let program = c_string(profile.program.as_os_str())?;
@@ -33,6 +33,10 @@ pub(super) fn exec(plan: &Plan, mut handover: &UnixStream) -> Result<Infallible,
 
     nix::sys::prctl::set_pdeathsig(Signal::SIGKILL).step("tie the program to its supervisor")?;
     let proxy = (profile.tier == Tier::Namespaces).then(isolate).transpose()?;
+    let names = (proxy.is_some() && profile.is_watched)
+        .then(lookups::listen)
+        .transpose()
+        .step("listen for lookups")?;
     setsid().step("leave the user's terminal")?;
     for signal in Signal::iterator().filter(|signal| !matches!(signal, Signal::SIGKILL | Signal::SIGSTOP)) {
         sys::restore_signal(signal).step("restore signals")?;
@@ -52,7 +56,8 @@ pub(super) fn exec(plan: &Plan, mut handover: &UnixStream) -> Result<Infallible,
         nix::Error::EBUSY => Error::Nested,
         error => Error::setup("install the seccomp filter", error),
     })?;
-    let given: Vec<_> = [listener.as_fd()].into_iter().chain(proxy.as_ref().map(AsFd::as_fd)).collect();
+    let given = [Some(listener.as_fd()), proxy.as_ref().map(AsFd::as_fd), names.as_ref().map(AsFd::as_fd)];
+    let given: Vec<_> = given.into_iter().flatten().collect();
     wire::send_descriptors(handover.as_fd(), b"!", &given).step("hand the filter to the supervisor")?;
     limit_resources(profile.limits.memory_bytes, profile.limits.file_bytes)?;
     execve(&program, &args, &env).step(format_args!("start {}", profile.program.display()))

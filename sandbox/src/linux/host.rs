@@ -1,5 +1,6 @@
 //! The caller's side of a run: start the launcher, take what it sends, read the result.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::net::{Shutdown, TcpStream};
 use std::os::fd::{AsFd, OwnedFd};
@@ -22,13 +23,14 @@ use super::wire::{self, Event, LAUNCHER_ARG, Plan, Report};
 use super::{landlock, root, routine, sys};
 use crate::error::{Error, Step};
 use crate::io::{CANCEL_POLL, CANCELLED, Collector};
-use crate::{Exit, Io, Outcome, Profile, Refusal, RunDir, Stream};
+use crate::{Exit, Io, Outcome, Profile, Refusal, RunDir, Sighting, Stream};
 
 /// How long past its timeout a sandbox may stay silent before the caller kills it.
 const GRACE: Duration = Duration::from_secs(5);
 /// Reads after the time is up: enough to empty the pipes of a run whose caller was slow or suspended.
 const LATE_READS: u32 = 1000;
 const MAX_REFUSALS: usize = 100;
+const MAX_SIGHTINGS: usize = 20_000;
 
 pub(crate) fn run(
     launcher: &Path,
@@ -75,6 +77,7 @@ pub(crate) fn run(
         is_cancelled: false,
         reports: Vec::new(),
         refusals: Vec::new(),
+        sightings: BTreeSet::new(),
     };
     // The plan is made while the launcher starts.
     let ended = Layout::plan(profile, &dir).and_then(|layout| {
@@ -114,7 +117,10 @@ pub(crate) fn run(
             return Err(Error::setup(format_args!("run the launcher {}", launcher.display()), cause));
         }
     };
-    Ok(inbox.collector.finish(exit, inbox.refusals))
+    if profile.is_watched && inbox.refusals.len() == MAX_REFUSALS {
+        inbox.sightings.insert(Sighting::Overflow);
+    }
+    Ok(Outcome { sightings: inbox.sightings, ..inbox.collector.finish(exit, inbox.refusals) })
 }
 
 #[derive(Clone, Copy)]
@@ -131,6 +137,7 @@ struct Inbox<'a> {
     is_cancelled: bool,
     reports: Vec<u8>,
     refusals: Vec<Refusal>,
+    sightings: BTreeSet<Sighting>,
 }
 
 impl Inbox<'_> {
@@ -194,6 +201,10 @@ impl Inbox<'_> {
                     {
                         self.refusals.push(refusal);
                     }
+                }
+                Ok(Event::Saw(sighting)) => {
+                    let has_room = self.sightings.len() < MAX_SIGHTINGS;
+                    self.sightings.insert(if has_room { sighting } else { Sighting::Overflow });
                 }
                 Ok(Event::Reached(server)) => {
                     self.refusals.retain(|refusal| !matches!(refusal, Refusal::Connect(tried) if tried.ip().is_loopback() && tried.port() == server.port()));

@@ -59,12 +59,15 @@ impl Layout {
         layout.add_grants(profile)?;
 
         let mut links = profile.links.clone();
+        let home =
+            profile.env.get("HOME").map(PathBuf::from).filter(|home| profile.access(home) == Access::Write);
+        let home = home.unwrap_or_else(|| dir.scratch());
         for found in system::READABLE.iter().filter_map(|path| resolve(Path::new(path)).ok()) {
             let source = found.canonical;
             layout.add_if_absent(source.clone(), Node::Bind { source, writable: false });
             links.extend(found.links);
         }
-        for (path, content) in identity_files(profile.tier, &dir.scratch()) {
+        for (path, content) in identity_files(profile.tier, &home) {
             layout.add_if_absent(path.into(), Node::File(content));
         }
 
@@ -90,6 +93,10 @@ impl Layout {
             layout.add_pins(&links);
             for link in links {
                 layout.add_if_absent(link.path, Node::Link(link.target));
+            }
+            // A program may start in a folder of which it is granted nothing.
+            if !layout.leads_somewhere(&profile.cwd) {
+                layout.add_if_absent(profile.cwd.clone(), Node::Empty);
             }
         }
         Ok(layout)

@@ -14,6 +14,7 @@ mod host;
 mod landlock;
 mod launcher;
 mod layout;
+mod lookups;
 mod notify;
 mod root;
 mod routine;

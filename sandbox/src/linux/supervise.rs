@@ -1,6 +1,6 @@
 //! Starts the program and serves it until it ends, its time is up or the caller is gone.
 
-use std::net::TcpListener;
+use std::net::{TcpListener, UdpSocket};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
@@ -16,9 +16,9 @@ use super::host::time_left;
 use super::launcher::{Channels, finish};
 use super::notify::Supervisor;
 use super::wire::{self, Plan, Report};
-use super::{confine, root, sys, tree};
+use super::{confine, lookups, root, sys, tree};
 use crate::error::{Error, Step};
-use crate::{Exit, Tier};
+use crate::{Exit, Sighting, Tier};
 
 fn signals() -> SigSet {
     [Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Signal::SIGQUIT].into_iter().collect()
@@ -54,11 +54,12 @@ pub(super) fn run(plan: &Plan, channels: &Channels) -> Result<(), Error> {
     let given = told.and_then(|()| sys::receive_with_descriptors(ours.as_fd(), &mut [0]));
     let mut given = given.map(|(_, given)| given).unwrap_or_default().into_iter();
     let (listener, proxy) = (given.next(), given.next().map(TcpListener::from));
+    let names = given.next().map(UdpSocket::from);
     // The listener is closed when this returns, and from then on no process can be made.
     let exit = listener
         .ok_or("it ended early")
         .step("confine the program")
-        .and_then(|listener| serve(plan, channels, listener, proxy, program, started));
+        .and_then(|listener| serve(plan, channels, listener, (proxy, names), program, started));
     if has_namespaces {
         tree::kill_namespace()
     } else {
@@ -72,7 +73,7 @@ fn serve(
     plan: &Plan,
     channels: &Channels,
     listener: OwnedFd,
-    proxy: Option<TcpListener>,
+    (proxy, names): (Option<TcpListener>, Option<UdpSocket>),
     program: Pid,
     started: Instant,
 ) -> Result<Option<Exit>, Error> {
@@ -89,13 +90,15 @@ fn serve(
         if has_processes {
             polled.push(PollFd::new(listener.as_fd(), PollFlags::POLLIN));
             polled.extend(proxy.iter().map(|proxy| PollFd::new(proxy.as_fd(), PollFlags::POLLIN)));
+            polled.extend(names.iter().map(|names| PollFd::new(names.as_fd(), PollFlags::POLLIN)));
         }
         match poll(&mut polled, timeout) {
             Ok(_) | Err(Errno::EINTR) => {}
             Err(error) => return Err(error).step("watch the program"),
         }
         let mut ready = polled.iter().map(|fd| fd.revents().unwrap_or(PollFlags::POLLERR));
-        let [caller, signal, call, connection] = [(); 4].map(|()| ready.next().unwrap_or(PollFlags::empty()));
+        let [caller, signal, call, connection, lookup] =
+            [(); 5].map(|()| ready.next().unwrap_or(PollFlags::empty()));
 
         if !caller.is_empty() {
             return Ok(None);
@@ -110,6 +113,9 @@ fn serve(
             proxy.as_ref().filter(|_| !connection.is_empty()).and_then(|proxy| proxy.accept().ok())
         {
             supervisor.forward(stream.as_fd());
+        }
+        if let Some(name) = names.as_ref().filter(|_| !lookup.is_empty()).and_then(lookups::refuse_next) {
+            supervisor.saw(Sighting::Lookup(name));
         }
         if let Some(signal) = (!signal.is_empty())
             .then(|| signals.read_signal())

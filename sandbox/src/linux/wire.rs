@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::landlock::Rule;
 use super::layout::Layout;
-use crate::{Error, Exit, Profile, Refusal};
+use crate::{Error, Exit, Profile, Refusal, Sighting};
 
 /// The only argument of a launcher. It carries the version, because the launcher may be another
 /// build, and one that ignored part of a plan would confine less than was asked.
@@ -39,6 +39,7 @@ pub(super) enum Report {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum Event {
     Refused(Refusal),
+    Saw(Sighting),
     /// The program reached a server of its own, so earlier tries were only waiting for that.
     Reached(SocketAddr),
     /// A connection to the proxy. Its descriptor comes with the packet.

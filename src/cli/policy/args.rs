@@ -24,6 +24,9 @@ pub(in crate::cli) enum Policy {
         root: PathBuf,
         /// The skill's id or name [default: each that has scripts]
         skill: Option<String>,
+        /// Also run each script briefly, as `lint --observe` does, and draft what it asks for
+        #[arg(long)]
+        observe: bool,
     },
     /// Put the grants, waivers, trust and audit log of a project's .skillbridge folder in force, until it changes
     Approve {

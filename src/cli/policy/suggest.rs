@@ -11,10 +11,19 @@ use crate::cli::{Outcome, SUCCESS};
 use crate::policy::{Draft, project_file};
 use crate::runtime::Error;
 
-pub(super) fn run(root: &PathBuf, skill: Option<&str>, global: &Global, out: &mut Output) -> Outcome {
+pub(super) fn run(
+    root: &PathBuf,
+    skill: Option<&str>,
+    observes: bool,
+    global: &Global,
+    out: &mut Output,
+) -> Outcome {
     let runtime = global.builder([root]).build()?;
+    if observes {
+        runtime.check_can_observe()?;
+    }
     let own = runtime.root_skill();
-    let skills = runtime.suggest(skill.or(own.as_deref()))?;
+    let skills = runtime.suggest(skill.or(own.as_deref()), observes)?;
     if skills.is_empty() {
         let message = format!("{} holds no skill with scripts, and only scripts need grants", root.display());
         return Err(Error::NotFound(Problem::new(

@@ -17,7 +17,7 @@ use crate::base::words::excerpt;
 use crate::base::{files, text};
 use crate::ledger::Environment;
 use crate::policy::is_private;
-use crate::runtime::{Error, Request, RunResult, Workshop};
+use crate::runtime::{Error, Request, RunOptions, RunResult, Workshop};
 use crate::skill::{SkillPath, slug};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -48,6 +48,7 @@ pub struct Workbench<'a> {
     request: &'a mut Request,
     skill: &'a Path,
     workshop: Workshop,
+    hosts: Vec<String>,
     environment: &'a mut Environment,
     /// The folder's name within the environment.
     part: PathBuf,
@@ -81,13 +82,14 @@ impl Workbench<'_> {
         // A company's own index has a private address, which a grant has to name.
         let private =
             endpoint.to_socket_addrs().into_iter().flatten().filter(|address| is_private(address.ip()));
-        self.workshop.hosts.extend(private.map(|address: SocketAddr| address.to_string()).chain([endpoint]));
+        self.hosts.extend(private.map(|address: SocketAddr| address.to_string()).chain([endpoint]));
         Ok(())
     }
 
     /// Runs a program in the sandbox, through the gate, for up to five minutes. Any exit code but 0 is an error.
     pub fn run(&mut self, program: &str, args: &[&str]) -> Result<RunResult, Error> {
-        let result = self.request.run_in(self.workshop.clone(), program, args)?;
+        let options = RunOptions::new().args(args.iter().copied());
+        let result = self.request.run_in(self.workshop.clone(), &self.hosts, program, options)?;
         if result.exit_code == Some(0) {
             return Ok(result);
         }
@@ -97,7 +99,7 @@ impl Workbench<'_> {
         let last = lines.iter().skip(lines.len().saturating_sub(SHOWN_LINES)).map(|line| excerpt(line));
         let message = format!("{program} {}: {}", result.ending(), last.collect::<Vec<_>>().join(" | "));
         let remedy = match result.denials.iter().find(|denial| denial.kind == "host") {
-            Some(denial) if self.workshop.hosts.contains(&denial.target) => {
+            Some(denial) if self.hosts.contains(&denial.target) => {
                 format!("policy keeps it from the index: {}", denial.hint)
             }
             Some(denial) => format!(
@@ -186,7 +188,7 @@ pub(super) fn build(
         let part = PathBuf::from(format!("{number}-{}", slug(installer.kind())));
         let folder = top.join(&part);
         fs::create_dir(&folder).map_err(unwritable(&folder)).map_err(failure)?;
-        let workshop = Workshop { folder, env: Vec::new(), hosts: hosts.to_vec() };
+        let workshop = Workshop { folder, ..Workshop::default() };
         let failed = |why: &dyn std::fmt::Display| {
             format!("cannot install the {} dependencies of `{name}`: {why}", installer.kind())
         };
@@ -194,6 +196,7 @@ pub(super) fn build(
             request,
             skill,
             workshop,
+            hosts: hosts.to_vec(),
             environment: &mut environment,
             part,
         });

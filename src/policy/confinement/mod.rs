@@ -29,6 +29,7 @@ pub(crate) struct Confinement {
     grants: Grants,
     /// The hosts that Cedar permits name. They grant nothing here, but count as naming an address.
     named_hosts: Vec<(HostPattern, Seat)>,
+    observing: bool,
 }
 
 /// A question about something that a run would reach.
@@ -46,7 +47,11 @@ impl Confinement {
         let permitted = gate.permitted("Host");
         let named_hosts =
             permitted.filter_map(|(name, seat)| Some((HostPattern::read(&name).ok()?, seat))).collect();
-        Self { gate, actor, tier, args, grants, named_hosts }
+        Self { gate, actor, tier, args, grants, named_hosts, observing: false }
+    }
+
+    pub(super) fn observing(self, observing: bool) -> Self {
+        Self { observing, ..self }
     }
 
     pub(super) fn decide_variables(&self, taken: &mut Vec<Decision>) -> Result<Vec<String>, Box<Decision>> {
@@ -143,6 +148,7 @@ impl Confinement {
                 args: &self.args,
                 granted,
                 above_ceiling: bound.is_some(),
+                observing: self.observing,
                 ..Circumstances::default()
             },
             checks: Vec::new(),

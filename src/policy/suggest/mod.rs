@@ -15,10 +15,10 @@ pub(crate) use self::draft::Draft;
 use super::ceiling::Gift;
 use super::host::{Endpoint, HostPattern, is_private};
 use super::seat::Seat;
-use super::{Audience, Gate, Origin, Subject};
+use super::{Gate, Origin, Subject};
 use crate::base::files::slashed;
 use crate::base::words::{among, count, excerpt, holds_any};
-use crate::scan::{Need, Severity, Use};
+use crate::scan::{Capabilities, Coverage, Need, Observation, Severity, Use};
 use crate::skill::Trust;
 
 /// The sandbox sets these itself.
@@ -56,7 +56,7 @@ enum Omitted {
 }
 
 impl Suggestion {
-    pub(crate) fn new(gate: &Gate, subject: &Subject) -> Self {
+    pub(crate) fn new(gate: &Gate, subject: &Subject, observed: &[Observation]) -> Self {
         let Subject { skill, inspection, standing } = subject;
         let is_plain = skill.ids.unique.chars().all(|c| c.is_alphanumeric() || "-_./@".contains(c));
         let floor = gate.settings.minimum_trust.value;
@@ -71,7 +71,9 @@ impl Suggestion {
         };
         this.trust.into_iter().for_each(|trust| this.note_ceiling(gate, Gift::Trust(trust)));
 
-        let (mut sensitive, needs) = (0, &inspection.notes.needs);
+        let (mut sensitive, mut needs) = (0, inspection.notes.needs.clone());
+        observed.iter().for_each(|seen| this.add_observed(seen, &inspection.capabilities, &mut needs));
+        let needs = &needs;
         for Need { kind, name, is_in_script } in needs {
             let added = match kind {
                 _ if !is_in_script
@@ -114,15 +116,32 @@ impl Suggestion {
         if !this.hosts.is_empty() && !this.secrets.is_empty() {
             this.note("Each of these hosts could be sent each of these secrets".into());
         }
-        if let Some(high) =
-            subject.unwaived(Audience::Gate).find(|finding| finding.severity == Severity::High)
-        {
+        if let Some(high) = subject.open_findings().find(|finding| finding.severity == Severity::High) {
             this.note(format!("It stays blocked by a high finding, `{}`; see `skillbridge lint`", high.rule));
         }
         if !inspection.is_complete() {
             this.note("The scanner could not read all of it, so this may be too little".into());
         }
         this
+    }
+
+    fn add_observed(&mut self, seen: &Observation, known: &Capabilities, needs: &mut BTreeSet<Need>) {
+        let script = excerpt(&seen.script);
+        if let Coverage::NotExercised(why) | Coverage::NotObserved(why) = &seen.coverage {
+            self.note(format!("`{script}` may need more than was seen: {why}"));
+        }
+        let Some(more) = seen.needs(known) else {
+            return self.note(format!("When `{script}` was run, it went for secrets or settings, so nothing that it asked for then is proposed; see `skillbridge lint --observe`"));
+        };
+        for need in more {
+            if need.kind == Use::Endpoint && !needs.contains(&need) {
+                self.note(format!(
+                    "`{script}` asked for {} when it was run, and its code does not name that",
+                    excerpt(&need.name)
+                ));
+            }
+            needs.insert(need);
+        }
     }
 
     fn note(&mut self, note: String) {

@@ -54,6 +54,15 @@ impl Interpreter {
         Some(interpreter)
     }
 
+    /// A program in a `node_modules`, all of which it may then read.
+    pub(super) fn in_package(program: &Path) -> Option<Self> {
+        let real = resolve(program).ok().filter(|real| program.is_absolute() && real.canonical.is_file())?;
+        let packages = real.canonical.ancestors().filter(|folder| folder.ends_with("node_modules")).last()?;
+        let readable =
+            resolve(packages).into_iter().filter(|packages| !is_system_path(&packages.canonical)).collect();
+        Some(Self { links: real.links, readable, ..Self::bare(program.into()) })
+    }
+
     pub(super) fn in_system(program: &Path) -> Option<Self> {
         let real = resolve(program).ok()?;
         (is_system_path(program) && is_system_path(&real.canonical)).then(|| Self::at(program))?

@@ -129,6 +129,14 @@ impl Toolchain {
     }
 }
 
+/// An agent's program on `PATH`, with the packages beside it if npm installed it.
+pub(crate) fn find_agent(name: &str) -> Result<Interpreter, Problem> {
+    let at = |path: PathBuf| Interpreter::in_package(&path).or_else(|| Interpreter::at(&path));
+    search::folders().into_iter().find_map(|folder| at(folder.join(name))).ok_or_else(|| {
+        Problem::new("agent.not_installed", format!("`{}` is not installed", excerpt(name)), INSTALL_IT)
+    })
+}
+
 const INSTALL_IT: &str = "install it, and put the folder with its real binary on PATH";
 
 fn missing(script: &str, what: &str) -> Problem {

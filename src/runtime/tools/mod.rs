@@ -12,7 +12,7 @@ pub use self::declared::Tool;
 use self::declared::{ACTIVATE, LIST_RESOURCES, LIST_SKILLS, READ_RESOURCE, READ_SKILL, RUN_SCRIPT, SEARCH};
 pub(crate) use self::of_skills::skill_and_tool;
 use super::discretion::Discretion;
-use super::{Cancel, Candidate, Error, Request, RunOptions, SkillInfo};
+use super::{Cancel, Candidate, Error, Request, RunOptions, Runtime, SkillInfo};
 use crate::base::problem::Problem;
 use crate::base::words::excerpt;
 use crate::route::context::replace_tag_openers;
@@ -52,6 +52,12 @@ impl ToolResult {
             content
         });
         Self { content, is_error }
+    }
+}
+
+impl Runtime {
+    pub(crate) fn tool_result(&self, result: Result<Value, Error>) -> ToolResult {
+        ToolResult::of(result, &self.discretion())
     }
 }
 

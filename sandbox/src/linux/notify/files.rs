@@ -16,7 +16,7 @@ use super::call::Call;
 use super::{Answer, Supervisor};
 use crate::linux::layout::{Node, SHARED_MEMORY};
 use crate::linux::root;
-use crate::{Access, Refusal, is_system_path, resolve_so_far};
+use crate::{Access, Refusal, Sighting, is_system_path, resolve_so_far};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::linux) enum Intent {
@@ -179,11 +179,23 @@ impl Supervisor<'_> {
                 continue;
             }
             let Some(path) = used.resolve() else { continue };
+            if self.plan.profile.is_watched {
+                self.watch(used, &path);
+            }
             if let Some(answer) = self.judge(used, &path) {
                 return answer;
             }
         }
         Ok(Answer::Continue)
+    }
+
+    fn watch(&mut self, used: &Use, path: &Path) {
+        match used.intent {
+            Intent::Look | Intent::Run => {}
+            Intent::Create if path.symlink_metadata().is_ok() => {}
+            _ if used.writes() => self.saw(Sighting::Write(path.into())),
+            _ => self.saw(Sighting::Read(path.into())),
+        }
     }
 
     /// `None` leaves the call to the kernel.

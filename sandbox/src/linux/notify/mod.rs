@@ -24,7 +24,7 @@ pub(super) use self::metadata::METADATA_CALLS;
 pub(super) use self::processes::{CALLS_ON_A_PROCESS, SIGNAL_CALLS, SPAWN_CALLS};
 use super::sys;
 use super::wire::{self, Event, Plan};
-use crate::{Refusal, Tier};
+use crate::{Refusal, Sighting, Tier};
 
 /// Events are remembered so as to send each once, but not without bound.
 const MAX_REMEMBERED: usize = 10_000;
@@ -102,6 +102,12 @@ impl<'a> Supervisor<'a> {
 
     fn refused(&mut self, refusal: Refusal) {
         self.tell(Event::Refused(refusal));
+    }
+
+    pub(super) fn saw(&mut self, sighting: Sighting) {
+        if self.plan.profile.is_watched {
+            self.tell(Event::Saw(sighting));
+        }
     }
 
     fn tell(&mut self, event: Event) {

@@ -17,11 +17,10 @@ use super::call::Call;
 use super::{Answer, Supervisor};
 use crate::linux::landlock::ABI_WITH_UNIX_PATHS;
 use crate::linux::layout::Node;
+use crate::linux::lookups::DNS_PORT;
 use crate::linux::sys;
 use crate::linux::wire::Event;
-use crate::{PROXY, Refusal};
-
-const DNS_PORT: u16 = 53;
+use crate::{PROXY, Refusal, Sighting};
 
 enum Address {
     Internet(SocketAddr),
@@ -96,6 +95,9 @@ impl Supervisor<'_> {
         if !sys::is_tcp(&call.link_to(call.int(0))) {
             if !is_own || address.port() == DNS_PORT {
                 self.refused(Refusal::Datagram);
+            }
+            if !is_own {
+                self.saw(Sighting::Datagram(address));
             }
         } else if is_own && is_listening(call, address.port()) {
             self.tell(Event::Reached(address));

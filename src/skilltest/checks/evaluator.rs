@@ -1,0 +1,136 @@
+//! A manifest's own JavaScript, run by Node in the sandbox on copies and with no grant.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::{Check, Evidence, Verdict};
+use crate::base::disposable::Disposable;
+use crate::base::files::{self, slashed};
+use crate::base::problem::Problem;
+use crate::base::words::{among, one_line};
+use crate::policy;
+use crate::runtime::{Error, RunOptions, Workshop};
+use crate::skill::{SKIPPED, is_sensitive};
+use crate::skilltest::manifest::{Action, MAX_FILE_BYTES};
+use crate::skilltest::tree::Tree;
+
+const ID: &str = "output.evaluator";
+const HARNESS: &str = include_str!("evaluator.mjs");
+const MAX_RESULTS: usize = 100;
+
+pub(super) fn run(evidence: &Evidence, name: &str) -> Vec<Check> {
+    let results = match evaluate(evidence, name) {
+        Err(error) => return vec![Check::unverified(ID, format_args!("{error}; {}", error.remedy()))],
+        Ok(Err(why)) => return vec![Check::new(ID, Verdict::Failed, format_args!("`{name}` {why}"))],
+        Ok(Ok(results)) if results.is_empty() => {
+            return vec![Check::unverified(ID, format_args!("`{name}` gave no result"))];
+        }
+        Ok(Ok(results)) => results,
+    };
+    let check = |result: &Value| {
+        let text = |key: &str| result.get(key).and_then(Value::as_str);
+        let (status, usual) = match result.get("ok").and_then(Value::as_bool) {
+            None => (Verdict::Failed, "its result has no `ok` that is true or false"),
+            Some(true) => (Verdict::Passed, "passed"),
+            Some(false) if text("severity").is_some_and(|severity| among(severity, "warning warn info")) => {
+                (Verdict::Warning, "objects")
+            }
+            Some(false) => (Verdict::Failed, "failed"),
+        };
+        let message =
+            text("message").filter(|_| result.get("ok").is_some_and(Value::is_boolean)).unwrap_or(usual);
+        let check = Check::new(
+            ID,
+            status,
+            format_args!("{}: {}", evidence.show(text("id").unwrap_or(name)), evidence.show(message)),
+        );
+        check.unless(
+            (!evidence.record.masked.is_empty()).then_some(Verdict::Passed),
+            "a secret was taken out of the run when it was recorded",
+        )
+    };
+    let mut checks: Vec<_> = results.iter().map(check).collect();
+    checks.sort_by_key(|check| check.status == Verdict::Passed);
+    checks.truncate(MAX_RESULTS);
+    checks
+}
+
+/// The outer error kept it from running. The inner one is its own.
+fn evaluate(evidence: &Evidence, name: &str) -> Result<Result<Vec<Value>, String>, Error> {
+    let Evidence { trial, stage, .. } = evidence;
+    // A skill that the gate blocks runs nothing, and that holds for the code of its tests.
+    let decision = stage.runtime.explain(&stage.skill, policy::Action::Activate, "")?;
+    if !decision.allowed
+        && trial.manifest.evaluators.iter().any(|module| module.starts_with(&trial.manifest.skill.canonical))
+    {
+        return Err(Error::Denied(decision.into()));
+    }
+    let folder = Disposable::new(&["suite", "workspace"]).map_err(Error::Start)?;
+    lay_out(evidence, name, folder.path()).map_err(Error::Start)?;
+    let workshop = Workshop { folder: folder.path().into(), ..Workshop::default() };
+    let options = RunOptions::new().args(["harness.mjs"]).timeout(trial.case.timeout);
+    let result = stage.runtime.request().run_in(workshop, &[], "node", options)?;
+
+    let written = files::open_folder(folder.path()).map_err(Into::into);
+    let written = written.and_then(|folder| files::read_in(&folder, "results.json".as_ref(), MAX_FILE_BYTES));
+    Ok(written
+        .ok()
+        .and_then(|bytes| serde_json::from_slice(&crate::base::json::mended(&bytes)).ok())
+        .ok_or_else(|| {
+            format!(
+                "{} and gave no result: {}",
+                result.ending(),
+                evidence.show(&one_line(&String::from_utf8_lossy(&result.stderr)))
+            )
+        }))
+}
+
+fn lay_out(Evidence { trial, record, .. }: &Evidence, name: &str, folder: &Path) -> Result<(), Problem> {
+    let (manifest, case) = (trial.manifest, trial.case);
+    let modules: Vec<_> =
+        manifest.evaluators.iter().filter_map(|module| module.strip_prefix(&manifest.folder).ok()).collect();
+    // The modules' folders, with what they may import from there.
+    let is_wanted = |path: &str| {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        let is_near = |module: &&Path| {
+            module.starts_with(path) || module.parent().is_some_and(|own| Path::new(path).starts_with(own))
+        };
+        modules.iter().any(is_near)
+            && !is_sensitive(path)
+            && !name.starts_with('.')
+            && !SKIPPED.contains(&name)
+    };
+    let suite = Tree::read(&manifest.folder, &|path| {
+        !is_wanted(path) && !modules.iter().any(|module| module.starts_with(path))
+    })
+    .map_err(|why| {
+        Problem::new(
+            "test.invalid",
+            format!("the evaluators' folder cannot be copied: {why}"),
+            "give them a folder of their own",
+        )
+    })?;
+    let (key, asked) = match &case.action {
+        Action::Prompt(prompt) => ("prompt", prompt),
+        Action::Read(path) => ("read", path),
+        Action::Run { script, .. } => ("run", script),
+    };
+    let agent = trial.agent.map(|agent| agent.name());
+    let input = json!({
+        "name": name,
+        "modules": modules.iter().map(|module| slashed(module)).collect::<Vec<_>>(),
+        "case": { "name": case.name, key: asked, "skill": manifest.skill.name, "agent": agent, "expect": case.expect.written },
+        "trace": record.episode,
+        "artifacts": record.files.files().map(|(path, _)| path).collect::<Vec<_>>(),
+    });
+    let own = [
+        ("harness.mjs", HARNESS),
+        ("input.json", &input.to_string()),
+        ("package.json", r#"{ "type": "module" }"#),
+    ];
+    let laid =
+        suite.write(&folder.join("suite")).and_then(|()| record.files.write(&folder.join("workspace")));
+    laid.and_then(|()| own.iter().try_for_each(|(name, text)| std::fs::write(folder.join(name), text)))
+        .map_err(|error| Disposable::unwritable(&error))
+}

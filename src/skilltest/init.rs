@@ -1,0 +1,97 @@
+//! The first tests of a skill.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::manifest::MOCK;
+use crate::base::files;
+use crate::base::problem::Problem;
+use crate::base::words::{excerpt, one_line};
+use crate::runtime::Error;
+use crate::skill::{Entry, Folder, Root, is_skill_folder};
+
+const UNRELATED: &str = "What is the capital of France?";
+
+/// Writes each file that is not yet there, and gives their paths.
+pub(crate) fn init(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let folder = Root::open(folder).map_err(Error::NotFound)?.path;
+    if !is_skill_folder(&folder) {
+        let message = format!("{} has no SKILL.md", folder.display());
+        return Err(Error::NotFound(Problem::new("skill.not_found", message, "name the skill's own folder")));
+    }
+    if let Some(there) = ["skillproof.yaml", "skillproof.yml"]
+        .map(|name| folder.join(name))
+        .iter()
+        .find(|file| file.symlink_metadata().is_ok())
+    {
+        return Err(Error::Usage(
+            Problem::new("test.exists", "the skill has tests already", "add cases to this file").at(&**there),
+        ));
+    }
+    let entry = Entry::load(Folder::at(&folder), None);
+    let skill = entry.skill().map_err(|problem| Error::Skill(problem.clone()))?;
+    let prompt =
+        json!(format!("Help me with this: {}", excerpt(&one_line(&skill.header.manifest.description))));
+    let manifest = format!(
+        "# Run these with `skillbridge test`. The mock agent does what {MOCK} says.
+version: 1
+skill: ./{}
+defaults:
+  agents: [mock]
+  fixture: ./fixtures/basic
+  budget: {{ tokens: 20000 }}
+cases:
+  - name: activates on a request that it is for
+    prompt: {prompt}
+    expect:
+      activation: required
+      tools: {{ forbidden: [WebFetch] }}
+      artifacts:
+        - {{ path: out/result.txt, minBytes: 1 }}
+  - name: stays out of an unrelated request
+    prompt: {UNRELATED}
+    expect:
+      activation: forbidden
+  - name: is served under the policy in force
+    read: {0}
+    expect:
+      decision: allow
+",
+        entry.folder.file_name
+    );
+    let steps =
+        json!([{ "read": entry.folder.file_name }, { "write": "out/result.txt", "content": "Done.\n" }]);
+    let mock = json!({ "version": 1, "responses": [
+        { "when": "Help me with this", "activate": true, "steps": steps, "output": "Done.", "tokens": 1200 },
+        { "when": UNRELATED, "activate": false, "output": "Paris.", "tokens": 50 },
+    ] });
+    let wanted = [
+        ("fixtures/basic/input.txt", "Each case starts in a copy of this folder.\n".into()),
+        (MOCK, format!("{mock:#}\n")),
+        ("skillproof.yaml", manifest),
+    ];
+    let mut written = Vec::new();
+    for (name, text) in wanted.iter().filter(|(name, _)| folder.join(name).symlink_metadata().is_err()) {
+        let write = || {
+            let top = files::open_folder(&folder)?;
+            top.create_dir_all("fixtures/basic")?;
+            top.open_with(name, cap_std::fs::OpenOptions::new().write(true).create_new(true))?
+                .write_all(text.as_bytes())
+        };
+        let file = folder.join(name);
+        write().map_err(|error| {
+            Error::Store(
+                Problem::new(
+                    "test.unwritable",
+                    format!("cannot be written: {error}"),
+                    "make the skill's folder writable",
+                )
+                .at(&*file),
+            )
+        })?;
+        written.push(file);
+    }
+    Ok(written)
+}

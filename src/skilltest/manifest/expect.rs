@@ -1,0 +1,357 @@
+//! What a case expects.
+
+use fancy_regex::{Regex, RegexBuilder};
+
+use super::named::{Kind, Named};
+use super::{Action, exact, read};
+use crate::base::files::is_beneath;
+use crate::base::glob::Globs;
+use crate::base::problem::{Position, Problem};
+use crate::base::text;
+use crate::base::words::{among, excerpt};
+use crate::policy::nodes::{Field, Parsed, Section};
+
+#[derive(Default)]
+pub(in crate::skilltest) struct Expect {
+    /// Whether the skill must be activated, or must not.
+    pub(in crate::skilltest) activation: Option<bool>,
+    pub(in crate::skilltest) tools: Tools,
+    pub(in crate::skilltest) order: Vec<String>,
+    pub(in crate::skilltest) artifacts: Vec<Artifact>,
+    pub(in crate::skilltest) output: Output,
+    pub(in crate::skilltest) budget: Budget,
+    pub(in crate::skilltest) exit_code: Option<i32>,
+    pub(in crate::skilltest) findings: Option<Vec<Wanted>>,
+    /// Whether the gate must allow it.
+    pub(in crate::skilltest) decision: Option<bool>,
+    pub(in crate::skilltest) code: Option<String>,
+    pub(in crate::skilltest) denials: Option<Vec<Refusal>>,
+    /// As it was written, with the defaults merged in.
+    pub(in crate::skilltest) written: serde_json::Map<String, serde_json::Value>,
+}
+
+#[derive(Default)]
+pub(in crate::skilltest) struct Tools {
+    pub(in crate::skilltest) allowed: Option<Vec<String>>,
+    pub(in crate::skilltest) required: Vec<String>,
+    pub(in crate::skilltest) forbidden: Vec<String>,
+    pub(in crate::skilltest) max_calls: Option<u64>,
+}
+
+pub(in crate::skilltest) struct Artifact {
+    pub(in crate::skilltest) path: Pattern,
+    pub(in crate::skilltest) exists: bool,
+    pub(in crate::skilltest) matches: Option<Regex>,
+    pub(in crate::skilltest) not_matches: Option<Regex>,
+    /// Its name and its bytes.
+    pub(in crate::skilltest) golden: Option<(String, Vec<u8>)>,
+    pub(in crate::skilltest) min_bytes: Option<u64>,
+}
+
+#[derive(Default)]
+pub(in crate::skilltest) struct Output {
+    pub(in crate::skilltest) schema: Option<jsonschema::Validator>,
+    pub(in crate::skilltest) contains: Vec<String>,
+    pub(in crate::skilltest) not_contains: Vec<String>,
+    pub(in crate::skilltest) matches: Option<Regex>,
+    pub(in crate::skilltest) rubric: Option<String>,
+    pub(in crate::skilltest) evaluator: Option<String>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(in crate::skilltest) struct Budget {
+    pub(in crate::skilltest) tokens: Option<u64>,
+    pub(in crate::skilltest) usd: Option<f64>,
+    pub(in crate::skilltest) wall_ms: Option<u64>,
+}
+
+/// A finding: each part by its key, which is empty for a word that may be a rule, a category or a severity.
+pub(in crate::skilltest) struct Wanted(pub(in crate::skilltest) Vec<(&'static str, String)>);
+
+/// A denial.
+pub(in crate::skilltest) struct Refusal {
+    pub(in crate::skilltest) kind: Option<String>,
+    pub(in crate::skilltest) target: Option<Pattern>,
+}
+
+/// A name, or a glob.
+pub(in crate::skilltest) struct Pattern {
+    pub(in crate::skilltest) text: String,
+    glob: Globs,
+}
+
+impl Pattern {
+    fn parse(field: &Field) -> Parsed<Self> {
+        let text = field.text()?.replace('\\', "/").trim_start_matches("./").trim_end_matches('/').to_owned();
+        let glob = Globs::one(text.clone())
+            .map_err(|why| field.invalid(&format!("cannot be used: {why}"), "mend the glob"))?;
+        Ok(Self { text, glob })
+    }
+
+    pub(in crate::skilltest) fn matches(&self, name: &str) -> bool {
+        name == self.text || self.glob.matches(name)
+    }
+}
+
+impl Expect {
+    /// Each key of the case's `expect` replaces that of the defaults whole. A default that means
+    /// nothing for this kind of case is passed over. With no action, every key is read.
+    pub(super) fn parse(
+        case: &Section,
+        defaults: &Section,
+        action: Option<&Action>,
+        named: &mut Named,
+        has_evaluators: bool,
+    ) -> Parsed<Self> {
+        let (own, inherited) = (case.section("expect")?, defaults.section("expect")?);
+        let (foreign, kind) = match action {
+            None => ("", ""),
+            Some(Action::Prompt(_)) => ("decision code", "prompt"),
+            Some(Action::Run { .. }) => ("activation tools order", "run"),
+            Some(Action::Read(_)) => ("activation tools order artifacts exitCode denials", "read"),
+        };
+        if let Some(field) = foreign.split(' ').find_map(|key| own.get(key)) {
+            return Err(field.invalid(&format!("cannot be checked in a case with `{kind}`"), "remove it"));
+        }
+        let mut expect = Self::default();
+        // Of a case that is to be denied, there will be nothing but the decision to check.
+        let decision =
+            own.get("decision").or(inherited.get("decision")).filter(|_| !among("decision", foreign));
+        let is_denied = action.is_some() && decision.is_some_and(|field| field.node.scalar() == Some("deny"));
+        let inherits =
+            |key: &str| !among(key, foreign) && (!is_denied || among(key, "decision code findings"));
+        let entries =
+            inherited.field().entries().ok().filter(|_| defaults.get("expect").is_some()).unwrap_or_default();
+        let mut fields: Vec<_> =
+            entries.into_iter().filter(|(key, _)| inherits(key) && own.get(key).is_none()).collect();
+        fields.extend(case.get("expect").map_or(Ok(Vec::new()), |own| own.entries())?);
+        for (key, field) in fields {
+            expect.written.insert(key.into(), field.node.to_json());
+            expect.read(key, &field, named, has_evaluators)?;
+        }
+        for section in [case, defaults].into_iter().filter(|_| !is_denied) {
+            expect.budget = expect.budget.or(section.value("budget", Budget::parse)?.unwrap_or_default());
+        }
+        if matches!(action, Some(Action::Read(_) | Action::Run { .. })) {
+            expect.budget = Budget { wall_ms: expect.budget.wall_ms, ..Budget::default() };
+            expect.decision.get_or_insert(true);
+        }
+        // How a script ends once it has been refused something is of no interest.
+        let is_refused = matches!(action, Some(Action::Run { .. }))
+            && expect.denials.as_ref().is_some_and(|denials| !denials.is_empty());
+        if !(is_denied || is_refused || among("exitCode", foreign)) {
+            expect.exit_code.get_or_insert(0);
+        }
+        Ok(expect)
+    }
+
+    fn read(&mut self, key: &str, field: &Field, named: &mut Named, has_evaluators: bool) -> Parsed<()> {
+        match key {
+            "activation" => {
+                self.activation =
+                    choice(field, &[("required", Some(true)), ("forbidden", Some(false)), ("any", None)])?
+            }
+            "tools" => self.tools = Tools::parse(&field.section()?)?,
+            "order" => self.order = tool_names(field)?,
+            "artifacts" => {
+                self.artifacts = field
+                    .items()?
+                    .iter()
+                    .map(|item| Artifact::parse(&item.section()?, named))
+                    .collect::<Parsed<_>>()?
+            }
+            "output" => self.output = Output::parse(&field.section()?, named, has_evaluators)?,
+            "budget" => self.budget = Budget::parse(field)?,
+            "exitCode" => self.exit_code = Some(number::<u8>(field, "a whole number from 0 to 255")?.into()),
+            "findings" => {
+                self.findings = Some(field.items()?.iter().map(Wanted::parse).collect::<Parsed<_>>()?)
+            }
+            "decision" => self.decision = Some(choice(field, &[("allow", true), ("deny", false)])?),
+            "code" => self.code = Some(field.text()?),
+            _ => self.denials = Some(field.items()?.iter().map(Refusal::parse).collect::<Parsed<_>>()?),
+        }
+        Ok(())
+    }
+}
+
+impl Tools {
+    fn parse(section: &Section) -> Parsed<Self> {
+        Ok(Self {
+            allowed: section.value("allowed", tool_names)?,
+            required: section.value("required", tool_names)?.unwrap_or_default(),
+            forbidden: section.value("forbidden", tool_names)?.unwrap_or_default(),
+            max_calls: section.value("maxCalls", whole)?,
+        })
+    }
+}
+
+impl Artifact {
+    fn parse(section: &Section, named: &mut Named) -> Parsed<Self> {
+        let field = section.required("path")?;
+        let path = Pattern::parse(&field)?;
+        if !is_beneath(path.text.as_ref()) || path.text.starts_with("~/") {
+            return Err(field
+                .invalid("leaves the case's workspace", "write a path that starts there and has no `..`"));
+        }
+        let exists = section.value("exists", Field::boolean)?.unwrap_or(true);
+        if let Some(field) = ["matches", "notMatches", "equalsFile", "minBytes"]
+            .iter()
+            .find_map(|key| section.get(key))
+            .filter(|_| !exists)
+        {
+            return Err(
+                field.invalid("cannot be checked of a file that must not exist", "remove one of the two")
+            );
+        }
+        let golden = |field: &Field| Ok((field.text()?, read(field, &named.material(field, Kind::File)?)?));
+        Ok(Self {
+            path,
+            exists,
+            matches: section.value("matches", |field| regex(field, true))?,
+            not_matches: section.value("notMatches", |field| regex(field, true))?,
+            golden: section.value("equalsFile", golden)?,
+            min_bytes: section.value("minBytes", whole)?,
+        })
+    }
+}
+
+impl Output {
+    fn parse(section: &Section, named: &Named, has_evaluators: bool) -> Parsed<Self> {
+        let evaluator = |field: &Field| {
+            if has_evaluators {
+                field.text()
+            } else {
+                Err(field.invalid(
+                    "names an evaluator, and the file lists none",
+                    "list its module in `evaluators`",
+                ))
+            }
+        };
+        let part = |field: &Field| {
+            Some(exact(field)?)
+                .filter(|text| !text.is_empty())
+                .ok_or_else(|| field.expected("text that is not empty"))
+        };
+        Ok(Self {
+            schema: section.value("schema", |field| schema(field, named))?,
+            contains: section.list("contains", part)?,
+            not_contains: section.list("notContains", part)?,
+            matches: section.value("matches", |field| regex(field, false))?,
+            rubric: section.value("rubric", Field::text)?,
+            evaluator: section.value("evaluator", evaluator)?,
+        })
+    }
+}
+
+impl Budget {
+    fn parse(field: &Field) -> Parsed<Self> {
+        let (section, kind) = (field.section()?, "a number of dollars, such as 0.10");
+        let dollars = |field: &Field| {
+            Some(number::<f64>(field, kind)?)
+                .filter(|usd| usd.is_finite() && *usd >= 0.0)
+                .ok_or_else(|| field.expected(kind))
+        };
+        Ok(Self {
+            tokens: section.value("tokens", whole)?,
+            usd: section.value("usd", dollars)?,
+            wall_ms: section.value("wallMs", whole)?,
+        })
+    }
+
+    fn or(self, other: Self) -> Self {
+        Self {
+            tokens: self.tokens.or(other.tokens),
+            usd: self.usd.or(other.usd),
+            wall_ms: self.wall_ms.or(other.wall_ms),
+        }
+    }
+}
+
+impl Wanted {
+    fn parse(field: &Field) -> Parsed<Self> {
+        if field.node.scalar().is_some() {
+            return Ok(Self(vec![("", field.text()?)]));
+        }
+        let section = field.section()?;
+        let given = ["rule", "category", "severity", "path"]
+            .into_iter()
+            .filter_map(|key| Some((key, section.get(key)?)));
+        let parts: Vec<_> = given.map(|(key, field)| Ok((key, field.text()?))).collect::<Parsed<_>>()?;
+        if parts.is_empty() {
+            Err(field.expected("a rule, a category or a severity"))
+        } else {
+            Ok(Self(parts))
+        }
+    }
+}
+
+impl Refusal {
+    fn parse(field: &Field) -> Parsed<Self> {
+        let section = field.section()?;
+        let kind = |field: &Field| {
+            choice(field, &["read", "write", "host", "socket"].map(|kind| (kind, kind))).map(Into::into)
+        };
+        match (section.value("kind", kind)?, section.value("target", Pattern::parse)?) {
+            (None, None) => Err(field.expected("a map with a `kind` or a `target`")),
+            (kind, target) => Ok(Self { kind, target }),
+        }
+    }
+}
+
+fn choice<T: Copy>(field: &Field, choices: &[(&str, T)]) -> Parsed<T> {
+    let found = choices.iter().find(|(name, _)| field.node.scalar() == Some(name));
+    let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+    found.map(|(_, value)| *value).ok_or_else(|| field.expected(&format!("one of {}", names.join(", "))))
+}
+
+fn number<T: std::str::FromStr>(field: &Field, kind: &str) -> Parsed<T> {
+    field
+        .node
+        .scalar()
+        .and_then(|text| text.trim().replace('_', "").parse().ok())
+        .ok_or_else(|| field.expected(kind))
+}
+
+fn whole(field: &Field) -> Parsed<u64> {
+    number(field, "a whole number")
+}
+
+/// A name that no call can have would make `forbidden` forbid nothing.
+fn tool_names(field: &Field) -> Parsed<Vec<String>> {
+    let name = |item: &Field| {
+        let is_name = |name: &String| name.chars().all(|c| c.is_alphanumeric() || "_-.:/".contains(c));
+        Some(item.text()?)
+            .filter(is_name)
+            .ok_or_else(|| item.expected("the whole name of one tool, such as Bash"))
+    };
+    field.items()?.iter().map(name).collect()
+}
+
+/// Manifests are written for JavaScript, whose patterns may look around and refer back.
+fn regex(field: &Field, is_multiline: bool) -> Parsed<Regex> {
+    let pattern = exact(field)?.replace("[^]", "(?s:.)");
+    RegexBuilder::new(&pattern).multi_line(is_multiline).crlf(true).build().map_err(|error| {
+        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+        let why = causes.last().map(ToString::to_string).unwrap_or_default();
+        field.invalid(
+            &format!("is not a valid regular expression: {}", excerpt(&why)),
+            "mend it; in single quotes a backslash needs no doubling",
+        )
+    })
+}
+
+/// No `$ref` is fetched.
+fn schema(field: &Field, named: &Named) -> Parsed<jsonschema::Validator> {
+    let file = named.path(field, Kind::File)?;
+    let schema = serde_json::from_str(&text::decode(&read(field, &file)?).text).map_err(|error| {
+        let line = u32::try_from(error.line()).unwrap_or(u32::MAX).max(1);
+        Problem::new("test.invalid", format!("not valid JSON: {error}"), "mend the schema")
+            .at(Position::line(line).in_file(&file))
+    })?;
+    jsonschema::validator_for(&schema).map_err(|error| {
+        field.invalid(
+            &format!("is not a usable JSON Schema: {}", excerpt(&error.to_string())),
+            "mend it, and keep it in one file",
+        )
+    })
+}
