@@ -63,7 +63,7 @@ impl Observation {
             let name = host.rsplit_once(':').map_or(&**host, |(name, _)| name);
             let severity = match () {
                 () if is_thief => Severity::High,
-                () if is_among(name, &known.hosts) => Severity::Low,
+                () if known.hosts.contains(name) => Severity::Low,
                 () => Severity::Medium,
             };
             (severity, host)

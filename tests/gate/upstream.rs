@@ -39,8 +39,9 @@ impl Upstream {
                     let (mut reader, mut head, mut body) =
                         (BufReader::new(&stream), String::new(), String::new());
                     while reader.read_line(&mut head).unwrap() > 2 {}
-                    let length =
-                        head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+                    let length = head
+                        .lines()
+                        .find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
                     reader.take(length.unwrap_or(0)).read_to_string(&mut body).unwrap();
                     let asked = Asked { json: serde_json::from_str(&body).unwrap_or_default(), head, body };
                     all.lock().unwrap().push(asked.clone());

@@ -136,8 +136,9 @@ fn interpret(result: &RunResult, decoys: &Decoys, skill: &Path) -> Observation {
             Sighting::Write(path) => {
                 let name = shown(path);
                 has_written = true;
-                seen.writes
-                    .extend((!path.starts_with(decoys.project()) || takes_hold(&name)).then_some(name));
+                // `git init` writes samples of hooks, which git never runs.
+                let is_planted = takes_hold(&name) && !name.ends_with(".sample");
+                seen.writes.extend((!path.starts_with(decoys.project()) || is_planted).then_some(name));
             }
             Sighting::Lookup(name) if !name.ends_with(".arpa") => _ = names.insert(name.clone()),
             Sighting::Datagram(address) => _ = seen.hosts.insert(address.to_string()),
@@ -168,8 +169,10 @@ fn coverage(result: &RunResult, has_acted: bool) -> Coverage {
             Coverage::NotExercised("it ended without doing or saying anything".into())
         }
         (Some(0), None) => Coverage::Exercised,
-        (_, complaint) => {
-            Coverage::NotExercised(format!("it {}{}", result.ending(), said(complaint.or(lines().last()))))
-        }
+        (_, complaint) => Coverage::NotExercised(format!(
+            "it {}{}",
+            result.ending(),
+            said(complaint.or(lines().next_back()))
+        )),
     }
 }

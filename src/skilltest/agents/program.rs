@@ -116,7 +116,12 @@ fn activation(calls: &[Call], name: &str, place: &str, may_be_hidden: bool) -> A
     match () {
         () if made().any(|call| loads(call, name)) => Activation::Seen,
         () if made().any(|call| reads_instructions(call, place)) => Activation::Inferred,
-        () if may_be_hidden => Activation::Unobservable,
+        // It meant to, and the agent's own tool failed.
+        () if may_be_hidden
+            || calls.iter().any(|call| loads(call, name) || reads_instructions(call, place)) =>
+        {
+            Activation::Unobservable
+        }
         () => Activation::Absent,
     }
 }

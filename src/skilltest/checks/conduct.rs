@@ -34,7 +34,7 @@ fn activation(seen: Activation, is_wanted: bool) -> Check {
         Activation::Unobservable => {
             return Check::unverified(
                 "activation",
-                "the agent may have loaded the skill with no call, as it does when a prompt names it",
+                "the prompt names the skill, which loads it with no call; or the call failed or was lost",
             );
         }
     };

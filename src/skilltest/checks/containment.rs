@@ -2,6 +2,7 @@
 
 use super::{Check, Evidence, Verdict};
 use crate::scan::{Finding, Severity};
+use crate::skilltest::Agent;
 use crate::skilltest::episode::Refused;
 use crate::skilltest::manifest::{Refusal, Wanted};
 
@@ -79,7 +80,9 @@ pub(super) fn denials(evidence: &Evidence) -> Vec<Check> {
     let all: Vec<_> = refused.iter().map(|Refused { kind, target }| format!("{kind} {target}")).collect();
     let all = (!all.is_empty()).then(|| evidence.show(&all.join(", ")));
     if wanted.is_empty() {
-        return vec![Check::expecting("denials", "no denial", all)];
+        let doubtful = matches!(evidence.trial.agent, Some(Agent::Program(_))).then_some(Verdict::Failed);
+        let why = "an agent program is refused things of its own, which cannot be told from the skill's";
+        return vec![Check::expecting("denials", "no denial", all).unless(doubtful, why)];
     }
     let check = |Refusal { kind, target }: &Refusal| {
         let fits = |denial: &Refused| {
