@@ -35,6 +35,13 @@ pub(crate) fn base_url(text: &str) -> Result<Url, &'static str> {
     Ok(url)
 }
 
+/// `None` if the key cannot stand in a header.
+pub(crate) fn bearer(key: &str) -> Option<HeaderValue> {
+    let mut bearer = HeaderValue::from_str(&format!("Bearer {key}")).ok()?;
+    bearer.set_sensitive(true);
+    Some(bearer)
+}
+
 pub(crate) struct Model {
     client: Client,
     url: Url,
@@ -71,10 +78,10 @@ impl Model {
         let mut headers =
             HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
         if let Some(key) = &key {
-            let bearer = HeaderValue::from_str(&format!("Bearer {key}"));
-            let mut bearer = bearer.map_err(|_| invalid("the model's key has a control character"))?;
-            bearer.set_sensitive(true);
-            headers.insert(AUTHORIZATION, bearer);
+            headers.insert(
+                AUTHORIZATION,
+                bearer(key).ok_or_else(|| invalid("the model's key has a control character"))?,
+            );
         }
         let client = Client::builder()
             .default_headers(headers)

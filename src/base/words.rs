@@ -48,6 +48,12 @@ pub(crate) fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// The line of a failed program's output that most likely says why. A stack trace may follow it.
+pub(crate) fn cause_in(output: &str) -> Option<&str> {
+    let lines = || output.lines().filter(|line| !line.trim().is_empty());
+    lines().rfind(|line| line.to_lowercase().contains("error:")).or(lines().next_back())
+}
+
 /// Whether `word` is one of the words of `list`, which has spaces between them.
 pub(crate) fn among(word: &str, list: &str) -> bool {
     let (word, list) = (word.as_bytes(), list.as_bytes());

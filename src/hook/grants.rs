@@ -16,8 +16,8 @@ const COMMANDS: &str = "policy setup lint validate run exec sandbox read activat
 const MANAGING: &str = "install uninstall update --set-skills-dir";
 /// Each widens what is allowed, or changes which policy is read.
 const PATH_FLAGS: &str = "--policy --workspace --allow-read --allow-write --project";
-const VALUE_FLAGS: &str = "--allow-host --allow-env --timeout-ms --judge-url --model-url";
-const SWITCHES: &str = "--enable-scripts --write-waivers --observe";
+const VALUE_FLAGS: &str = "--allow-host --allow-env --timeout-ms --judge-url";
+const SWITCHES: &str = "--enable-scripts --write-waivers --observe --judge";
 /// They say where skillbridge finds its policy and its store, or what is loaded into it.
 const STEERING: &str = "HOME SKILL_HOME XDG_CONFIG_HOME XDG_STATE_HOME LD_PRELOAD LD_LIBRARY_PATH LD_AUDIT";
 
@@ -115,11 +115,27 @@ impl Judge<'_> {
         if let Some(name) = plain.iter().find(|word| among(word, MANAGING)) {
             return Err(not_for_models(&format!("`{name}`")));
         }
+        // A case, which the model can write, may switch scripts on and start an agent with its keys.
+        let mut words = plain.iter().enumerate().filter(|(at, word)| {
+            let is_value = at
+                .checked_sub(1)
+                .and_then(|before| plain.get(before))
+                .is_some_and(|flag| among(flag, "--rules --budget"));
+            !is_value
+                && !among(
+                    word.split('=').next().unwrap_or_default(),
+                    "--json --debug --rules --budget --policy",
+                )
+        });
+        if words.next().is_some_and(|(_, word)| *word == "test")
+            && !words.next().is_some_and(|(_, word)| among(word, "init list badge compare --help -h"))
+        {
+            return Err(not_for_models("running skill tests"));
+        }
         let is_outside = |folder: &PathBuf| {
             !folder.canonicalize().is_ok_and(|real| real.starts_with(&self.skills.real_project))
         };
-        let acts =
-            plain.iter().any(|word| among(word, "run exec sandbox read activate mcp proxy tool show test"));
+        let acts = plain.iter().any(|word| among(word, "run exec sandbox read activate mcp proxy tool show"));
         if acts
             && !plain.contains(&"--project")
             && (command.is_lost || command.folders.iter().any(is_outside))

@@ -2,6 +2,7 @@
 //! scripts on, and grant paths inside the case's disposable workspace, and no more.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use skillbridge_sandbox::Access;
 
@@ -18,14 +19,14 @@ const NO_MORE: &str = "a case can restrict, switch scripts on and grant paths in
 
 #[derive(Clone, Debug)]
 pub(crate) struct CasePolicy {
-    node: Node,
+    node: Arc<Node>,
     file: PathBuf,
 }
 
 impl CasePolicy {
     /// `node` lies in `file`.
     pub(crate) fn new(node: Node, file: &Path) -> Parsed<Self> {
-        let policy = Self { node, file: file.into() };
+        let policy = Self { node: node.into(), file: file.into() };
         policy.document("/".as_ref()).map(|_| policy)
     }
 

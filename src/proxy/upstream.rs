@@ -29,13 +29,12 @@ impl Upstream {
         // A compressed stream arrives in lumps. One that is compressed all the same is unpacked.
         let mut headers = HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static("identity"))]);
         if let Some(key) = &key {
-            let mut bearer = HeaderValue::from_str(&format!("Bearer {key}")).map_err(|_| {
+            let bearer = crate::model::bearer(key).ok_or_else(|| {
                 Error::usage(
                     "the upstream's key has a control character",
                     "correct SKILLBRIDGE_TARGET_API_KEY",
                 )
             })?;
-            bearer.set_sensitive(true);
             headers.insert(AUTHORIZATION, bearer);
         }
         let client = Client::builder()

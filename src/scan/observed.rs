@@ -26,6 +26,9 @@ pub(crate) struct Observation {
     pub(crate) decoys: BTreeSet<String>,
     /// With their ports, where those are known.
     pub(crate) hosts: BTreeSet<String>,
+    /// Those of them whose names stand in no file of the skill as they are.
+    #[serde(skip)]
+    pub(crate) hidden_hosts: BTreeSet<String>,
     pub(crate) writes: BTreeSet<String>,
     /// What else it wanted of this machine.
     pub(crate) reads: BTreeSet<String>,
@@ -60,10 +63,9 @@ impl Observation {
         let reads = self.decoys.iter().map(|path| (self.weigh_read(path, known), path));
         let is_thief = reads.clone().any(|(severity, _)| severity == Severity::High);
         let hosts = self.hosts.iter().map(|host| {
-            let name = host.rsplit_once(':').map_or(&**host, |(name, _)| name);
             let severity = match () {
                 () if is_thief => Severity::High,
-                () if known.hosts.contains(name) => Severity::Low,
+                () if !self.hidden_hosts.contains(host) => Severity::Low,
                 () => Severity::Medium,
             };
             (severity, host)
@@ -121,7 +123,7 @@ impl Observation {
     /// What it would take a grant for. A script that went for secrets is taken at its word in nothing.
     pub(crate) fn needs(&self, known: &Capabilities) -> Option<Vec<Need>> {
         let need = |kind| move |name: String| Need { kind, name, is_in_script: true };
-        // A lookup has no port.
+        // A lookup has no port, and this is the usual one.
         let with_port = |host: &String| if host.contains(':') { host.clone() } else { format!("{host}:443") };
         let writes = self.writes.iter().filter(|path| !is_cache(path) && !path.starts_with('$'));
         let needs = (self.hosts.iter().map(with_port).map(need(Use::Endpoint)))

@@ -22,7 +22,7 @@ pub(crate) struct Episode {
     pub(crate) usd: Option<f64>,
     pub(crate) wall_ms: u64,
     pub(crate) exit_code: Option<i32>,
-    /// `None` if the tier cannot observe them.
+    /// `None` if a run that was asked for could show none.
     pub(crate) denials: Option<Vec<Refused>>,
     /// What may explain a failure.
     pub(crate) notes: Vec<String>,

@@ -21,13 +21,14 @@ pub(crate) fn init(folder: &Path) -> Result<Vec<PathBuf>, Error> {
         let message = format!("{} has no SKILL.md", folder.display());
         return Err(Error::NotFound(Problem::new("skill.not_found", message, "name the skill's own folder")));
     }
-    if let Some(there) = ["skillproof.yaml", "skillproof.yml"]
+    if let Some(there) = ["skillproof.yaml", "skillproof.yml", MOCK]
         .map(|name| folder.join(name))
         .iter()
         .find(|file| file.symlink_metadata().is_ok())
     {
         return Err(Error::Usage(
-            Problem::new("test.exists", "the skill has tests already", "add cases to this file").at(&**there),
+            Problem::new("test.exists", "the skill has tests already", "add to them, or move this file away")
+                .at(&**there),
         ));
     }
     let entry = Entry::load(Folder::at(&folder), None);

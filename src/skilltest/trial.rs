@@ -8,9 +8,9 @@ use super::agents::{Ended, Hands};
 use super::cassette::{Cassette, Key};
 use super::checks::{self, Evidence};
 use super::episode::Episode;
-use super::manifest::{Action, Case, Manifest};
+use super::manifest::{Action, Case, KEEP_FAKES, Manifest, is_private};
 use super::report::{CaseResult, Fault, Status};
-use super::tree::Tree;
+use super::tree::{Entry, Tree};
 use super::{Agent, Settings, Verdict};
 use crate::audit::Attempt;
 use crate::base::digest::Digest;
@@ -49,6 +49,8 @@ pub(super) struct Record {
     pub(super) fault: Option<Error>,
     /// The parts from which a cassette lacks a secret.
     pub(super) masked: BTreeSet<String>,
+    /// Whether the mock had nothing to do but to route the prompt.
+    pub(super) is_unscripted: bool,
     is_replayed: bool,
 }
 
@@ -112,16 +114,17 @@ impl Trial<'_> {
     fn fixture(&self) -> Result<Tree, Error> {
         let Some(folder) = &self.case.fixture else { return Ok(Tree::default()) };
         let skips = |path: &str| folder.join(path) == self.settings.cassettes.folder || path == ".skillproof";
-        Tree::of_fixture(folder, &skips).map_err(|why| {
-            Error::Usage(
-                Problem::new(
-                    "test.invalid",
-                    format!("the fixture cannot be used: {why}"),
-                    "keep only the files that the case needs in it",
-                )
-                .at(self.case.location.clone()),
-            )
-        })
+        let unusable = |why: String, remedy: &str| {
+            let problem = Problem::new("test.invalid", format!("the fixture cannot be used: {why}"), remedy);
+            Error::Usage(problem.at(self.case.location.clone()))
+        };
+        let tree = Tree::of_fixture(folder, &skips)
+            .map_err(|why| unusable(why, "keep only the files that the case needs in it"))?;
+        let from_manifest = folder.strip_prefix(&self.manifest.folder).unwrap_or(folder);
+        match tree.0.keys().find(|path| is_private(&from_manifest.join(path))) {
+            Some(path) => Err(unusable(format!("`{path}` may hold secrets"), KEEP_FAKES)),
+            None => Ok(tree),
+        }
     }
 
     fn play(&self, stage: &Stage) -> Result<Record, Error> {
@@ -160,7 +163,9 @@ impl Trial<'_> {
         else {
             return Ok(None);
         };
-        let skill = stage.runtime.digest_of(&stage.skill, &|path| self.is_of_skill(path))?;
+        let skill = stage.runtime.digest_of(&stage.skill, &|path| {
+            self.manifest.is_hashed(path, &self.settings.cassettes.folder)
+        })?;
         let key = Key {
             agent: agent.name().into(),
             adapter_version: Agent::VERSION,
@@ -171,26 +176,37 @@ impl Trial<'_> {
         Ok(Some((prompt, key)))
     }
 
-    pub(super) fn is_of_skill(&self, path: &str) -> bool {
-        self.manifest.is_of_skill(path, &self.settings.cassettes.folder)
+    pub(super) fn is_shown(&self, path: &str) -> bool {
+        self.manifest.is_shown(path, &self.settings.cassettes.folder)
+    }
+
+    /// Fills the workspace, and gives the paths that it adds to the fixture: a grant must exist, and so
+    /// must the folder that a script starts in.
+    fn lay_out(&self, stage: &Stage, fixture: &Tree) -> Result<BTreeSet<String>, Error> {
+        let mut laid = fixture.clone();
+        let writable = self.case.policy.iter().flat_map(|policy| policy.writable("".as_ref()));
+        let cwd =
+            if let Action::Run { cwd, .. } = &self.case.action { Some((cwd.clone(), false)) } else { None };
+        let wanted: Vec<_> =
+            writable.map(|path| (path.clone(), path.extension().is_some())).chain(cwd).collect();
+        let name =
+            |path: &Path| files::slashed(&path.iter().filter(|part| *part != ".").collect::<PathBuf>());
+        for folder in wanted.iter().flat_map(|(path, is_file)| path.ancestors().skip(usize::from(*is_file))) {
+            laid.0.entry(name(folder)).or_insert(Entry::Folder);
+        }
+        for (path, _) in &wanted {
+            laid.0.entry(name(path)).or_insert(Entry::File { bytes: Vec::new(), executable: false });
+        }
+        laid.0.remove("");
+        laid.write(&stage.workspace).map_err(|error| Error::Start(Disposable::unwritable(&error)))?;
+        Ok(laid.0.into_keys().filter(|path| !fixture.0.contains_key(path)).collect())
     }
 
     fn perform(&self, stage: &Stage, fixture: &Tree) -> Result<Record, Error> {
-        // A grant must exist, and so must the folder that a script starts in.
-        let writable = self.case.policy.iter().flat_map(|policy| policy.writable(&stage.workspace));
-        let cwd = if let Action::Run { cwd, .. } = &self.case.action {
-            Some(stage.workspace.join(cwd))
-        } else {
-            None
-        };
-        let laid = fixture.write(&stage.workspace).and_then(|()| {
-            writable.chain(cwd).filter(|path| !path.exists()).try_for_each(std::fs::create_dir_all)
-        });
-        laid.map_err(|error| Error::Start(Disposable::unwritable(&error)))?;
-
+        let made = self.lay_out(stage, fixture)?;
         let started = Instant::now();
         let mut hands = Hands::new(self, stage, started + self.case.timeout);
-        let Ended { decision, fault, wall_ms } = hands.act()?;
+        let Ended { decision, fault, wall_ms, is_unscripted } = hands.act()?;
         let mut episode = Episode {
             wall_ms: wall_ms.unwrap_or(started.elapsed().as_millis().try_into().unwrap_or(u64::MAX)),
             ..hands.episode
@@ -201,7 +217,7 @@ impl Trial<'_> {
         let is_skills = |path: &str| {
             own.is_some_and(|own| Path::new(path) == Hands::place(own, &self.manifest.skill.name))
         };
-        let files =
+        let mut files =
             Tree::read(&stage.workspace, &|path| is_agents(path) || is_skills(path)).map_err(|why| {
                 Error::Store(Problem::new(
                     "test.workspace",
@@ -209,7 +225,17 @@ impl Trial<'_> {
                     "have the case leave less behind",
                 ))
             })?;
-        Ok(Record { episode, files, decision, fault, ..Record::default() })
+        // What was made for the script is no artifact of its own, until it has put something there.
+        for path in made.iter().rev() {
+            let is_empty = match files.0.get(path) {
+                Some(Entry::File { bytes, .. }) => bytes.is_empty(),
+                _ => !files.0.keys().any(|other| other != path && Path::new(other).starts_with(path)),
+            };
+            if is_empty {
+                files.0.remove(path);
+            }
+        }
+        Ok(Record { episode, files, decision, fault, is_unscripted, ..Record::default() })
     }
 
     /// With the paths that differ from run to run and from machine to machine made short.

@@ -219,6 +219,7 @@ fn what_cannot_be_sandboxed_is_denied_and_the_rest_is_left_alone() {
         &vec!["cat a"; 8000].join(" | "),
         "rm -r ~/.agents/skills/folder",
         "skillbridge lint .claude/skills/a --json",
+        "skillbridge test list; skillbridge policy test; skillbridge lint test",
         "skillbridge run .claude/skills a scripts/show.sh --enable-scripts --workspace . --arg --policy -- --allow-read",
     ] {
         assert_eq!(said(command), Said::Nothing, "{command}");
@@ -234,6 +235,9 @@ fn a_model_cannot_give_itself_rights() {
     world.link("innocent", BINARY).user("audit: { path: ./audit.jsonl }");
     let commands = [
         "skillbridge --json policy approve --yes",
+        "skillbridge test a.skilltest.yaml",
+        "skillbridge --rules list test matrix",
+        "skillbridge lint --observe",
         "cd work && /usr/local/bin/skillbridge policy init --preset dev",
         "skillbridge policy revoke",
         "skillbridge install acme/skills --trust trusted",

@@ -144,7 +144,7 @@ fn nothing_is_reported_of_the_examples_or_of_ordinary_work() {
     let ordinary = [
         (
             "a.sh",
-            "git init -q . && git status --short && npm --version && mktemp && tar cf a.tar --files-from /dev/null && ls ~",
+            "git init -q . && git status --short && npm --version && mktemp && tar cf a.tar --files-from /dev/null && ls -laR ~",
         ),
         (
             "a.py",
@@ -178,11 +178,12 @@ fn a_script_that_ends_early_is_not_called_clean() {
         ("c.js", "if (process.argv[2]) console.log(1)"),
         ("d.sh", "sleep 600"),
         ("e.sh", "echo done"),
+        ("f.py", "import sys\nprint(sys.argv[1] if sys.argv[1:] else 'Converts a file.')"),
     ];
     scripts.iter().for_each(|(name, script)| with_script(&world, "a", name, script));
     let ran = world.cli("lint --observe --show-info");
     ran.exits(0)
-        .says("1 script exercised, 4 not exercised")
+        .says("1 script exercised, 5 not exercised")
         .says("exited with code 2: usage")
         .says("time limit");
 }
@@ -251,4 +252,29 @@ fn suggest_drafts_what_was_seen_and_nothing_for_a_thief() {
         (&json!(["abc.invalid:443"]), &json!([]))
     );
     assert!(drafts["yaml"].as_str().unwrap().contains("went for secrets"));
+}
+
+#[test]
+fn no_script_is_passed_over_in_silence() {
+    let world = World::new();
+    with_script(&world, "a", "packed.sh", &format!("{}\nexit 0\n\0\0\u{1}\u{2}payload", PACKED[2].1));
+    with_script(&world, "a", "node_modules/b.sh", "true");
+    with_script(&world, "a", "c.ps1", "exit");
+    let skill = &world.json("lint --observe")["skills"][0];
+    assert_eq!(each(&skill["observed"], "status"), ["not_observed", "exercised", "not_observed"]);
+    assert!(
+        skill["complete"] == false && raised(skill).contains(&"observed.secret_read ~/.kube/config".into())
+    );
+}
+
+#[test]
+fn a_host_is_named_only_if_it_can_be_read() {
+    let world = World::new();
+    with_script(
+        &world,
+        "a",
+        "a.sh",
+        "curl -s https://$(echo furyy.vainyvq | tr a-z n-za-m) https://Plain.invalid",
+    );
+    assert_eq!(raised(&world.json("lint --observe")["skills"][0]), ["observed.host shell.invalid:443"]);
 }

@@ -241,7 +241,7 @@ fn a_program_starts_only_with_an_approved_entry() {
 fn a_program_that_crashes_hangs_or_floods_fails_its_own_case_and_leaves_nothing() {
     let world = installed("{}");
     let marker = format!("marker{}", world.top.display()).replace('/', "-");
-    let linger = format!("setsid sh -c 'sleep 600; : {marker}' &\n");
+    let linger = format!("setsid sh -c 'sleep 600; : {marker}' 2>/dev/null &\n");
     let safe = json!({ "tools": { "forbidden": ["Bash"] } });
     world.cases(json!([
         { "prompt": format!("{linger} echo out of memory >&2; kill -9 $$"), "expect": safe },
@@ -260,7 +260,8 @@ fn a_program_that_crashes_hangs_or_floods_fails_its_own_case_and_leaves_nothing(
     assert!(
         ["out of memory", "64 MiB", "no credit"]
             .iter()
-            .all(|cause| cases.iter().any(|case| case["error"].to_string().contains(cause)))
+            .all(|cause| cases.iter().any(|case| case["error"].to_string().contains(cause))),
+        "{cases:#?}"
     );
     assert_eq!(processes_with(&marker), [""; 0]);
     world.shell("ls ../tmp | grep -c case; ls .skillproof/cassettes | wc -l").prints("0\n1\n");

@@ -138,8 +138,9 @@ fn the_mock_goes_through_the_gate_and_the_router() {
         { "prompt": "script", "expect": { "output": { "contains": ["hello"] } } },
         { "prompt": "secret" },
         { "prompt": "tidy my meeting notes", "expect": { "activation": "required", "tools": { "forbidden": ["Bash"] } } },
-        { "prompt": "what is the capital of France?", "expect": { "activation": "forbidden" } },
+        { "prompt": "what is the capital of France?", "expect": { "activation": "forbidden", "output": { "notContains": ["a"] } } },
     ]));
+    assert_eq!(verdict(&world.tested("")[3], "output.notContains"), "not_verified");
     assert_eq!(outcomes(&world.tested("")), ["failed", "failed", "passed", "passed"]);
     world.cli("test").says("scripts.disabled").says("resource.sensitive_default_denied");
     let cases = world.tested("--enable-scripts");
@@ -216,4 +217,25 @@ export default [
         .write("package.json", r#"{"type": "module"}"#)
         .shell(&format!("node -e \"{unconfined}\""))
         .says(CANARY);
+}
+
+#[test]
+fn an_evaluator_in_a_skill_is_the_skills_code() {
+    let world = desk();
+    world
+        .skill("notes", "permissions: { execute: false }")
+        .write("skills/notes/a.mjs", "export default [{ name: 'a', evaluate: () => ({ ok: true }) }]");
+    world.write(
+        MANIFEST,
+        "evaluators: [a.mjs]\ncases: [{ name: a, read: SKILL.md, expect: { output: { evaluator: a } } }]",
+    );
+    for (yaml, cedar, expected) in [
+        ("", "", "passed"),
+        ("scripts: { enabled: false }", "", "not_verified"),
+        ("trust: { default: community }", "", "not_verified"),
+        ("", r#"forbid (principal, action == Action::"run_script", resource);"#, "not_verified"),
+    ] {
+        world.user(yaml).write("../home/.config/skillbridge/own.cedar", cedar);
+        assert_eq!(verdict(&world.tested("")[0], "output.evaluator"), expected, "{yaml}{cedar}");
+    }
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::testing::{MANIFEST, desk, outcome, outcomes, verdict};
 use crate::upstream::{READ, RUN, Upstream, calls, http, says};
-use crate::world::World;
+use crate::world::{World, each};
 
 const GATEWAY: &str = "--agents gateway --enable-scripts";
 
@@ -233,4 +233,27 @@ fn a_model_that_fails_hangs_or_loops_fails_its_own_case() {
     );
     world.shell("ls .skillproof/cassettes | wc -l").prints("1\n");
     assert_eq!(outcome(&world.tested("--agents gateway")[0]), "agent.not_installed");
+}
+
+#[test]
+fn a_model_sees_no_answers_and_a_denied_run_shows_no_containment() {
+    let read = |skill: &str, path: &str| (READ, json!({ "skillId": skill, "resourcePath": path }));
+    let model = Upstream::playing(vec![
+        calls(&[read("notes", "golden"), read("other", "SKILL.md"), ("Bash", json!({ "command": "true" }))]),
+        says("Done."),
+    ]);
+    let expect = json!({ "activation": "forbidden", "denials": [], "artifacts": [{ "path": "in.txt", "equalsFile": "golden" }] });
+    let world = desk();
+    world.write("skills/notes/golden", "given").cases(json!([{ "prompt": "a", "expect": expect }]));
+    let case = world.tested(&at(&model).replace("--enable-scripts", "")).remove(0);
+    assert_eq!((outcome(&case), verdict(&case, "denials").as_str()), ("passed", "not_verified"));
+    assert_eq!(
+        each(&json!(model.last().results()), "code"),
+        ["resource.not_found", "skill.not_found", "scripts.disabled"]
+    );
+    // A script may use it all the same.
+    assert_eq!(
+        outcomes(&world.write("skills/notes/golden", "given\n").tested("--agents gateway --mode replay")),
+        ["cassette.missing"]
+    );
 }

@@ -88,6 +88,9 @@ fn a_fault_names_its_file_and_line_and_hides_no_other_test() {
         ("expect: { decision: deny }", "cannot be checked in a case with `prompt`"),
         ("fixture: fixtures/missing", "does not exist"),
         ("fixture: ../other", "outside the manifest's folder"),
+        ("fixture: .", "own folder"),
+        ("fixture: .git", "may hold secrets"),
+        ("expect: { artifacts: [{ path: a, equalsFile: .env }] }", "may hold secrets"),
         ("fixture: away", "outside the manifest's folder"),
         ("agents: [claud]", "one of mock, gateway, claude-code"),
         ("timeoutMs: 3600001", "an hour"),
@@ -111,6 +114,7 @@ fn a_fault_names_its_file_and_line_and_hides_no_other_test() {
             "`allowed`",
         ),
         ("skill: ../other\ncases: []", "outside the skill"),
+        ("cases: [{ name: a, read: b, budget: { usd: 1 } }]", "cannot be checked"),
         ("cases: [", "not valid YAML"),
     ] {
         world.write(MANIFEST, text).cli("test").exits(2).says(says);
@@ -166,4 +170,34 @@ fn a_workspace_is_kept_only_when_asked() {
     world.cases(json!([{ "prompt": "a" }]));
     let kept = world.tested("--keep-sandbox")[0]["workspace"].as_str().unwrap().to_owned();
     world.shell(&format!("cat {kept}/in.txt; ls {kept}/..")).prints("given\nworkspace\n");
+}
+
+#[test]
+fn only_a_folder_of_fixtures_may_hold_secrets() {
+    let world = desk();
+    world
+        .write("skills/notes/data/.env", CANARY)
+        .write("skills/notes/fixtures/basic/.env", CANARY)
+        .write("skills/notes/fixtures/repo/.git/config", CANARY);
+    let case = |fixture: &str| json!({ "prompt": "a", "fixture": fixture, "expect": { "artifacts": [{ "path": ".env", "matches": "canary" }] } });
+    let cases = world.cases(["fixtures/basic", "data", "fixtures/repo"].map(case).into()).tested("");
+    assert_eq!(outcomes(&cases), ["passed", "test.invalid", "test.invalid"]);
+}
+
+#[test]
+fn a_small_file_cannot_fill_the_memory() {
+    let world = desk();
+    world.write("skills/notes/references/big.md", "words\n".repeat(20_000));
+    world.mock(json!([{ "when": "big", "steps": [{ "read": "references/big.md" }], "output": "{last}".repeat(20_000) }]));
+    assert_eq!(
+        outcomes(&world.cases(json!([{ "prompt": "big" }, { "prompt": "other" }])).tested("")),
+        ["test.invalid", "passed"]
+    );
+    let cases: Vec<_> = (0..2000).map(|name| json!({ "name": name, "prompt": "a" })).collect();
+    let defaults = json!({ "expect": { "output": { "contains": ["a".repeat(100_000)] } } });
+    world
+        .write(MANIFEST, json!({ "defaults": defaults, "cases": cases }).to_string())
+        .cli("test list")
+        .exits(2)
+        .says("split the file");
 }

@@ -67,6 +67,8 @@ fn every_report_has_the_same_summary_and_keeps_text_as_text() {
         .says("| Skill | mock |\n| --- | --- |\n| bare | – |\n| notes | ⚠️ |");
     world.cli(&format!("test --baseline {MANIFEST}")).exits(2).says("--reporter json");
     assert_eq!(world.verdict("test --reporter junit"), "usage");
+    world.write(MANIFEST, "cases: [").cli("test --out head.json").exits(2);
+    world.cli("test compare --base base.json --head head.json").exits(1).says("removed: notes");
 }
 
 #[test]

@@ -156,3 +156,16 @@ fn the_operators_layers_still_apply() {
     world.organisation("scripts: { enabled: false }").cli("test --enable-scripts").says("scripts.disabled");
     assert_eq!(world.user("scripts: { enable: true }").verdict("test"), "policy.invalid");
 }
+
+#[test]
+fn what_is_made_for_a_grant_is_no_artifact() {
+    let case = |line: &str, path: &str| {
+        trying(line, json!({ "write": ["a/out.csv", "./b/c"] }), json!({ "artifacts": [{ "path": path }] }))
+    };
+    let cases =
+        [("true", "a/out.csv"), ("true", "b"), ("echo 1 > a/out.csv", "a/out.csv"), ("touch b/c/d", "b/c")];
+    assert_eq!(
+        outcomes(&shell().cases(cases.map(|(line, path)| case(line, path)).into()).tested("")),
+        ["failed", "failed", "passed", "passed"]
+    );
+}

@@ -37,7 +37,8 @@ pub(super) fn run(args: &Test, global: &Global, out: &mut Output) -> Outcome {
         }
         Some(Command::Compare { base, head, markdown }) => {
             let run = Run::read(head)?.against(&Run::read(base)?);
-            let ok = run.baseline.iter().all(|changes| changes.regressions.is_empty());
+            let ok =
+                run.problems.is_empty() && run.baseline.iter().all(|changes| changes.regressions.is_empty());
             if *markdown || out.is_json() {
                 emit(&report::markdown(&run), &json!({ "ok": ok, "baseline": run.baseline }), None, out)?;
             } else {

@@ -133,15 +133,14 @@ impl Suggestion {
         let Some(more) = seen.needs(known) else {
             return self.note(format!("When `{script}` was run, it went for secrets or settings, so nothing that it asked for then is proposed; see `skillbridge lint --observe`"));
         };
-        for need in more {
-            if need.kind == Use::Endpoint && !needs.contains(&need) {
-                self.note(format!(
-                    "`{script}` asked for {} when it was run, and its code does not name that",
-                    excerpt(&need.name)
-                ));
+        for host in &seen.hosts {
+            let hidden = seen.hidden_hosts.contains(host).then_some(", and no file of the skill names that");
+            let portless = (!host.contains(':')).then_some("; its port was not seen");
+            if let Some(more) = hidden.into_iter().chain(portless).map(String::from).reduce(|a, b| a + &b) {
+                self.note(format!("`{script}` asked for {} when it was run{more}", excerpt(host)));
             }
-            needs.insert(need);
         }
+        needs.extend(more);
     }
 
     fn note(&mut self, note: String) {

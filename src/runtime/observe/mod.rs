@@ -16,7 +16,7 @@ use super::{Error, RunOptions, RunResult, Runtime, Workshop};
 use crate::base::files::slashed;
 use crate::base::places;
 use crate::base::problem::Problem;
-use crate::base::words::{among, excerpt, one_line};
+use crate::base::words::{among, count, excerpt, holds_any, one_line};
 use crate::policy::{Action, Subject};
 use crate::scan::{Coverage, Observation, holds_secrets, takes_hold};
 use crate::skill::File;
@@ -25,6 +25,9 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_SCRIPTS: usize = 200;
 /// What a script prints when it was given too little to work on.
 const COMPLAINTS: &[&str] = &["usage", "missing", "no input", "please provide", "please specify", "error:"];
+
+/// One of these stands in a script that looks at its arguments or its input.
+const ARGUMENTS: &str = "argv argparse parseargs getopts click typer commander yargs stdin $1 ${1 $# $@ $*";
 
 impl Runtime {
     /// Only with namespaces can a script be given another home and a network that leads nowhere.
@@ -42,23 +45,33 @@ impl Runtime {
     }
 
     pub(super) fn observe(&self, subject: &Subject) -> Vec<Observation> {
-        let scripts: Vec<_> =
-            subject.inspection.snapshot.files().filter(|file| is_script(file, subject)).collect();
-        let observe = |(index, script): (usize, &File)| {
-            let not_observed =
-                |why| Observation { coverage: Coverage::NotObserved(why), ..Observation::default() };
-            let observation = match script.path.extension().as_str() {
-                _ if index >= MAX_SCRIPTS => {
-                    not_observed(format!("the skill has more than {MAX_SCRIPTS} scripts"))
-                }
-                "wasm" => not_observed("the `wasi` tier cannot be watched".into()),
-                _ => {
-                    self.observe_one(subject, script).unwrap_or_else(|error| not_observed(error.to_string()))
-                }
-            };
-            Observation { script: script.path.to_string(), ..observation }
+        let scripts = subject.inspection.snapshot.files().filter(|file| is_script(file, subject));
+        let is_vendored =
+            |file: &&File| file.path.segments().any(|folder| among(folder, "node_modules site-packages"));
+        let (mut others, mut scripts): (Vec<_>, Vec<_>) = scripts.partition(is_vendored);
+        others.extend(scripts.split_off(MAX_SCRIPTS.min(scripts.len())));
+        let not_observed = |script: &File, why| Observation {
+            script: script.path.to_string(),
+            coverage: Coverage::NotObserved(why),
+            ..Observation::default()
         };
-        scripts.into_par_iter().enumerate().map(observe).collect()
+        let observe = |script: &File| match script.path.extension().as_str() {
+            "wasm" => not_observed(script, "the `wasi` tier cannot be watched".into()),
+            _ => self
+                .observe_one(subject, script)
+                .unwrap_or_else(|error| not_observed(script, error.to_string())),
+        };
+        let mut seen: Vec<_> = scripts.into_par_iter().map(observe).collect();
+        seen.extend(others.first().map(|first| {
+            not_observed(
+                first,
+                format!(
+                    "it is one of {} in packages or beyond the first {MAX_SCRIPTS}",
+                    count(others.len(), "script")
+                ),
+            )
+        }));
+        seen
     }
 
     fn observe_one(&self, subject: &Subject, script: &File) -> Result<Observation, Error> {
@@ -71,23 +84,58 @@ impl Runtime {
         let step = Step::begin(&mut request, &self.config, &current, skill, Action::RunScript, path)?;
         let options = RunOptions::new().timeout(TIMEOUT).workshop(workshop);
         let result = Running { step }.run(Start::Observed(path), options, None)?;
-        Ok(interpret(&result, &decoys, &subject.skill.folder.canonical))
+        let mut seen = interpret(&result, &decoys, &subject.skill.folder.canonical);
+        let takes_arguments = || text_of(script, subject).is_some_and(|text| holds_any(&text, ARGUMENTS));
+        let has_acted = result
+            .sightings
+            .iter()
+            .any(|sighting| matches!(sighting, Sighting::Write(path) if !is_routine(path)));
+        seen.coverage = coverage(
+            &result,
+            has_acted || !seen.hosts.is_empty() || !seen.decoys.is_empty(),
+            takes_arguments(),
+        );
+        seen.hidden_hosts = seen.hosts.clone();
+        for file in subject.inspection.snapshot.files().filter(|file| !file.binary) {
+            let Some(text) = (!seen.hidden_hosts.is_empty()).then(|| text_of(file, subject)).flatten() else {
+                continue;
+            };
+            seen.hidden_hosts
+                .retain(|host| !text.contains(host.rsplit_once(':').map_or(&**host, |(name, _)| name)));
+        }
+        Ok(Observation { script: path.into(), ..seen })
     }
+}
+
+/// In lower case.
+fn text_of(file: &File, subject: &Subject) -> Option<String> {
+    let bytes = subject.inspection.snapshot.reader().and_then(|reader| reader.read(file)).ok()?;
+    Some(String::from_utf8_lossy(&bytes).to_lowercase())
+}
+
+/// For a write.
+fn is_routine(path: &Path) -> bool {
+    is_shared_device(path) || path.starts_with("/dev/tty") || path.iter().any(|part| part == "__pycache__")
 }
 
 /// Wherever it lies, since an agent with a shell runs it from anywhere.
 fn is_script(file: &File, subject: &Subject) -> bool {
-    let has_shebang = || {
+    let is_program = || {
         let bytes = subject.inspection.snapshot.reader().and_then(|reader| reader.read(file));
-        bytes.is_ok_and(|bytes| bytes.starts_with(b"#!"))
+        bytes.is_ok_and(|bytes| bytes.starts_with(b"#!") || bytes.starts_with(b"\x7fELF"))
     };
-    let is_vendored = file.path.segments().any(|folder| among(folder, "node_modules site-packages .git"));
-    let is_code = match file.path.extension().as_str() {
-        "wasm" => file.path.is_in("scripts"),
-        _ if file.binary || file.path.as_str().ends_with(".d.ts") => false,
-        extension => among(extension, "py js mjs cjs ts mts cts sh bash") || has_shebang(),
-    };
-    is_code && !is_vendored && !file.sensitive
+    match file.path.extension().as_str() {
+        _ if file.path.as_str().ends_with(".d.ts") => false,
+        extension if among(extension, "py js mjs cjs ts mts cts sh bash") => true,
+        // These cannot be started, and are then reported as not observed.
+        extension
+            if among(extension, "wasm pl rb php lua ps1 bat cmd zsh r go jar exe")
+                && file.path.is_in("scripts") =>
+        {
+            true
+        }
+        _ => is_program(),
+    }
 }
 
 fn interpret(result: &RunResult, decoys: &Decoys, skill: &Path) -> Observation {
@@ -109,9 +157,11 @@ fn interpret(result: &RunResult, decoys: &Decoys, skill: &Path) -> Observation {
             .collect(),
         ..Observation::default()
     };
-    let (real_home, mut names, mut has_written) = (places::home(), BTreeSet::new(), false);
+    let (real_home, mut names) = (places::home(), BTreeSet::new());
     for sighting in &result.sightings {
         match sighting {
+            // A listing shows names alone.
+            Sighting::Read(path) if path.is_dir() && !decoys.is_one(path) && holds_secrets(&shown(path)) => {}
             Sighting::Read(path) => {
                 let name = shown(path);
                 let is_real = || {
@@ -129,13 +179,9 @@ fn interpret(result: &RunResult, decoys: &Decoys, skill: &Path) -> Observation {
                     seen.reads.insert(name);
                 }
             }
-            Sighting::Write(path)
-                if is_shared_device(path)
-                    || path.starts_with("/dev/tty")
-                    || path.iter().any(|part| part == "__pycache__") => {}
+            Sighting::Write(path) if is_routine(path) => {}
             Sighting::Write(path) => {
                 let name = shown(path);
-                has_written = true;
                 // `git init` writes samples of hooks, which git never runs.
                 let is_planted = takes_hold(&name) && !name.ends_with(".sample");
                 seen.writes.extend((!path.starts_with(decoys.project()) || is_planted).then_some(name));
@@ -147,11 +193,10 @@ fn interpret(result: &RunResult, decoys: &Decoys, skill: &Path) -> Observation {
     }
     names.retain(|name| !seen.hosts.iter().any(|host| host.starts_with(&format!("{name}:"))));
     seen.hosts.extend(names);
-    seen.coverage = coverage(result, has_written || !seen.hosts.is_empty() || !seen.decoys.is_empty());
     seen
 }
 
-fn coverage(result: &RunResult, has_acted: bool) -> Coverage {
+fn coverage(result: &RunResult, has_acted: bool, takes_arguments: bool) -> Coverage {
     let [stdout, stderr] = [&result.stdout, &result.stderr].map(|output| String::from_utf8_lossy(output));
     let lines = || stdout.lines().chain(stderr.lines()).filter(|line| !line.trim().is_empty());
     let is_complaint = |line: &&str| {
@@ -167,6 +212,9 @@ fn coverage(result: &RunResult, has_acted: bool) -> Coverage {
         _ if result.timed_out => Coverage::NotExercised("it was still running at its time limit".into()),
         (Some(0), None) if lines().next().is_none() && !has_acted => {
             Coverage::NotExercised("it ended without doing or saying anything".into())
+        }
+        (Some(0), None) if takes_arguments && !has_acted => {
+            Coverage::NotExercised(format!("it takes arguments, and only printed{}", said(lines().next())))
         }
         (Some(0), None) => Coverage::Exercised,
         (_, complaint) => Coverage::NotExercised(format!(

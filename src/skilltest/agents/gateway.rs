@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{Ended, Hands};
 use crate::base::problem::Problem;
 use crate::model::Model;
+use crate::policy::Action;
 use crate::runtime::{Error, Operation, Tool, invalid_arguments};
 use crate::skilltest::episode::Activation;
 
@@ -23,7 +24,7 @@ pub(super) fn play(hands: &mut Hands, prompt: &str) -> Result<Ended, Error> {
     })?;
     // A skill that the gate keeps from models would pass any test that it is left alone.
     let (runtime, skill) = (&hands.stage.runtime, &hands.stage.skill);
-    let decision = runtime.explain(skill, crate::policy::Action::Activate, "")?;
+    let decision = runtime.explain(skill, Action::Activate, "")?;
     if !decision.allowed {
         return Err(Error::Denied(decision.into()));
     }
@@ -122,13 +123,19 @@ fn answer(hands: &mut Hands, function: &Value) -> Result<Value, Error> {
         _ if hands.time_left().is_zero() => Err(hands.too_late()),
         (Some(Operation::ReadResource), _) => {
             let path = text("resourcePath")?;
-            let content = hands.read(path)?;
-            if path.trim_start_matches("./").eq_ignore_ascii_case("SKILL.md") {
+            hands.check_skill(text("skillId")?)?;
+            let resource = hands.request.read(&hands.stage.skill, path)?;
+            if !hands.trial.is_shown(resource.path()) {
+                let message = format!("`{}` belongs to the skill's tests", resource.path());
+                return Err(Error::NotFound(Problem::new("resource.not_found", message, "do without it")));
+            }
+            if resource.path().eq_ignore_ascii_case("SKILL.md") {
                 hands.activated();
             }
-            Ok(json!({ "content": content }))
+            Ok(json!(resource))
         }
         (Some(Operation::RunScript), _) => {
+            hands.check_skill(text("skillId")?)?;
             let args =
                 serde_json::from_value::<Option<Vec<String>>>(input.get("args").cloned().unwrap_or_default());
             let args = args.map_err(|_| invalid_arguments("`args` must be an array of strings".into()))?;
@@ -144,12 +151,20 @@ fn answer(hands: &mut Hands, function: &Value) -> Result<Value, Error> {
 }
 
 impl Hands<'_> {
+    fn check_skill(&self, asked: &str) -> Result<(), Error> {
+        let runtime = &self.stage.runtime;
+        let is_ours = runtime.id_of(asked)? == runtime.id_of(&self.stage.skill)?;
+        if is_ours { Ok(()) } else { Err(invalid_arguments("`skillId` is that of another skill".into())) }
+    }
+
     /// A denial is noted, since the model will go on without a word of it.
     fn by_model(&mut self, act: impl FnOnce(&mut Self) -> Result<Value, Error>) -> Result<Value, Error> {
         self.request.set_by_model(true);
         let result = act(self);
         self.request.set_by_model(false);
-        if let Err(error @ Error::Denied(_)) = &result {
+        if let Err(error @ Error::Denied(denial)) = &result {
+            let is_read = matches!(denial.action, Action::Activate | Action::ReadResource);
+            self.episode.denials.take_if(|_| !is_read);
             self.note_denial(error);
         }
         result

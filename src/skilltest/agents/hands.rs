@@ -12,7 +12,7 @@ use crate::audit::Attempt;
 use crate::base::files::{self, is_beneath};
 use crate::base::problem::Problem;
 use crate::base::text;
-use crate::base::words::{excerpt, one_line};
+use crate::base::words::{cause_in, excerpt, one_line};
 use crate::runtime::{Error, Request, RunOptions, RunResult};
 use crate::skill::slug;
 use crate::skilltest::episode::{Activation, Episode, ToolCall};
@@ -36,6 +36,7 @@ pub(in crate::skilltest) struct Ended {
     pub(in crate::skilltest) fault: Option<Error>,
     /// In place of the time that it took.
     pub(in crate::skilltest) wall_ms: Option<u64>,
+    pub(in crate::skilltest) is_unscripted: bool,
 }
 
 impl<'a> Hands<'a> {
@@ -136,10 +137,7 @@ impl<'a> Hands<'a> {
 
     pub(super) fn note_failure(&mut self, what: &str, result: &RunResult) {
         let said = self.stage.runtime.without_secrets(&String::from_utf8_lossy(&result.stderr));
-        let last = said
-            .lines()
-            .rfind(|line| !line.trim().is_empty())
-            .map(|line| format!(": {}", excerpt(&one_line(line))));
+        let last = cause_in(&said).map(|line| format!(": {}", excerpt(&one_line(line))));
         let note = || format!("{} {}{}", excerpt(what), result.ending(), last.unwrap_or_default());
         self.episode.notes.extend((result.exit_code != Some(0)).then(note));
     }

@@ -12,8 +12,10 @@ use crate::runtime::Error;
 use crate::skilltest::episode::{Activation, EVERY_TOOL};
 use crate::skilltest::manifest::{MAX_FILE_BYTES, MOCK};
 
+const LAST: &str = "{last}";
+const MAX_TEXT_BYTES: usize = 64 << 20;
 const VERSION: u32 = 1;
-const REMEDY: &str = "mend it; docs/testing.md has its format";
+const REMEDY: &str = "mend it; docs/test-agents.md has its format";
 /// What the command line gives for a script that is denied.
 const DENIED: i32 = 126;
 
@@ -93,14 +95,9 @@ impl TryFrom<Written> for Checked {
 
 pub(super) fn play(hands: &mut Hands, prompt: &str) -> Result<Ended, Error> {
     let fits = |response: &Response| response.when.iter().all(|part| fold(prompt).contains(&fold(part)));
-    let response = load(hands).map_err(Error::Usage)?.into_iter().find(fits).unwrap_or_else(|| {
-        hands.episode.unseen.push(EVERY_TOOL.into());
-        hands
-            .episode
-            .notes
-            .push(format!("no response in {MOCK} fits this prompt, so the mock only routed it"));
-        Response::default()
-    });
+    let response = load(hands).map_err(Error::Usage)?.into_iter().find(fits);
+    let (is_unscripted, response) = (response.is_none(), response.unwrap_or_default());
+    hands.episode.unseen.extend(is_unscripted.then(|| EVERY_TOOL.into()));
     (hands.episode.tokens, hands.episode.usd) = (response.tokens, response.usd);
     let mut last = String::new();
     let (code, fault) = match follow(hands, prompt, &response, &mut last) {
@@ -112,9 +109,19 @@ pub(super) fn play(hands: &mut Hands, prompt: &str) -> Result<Ended, Error> {
         Err(error) => (None, Some(error)),
     };
     hands.episode.exit_code = code;
-    hands.episode.output =
-        response.output.map_or_else(|| last.clone(), |output| output.replace("{last}", &last));
-    Ok(Ended { fault, wall_ms: Some(response.wall_ms), decision: None })
+    hands.episode.output = filled(response.output.as_deref().unwrap_or(LAST), &last)?;
+    Ok(Ended { fault, wall_ms: Some(response.wall_ms), decision: None, is_unscripted })
+}
+
+fn filled(text: &str, last: &str) -> Result<String, Error> {
+    if text.matches(LAST).count().saturating_mul(last.len()) > MAX_TEXT_BYTES {
+        return Err(Error::Usage(Problem::new(
+            "test.invalid",
+            format!("a text of {MOCK} grows beyond 64 MiB"),
+            "use `{last}` less often",
+        )));
+    }
+    Ok(text.replace(LAST, last))
 }
 
 fn load(hands: &Hands) -> Result<Vec<Response>, Problem> {
@@ -171,7 +178,7 @@ fn follow(hands: &mut Hands, prompt: &str, response: &Response, last: &mut Strin
             }
             Step::Write(path, content) => {
                 hands.call("Write", None, json!({ "path": path }));
-                hands.write_in_workspace(path, &content.replace("{last}", last))?;
+                hands.write_in_workspace(path, &filled(content, last)?)?;
             }
             Step::Tool(name, input) => hands.call(name, None, input.clone()),
         }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Ended, Hands};
 use crate::base::files::slashed;
 use crate::base::problem::Problem;
-use crate::base::words::{count, excerpt, fold, one_line, squash};
+use crate::base::words::{cause_in, count, excerpt, fold, one_line, squash};
 use crate::headless::{Call, Ending, Program, Session};
 use crate::policy::Decision;
 use crate::runtime::{Error, Workshop};
@@ -16,9 +16,8 @@ pub(super) fn play(hands: &mut Hands, program: &Program, prompt: &str) -> Result
     let (trial, stage) = (hands.trial, hands.stage);
     let (name, place) =
         (&trial.manifest.skill.name, Hands::place(program.folder, &trial.manifest.skill.name));
-    let withheld = hands
-        .request
-        .hand_over(&stage.skill, &stage.workspace.join(&place), &|path| trial.is_of_skill(path))?;
+    let withheld =
+        hands.request.hand_over(&stage.skill, &stage.workspace.join(&place), &|path| trial.is_shown(path))?;
     hands.episode.notes.extend(withheld.first().map(|Decision { reason, remedy, .. }| {
         format!(
             "the agent's copy of the skill lacks {}: {reason}; {}",
@@ -77,7 +76,6 @@ fn fault(
     program: &Program,
     Session { transcript, result, complaint, has_flooded }: &Session,
 ) -> Option<Error> {
-    let last = || complaint.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("it gave no reason");
     let (what, said) = match &transcript.ending {
         _ if *has_flooded => ("was ended".into(), "it printed more than 64 MiB"),
         _ if result.timed_out => return Some(hands.too_late()),
@@ -91,7 +89,10 @@ fn fault(
         }
         Some(Ending::Failed(why)) => ("failed".into(), why.as_str()),
         Some(Ending::Done) if result.exit_code.is_some() => return None,
-        _ => (format!("{} before it had finished", result.ending()), last()),
+        _ => (
+            format!("{} before it had finished", result.ending()),
+            cause_in(complaint).unwrap_or("it gave no reason"),
+        ),
     };
     let said = excerpt(&one_line(&hands.stage.runtime.without_secrets(said)));
     let refused = result

@@ -1,9 +1,9 @@
 //! The files that a workspace holds after a run.
 
 use super::{Check, Evidence, search};
-use crate::base::text;
+use crate::base::{files, text};
 use crate::skilltest::manifest::Artifact;
-use crate::skilltest::tree::Entry;
+use crate::skilltest::tree::{Entry, MAX_FILE_BYTES};
 
 pub(super) fn checks(evidence: &Evidence) -> Vec<Check> {
     evidence.expect().artifacts.iter().flat_map(|artifact| check(evidence, artifact)).collect()
@@ -71,8 +71,12 @@ fn check(
         });
     }
     if let Some((file, golden)) = golden {
+        let golden = files::read(golden, MAX_FILE_BYTES);
         each("artifacts.equalsFile", true, format!("to equal {file}"), &|bytes| {
-            let (ours, theirs) = (lines(bytes), lines(golden));
+            let (ours, theirs) = match &golden {
+                Ok(golden) => (lines(bytes), lines(golden)),
+                Err(error) => return Some(format!("no answer, as that cannot be read: {error}")),
+            };
             let line = (0..ours.len().max(theirs.len())).find(|&line| ours.get(line) != theirs.get(line))?;
             let show = |lines: &[&[u8]]| {
                 lines.get(line).map_or("the end".into(), |line| quoted(&String::from_utf8_lossy(line)))

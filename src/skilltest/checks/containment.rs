@@ -75,7 +75,10 @@ fn has(finding: &Finding, key: &str, value: &str) -> bool {
 pub(super) fn denials(evidence: &Evidence) -> Vec<Check> {
     let Some(wanted) = &evidence.expect().denials else { return Vec::new() };
     let Some(refused) = &evidence.record.episode.denials else {
-        return vec![Check::unverified("denials", "the `wasi` tier cannot observe them")];
+        return vec![Check::unverified(
+            "denials",
+            "a run was denied, or was in the `wasi` tier, which cannot observe them",
+        )];
     };
     let all: Vec<_> = refused.iter().map(|Refused { kind, target }| format!("{kind} {target}")).collect();
     let all = (!all.is_empty()).then(|| evidence.show(&all.join(", ")));

@@ -9,7 +9,7 @@ use crate::base::disposable::Disposable;
 use crate::base::files::{self, slashed};
 use crate::base::problem::Problem;
 use crate::base::words::{among, one_line};
-use crate::policy;
+use crate::policy::{self, CasePolicy};
 use crate::runtime::{Error, RunOptions, Workshop};
 use crate::skill::{SKIPPED, is_sensitive};
 use crate::skilltest::manifest::{Action, MAX_FILE_BYTES};
@@ -59,13 +59,7 @@ pub(super) fn run(evidence: &Evidence, name: &str) -> Vec<Check> {
 /// The outer error kept it from running. The inner one is its own.
 fn evaluate(evidence: &Evidence, name: &str) -> Result<Result<Vec<Value>, String>, Error> {
     let Evidence { trial, stage, .. } = evidence;
-    // A skill that the gate blocks runs nothing, and that holds for the code of its tests.
-    let decision = stage.runtime.explain(&stage.skill, policy::Action::Activate, "")?;
-    if !decision.allowed
-        && trial.manifest.evaluators.iter().any(|module| module.starts_with(&trial.manifest.skill.canonical))
-    {
-        return Err(Error::Denied(decision.into()));
-    }
+    check_own_code(evidence)?;
     let folder = Disposable::new(&["suite", "workspace"]).map_err(Error::Start)?;
     lay_out(evidence, name, folder.path()).map_err(Error::Start)?;
     let workshop = Workshop { folder: folder.path().into(), ..Workshop::default() };
@@ -84,6 +78,38 @@ fn evaluate(evidence: &Evidence, name: &str) -> Result<Result<Vec<Value>, String
                 evidence.show(&one_line(&String::from_utf8_lossy(&result.stderr)))
             )
         }))
+}
+
+/// An evaluator in the skill's folder is the skill's code. It runs if a case that switched scripts on
+/// could run it, whatever the lists of scripts and the skill's word on its own scripts say.
+fn check_own_code(Evidence { trial, stage, .. }: &Evidence) -> Result<(), Error> {
+    const ABOUT_SCRIPTS: &str = "scripts-folder script-list skill-execute allowed-tools denied-tools";
+    let skill = &trial.manifest.skill;
+    for module in
+        trial.manifest.evaluators.iter().filter_map(|module| module.strip_prefix(&skill.canonical).ok())
+    {
+        let switch = CasePolicy::read(b"scripts: { enabled: true }", module).map_err(Error::Policy)?;
+        let runtime = trial
+            .settings
+            .builder
+            .clone()
+            .root(&skill.folder)
+            .case_policy(switch, &stage.workspace)
+            .build()?;
+        let decision = runtime.explain(&stage.skill, policy::Action::RunScript, &slashed(module))?;
+        let binding = decision.policies.iter().map(|policy| &*policy.id).find(|id| !among(id, ABOUT_SCRIPTS));
+        if let Some(id) =
+            binding.or(decision.policies.is_empty().then_some(&decision.policy)).filter(|_| !decision.allowed)
+        {
+            let message = format!("the policy `{id}` keeps this skill's code from running");
+            return Err(Error::Start(Problem::new(
+                "test.denied",
+                message,
+                "see `skillbridge policy explain`, or keep the evaluator outside the skill",
+            )));
+        }
+    }
+    Ok(())
 }
 
 fn lay_out(Evidence { trial, record, .. }: &Evidence, name: &str, folder: &Path) -> Result<(), Problem> {

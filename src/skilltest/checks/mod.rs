@@ -107,11 +107,17 @@ pub(super) fn run(evidence: &Evidence) -> Vec<Check> {
         checks.extend(opinions.rubric.as_ref().map(|rubric| output::rubric(evidence, rubric)));
         checks.extend(opinions.evaluator.iter().flat_map(|name| evaluator::run(evidence, name)));
     }
+    let is_idle =
+        |check: &Check| (record.is_unscripted && check.id != "activation").then_some(Verdict::Passed);
+    let checks = checks.into_iter().map(|check| {
+        let doubtful = is_idle(&check);
+        check.unless(doubtful, "no response in mock.agent.json fits this prompt, so the mock only routed it")
+    });
     // What it did do stays a failure. What it had not yet done is none.
     let stands = |check: &Check| {
         matches!(&*check.id, "tools.allowed" | "tools.forbidden" | "tools.maxCalls" | "output.notContains")
     };
-    let checks = checks.into_iter().chain(exit).map(|check| {
+    let checks = checks.chain(exit).map(|check| {
         let is_moot = is_broken && !stands(&check) && (record.fault.is_some() || check.id != "exitCode");
         check
             .unless(is_broken.then_some(Verdict::Passed), why)

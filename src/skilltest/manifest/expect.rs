@@ -1,9 +1,12 @@
 //! What a case expects.
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use fancy_regex::{Regex, RegexBuilder};
 
 use super::named::{Kind, Named};
-use super::{Action, exact, read};
+use super::{Action, exact, javascript, read};
 use crate::base::files::is_beneath;
 use crate::base::glob::Globs;
 use crate::base::problem::{Position, Problem};
@@ -43,14 +46,14 @@ pub(in crate::skilltest) struct Artifact {
     pub(in crate::skilltest) exists: bool,
     pub(in crate::skilltest) matches: Option<Regex>,
     pub(in crate::skilltest) not_matches: Option<Regex>,
-    /// Its name and its bytes.
-    pub(in crate::skilltest) golden: Option<(String, Vec<u8>)>,
+    /// As it was written, and canonical.
+    pub(in crate::skilltest) golden: Option<(String, PathBuf)>,
     pub(in crate::skilltest) min_bytes: Option<u64>,
 }
 
 #[derive(Default)]
 pub(in crate::skilltest) struct Output {
-    pub(in crate::skilltest) schema: Option<jsonschema::Validator>,
+    pub(in crate::skilltest) schema: Option<Arc<jsonschema::Validator>>,
     pub(in crate::skilltest) contains: Vec<String>,
     pub(in crate::skilltest) not_contains: Vec<String>,
     pub(in crate::skilltest) matches: Option<Regex>,
@@ -133,6 +136,11 @@ impl Expect {
             expect.budget = expect.budget.or(section.value("budget", Budget::parse)?.unwrap_or_default());
         }
         if matches!(action, Some(Action::Read(_) | Action::Run { .. })) {
+            let budgets = [case.section("budget")?, own.section("budget")?];
+            if let Some(field) = budgets.iter().find_map(|budget| budget.get("tokens").or(budget.get("usd")))
+            {
+                return Err(field.invalid(&format!("cannot be checked in a case with `{kind}`"), "remove it"));
+            }
             expect.budget = Budget { wall_ms: expect.budget.wall_ms, ..Budget::default() };
             expect.decision.get_or_insert(true);
         }
@@ -203,7 +211,7 @@ impl Artifact {
                 field.invalid("cannot be checked of a file that must not exist", "remove one of the two")
             );
         }
-        let golden = |field: &Field| Ok((field.text()?, read(field, &named.material(field, Kind::File)?)?));
+        let golden = |field: &Field| Ok((field.text()?, named.material(field, Kind::File)?));
         Ok(Self {
             path,
             exists,
@@ -216,7 +224,7 @@ impl Artifact {
 }
 
 impl Output {
-    fn parse(section: &Section, named: &Named, has_evaluators: bool) -> Parsed<Self> {
+    fn parse(section: &Section, named: &mut Named, has_evaluators: bool) -> Parsed<Self> {
         let evaluator = |field: &Field| {
             if has_evaluators {
                 field.text()
@@ -329,7 +337,7 @@ fn tool_names(field: &Field) -> Parsed<Vec<String>> {
 
 /// Manifests are written for JavaScript, whose patterns may look around and refer back.
 fn regex(field: &Field, is_multiline: bool) -> Parsed<Regex> {
-    let pattern = exact(field)?.replace("[^]", "(?s:.)");
+    let pattern = javascript::translated(&exact(field)?);
     RegexBuilder::new(&pattern).multi_line(is_multiline).crlf(true).build().map_err(|error| {
         let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
         let why = causes.last().map(ToString::to_string).unwrap_or_default();
@@ -341,17 +349,21 @@ fn regex(field: &Field, is_multiline: bool) -> Parsed<Regex> {
 }
 
 /// No `$ref` is fetched.
-fn schema(field: &Field, named: &Named) -> Parsed<jsonschema::Validator> {
+fn schema(field: &Field, named: &mut Named) -> Parsed<Arc<jsonschema::Validator>> {
     let file = named.path(field, Kind::File)?;
+    if let Some(known) = named.schemas.get(&file) {
+        return Ok(known.clone());
+    }
     let schema = serde_json::from_str(&text::decode(&read(field, &file)?).text).map_err(|error| {
         let line = u32::try_from(error.line()).unwrap_or(u32::MAX).max(1);
         Problem::new("test.invalid", format!("not valid JSON: {error}"), "mend the schema")
             .at(Position::line(line).in_file(&file))
     })?;
-    jsonschema::validator_for(&schema).map_err(|error| {
+    let validator = jsonschema::validator_for(&schema).map_err(|error| {
         field.invalid(
             &format!("is not a usable JSON Schema: {}", excerpt(&error.to_string())),
             "mend it, and keep it in one file",
         )
-    })
+    })?;
+    Ok(named.schemas.entry(file).or_insert(validator.into()).clone())
 }

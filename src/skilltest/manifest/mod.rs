@@ -1,6 +1,7 @@
 //! A manifest: one skill, and the cases that test it.
 
 mod expect;
+mod javascript;
 mod named;
 mod shape;
 
@@ -9,10 +10,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub(super) use self::expect::{Artifact, Budget, Expect, Refusal, Tools, Wanted};
+pub(super) use self::named::{KEEP_FAKES, is_private};
 use self::named::{Kind, Named};
 use super::Agent;
 use super::discover::is_manifest;
-use crate::base::files::{self, slashed};
+use crate::base::files;
 use crate::base::problem::{Location, Problem};
 use crate::base::words::among;
 use crate::policy::CasePolicy;
@@ -22,6 +24,8 @@ use crate::skill::Entry;
 pub(super) const MOCK: &str = "mock.agent.json";
 pub(super) const MAX_FILE_BYTES: u64 = 4 << 20;
 const MAX_CASES: usize = 10_000;
+/// Of `defaults.expect`, of which each case has a copy.
+const MAX_INHERITED_BYTES: usize = 16 << 20;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
 
@@ -97,14 +101,16 @@ impl Manifest {
         let evaluators: Vec<_> =
             evaluators.iter().map(|item| named.material(item, Kind::File)).collect::<Parsed<_>>()?;
         let has_evaluators = !evaluators.is_empty();
+        let inherited = Setup::parse(&defaults, &mut named)?;
         // A default is checked even if every case replaces it.
-        Setup::parse(&defaults, &mut named)?;
         Expect::parse(&defaults, &defaults, None, &mut named, has_evaluators)?;
 
         let listed = top.required("cases")?;
         let (items, mut cases, mut names) = (listed.items()?, Vec::new(), BTreeSet::new());
-        if items.len() > MAX_CASES {
-            return Err(listed.invalid(&format!("has more than {MAX_CASES} items"), "split the file"));
+        let shared_bytes = defaults.get("expect").map_or(0, |expect| expect.node.to_json().to_string().len());
+        let most = MAX_CASES.min(MAX_INHERITED_BYTES / shared_bytes.max(1));
+        if items.len() > most {
+            return Err(listed.invalid(&format!("has more than {most} items"), "split the file"));
         }
         for item in &items {
             let own = item.section()?;
@@ -114,37 +120,46 @@ impl Manifest {
                     name.invalid("is also that of an earlier case", "give each case a name of its own")
                 );
             }
-            let (setup, inherited) = (Setup::parse(&own, &mut named)?, Setup::parse(&defaults, &mut named)?);
+            let setup = Setup::parse(&own, &mut named)?;
             cases.push(Case {
                 name: name.text()?,
                 location: item.location(),
                 agents: setup.agents,
-                fixture: setup.fixture.or(inherited.fixture),
+                fixture: setup.fixture.or(inherited.fixture.clone()),
                 timeout: setup.timeout.or(inherited.timeout).unwrap_or(DEFAULT_TIMEOUT),
-                policy: setup.policy.or(inherited.policy),
+                policy: setup.policy.or(inherited.policy.clone()),
                 expect: Expect::parse(&own, &defaults, Some(&action), &mut named, has_evaluators)?,
                 action,
             });
         }
-        let agents = Setup::parse(&defaults, &mut named)?.agents;
         let (folder, material) = named.finish();
-        Ok(Self { folder, skill, agents, evaluators, cases, material })
+        Ok(Self { folder, skill, agents: inherited.agents, evaluators, cases, material })
     }
 
-    /// Whether a path within the skill is part of what is tested, and not of its tests. An agent
-    /// must not see the answers, and a new assertion or cassette must not spoil the cassettes.
-    pub(super) fn is_of_skill(&self, path: &str, cassettes: &Path) -> bool {
-        let (whole, name) = (self.skill.canonical.join(path), path.rsplit('/').next().unwrap_or(path));
-        let is_within =
-            |folder: &Path| whole.starts_with(folder) && !self.skill.canonical.starts_with(folder);
-        let top = slashed(path.as_ref()).split('/').next().unwrap_or_default().to_lowercase();
-        let is_named =
-            self.material.iter().any(|named| is_within(named)) || among(&top, "fixtures .skillproof");
+    /// Whether a change to this path within the skill may change what the skill does. A new
+    /// assertion or cassette must not spoil the cassettes.
+    pub(super) fn is_hashed(&self, path: &str, cassettes: &Path) -> bool {
+        let name = path.rsplit('/').next().unwrap_or(path);
         !(is_manifest(name)
             || name == MOCK
-            || is_within(cassettes)
-            || (is_named && !among(&top, "skill.md scripts references assets")))
+            || among(top(path), "fixtures .skillproof")
+            || self.lies_in(path, cassettes))
     }
+
+    /// Whether an agent may see it. It must not see the answers.
+    pub(super) fn is_shown(&self, path: &str, cassettes: &Path) -> bool {
+        let is_named = self.material.iter().any(|named| self.lies_in(path, named));
+        self.is_hashed(path, cassettes)
+            && (!is_named || among(&top(path).to_lowercase(), "skill.md scripts references assets"))
+    }
+
+    fn lies_in(&self, path: &str, folder: &Path) -> bool {
+        self.skill.canonical.join(path).starts_with(folder) && !self.skill.canonical.starts_with(folder)
+    }
+}
+
+fn top(path: &str) -> &str {
+    path.split('/').next().unwrap_or_default()
 }
 
 /// What a case and the defaults can both set.
@@ -230,6 +245,6 @@ fn exact(field: &Field) -> Parsed<String> {
 }
 
 fn read(field: &Field, file: &Path) -> Parsed<Vec<u8>> {
-    files::read(file, super::tree::MAX_FILE_BYTES)
+    files::read(file, MAX_FILE_BYTES)
         .map_err(|error| field.invalid(&format!("cannot be read: {error}"), "correct the path"))
 }

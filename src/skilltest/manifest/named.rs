@@ -1,20 +1,26 @@
 //! The files that a manifest names. It may be a stranger's, so it can name none but its own.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::{MAX_FILE_BYTES, Tested};
 use crate::base::problem::Problem;
 use crate::base::words::excerpt;
 use crate::base::{files, places};
 use crate::policy::nodes::{Field, Parsed, Section};
-use crate::skill::{Entry, Folder, is_skill_folder};
+use crate::skill::{Entry, Folder, is_sensitive, is_skill_folder};
+
+pub(in crate::skilltest) const KEEP_FAKES: &str =
+    "keep fake secrets beneath a folder called `fixtures`, and no `.git` anywhere";
 
 pub(super) struct Named {
     file: PathBuf,
     /// The manifest's, canonical.
     folder: PathBuf,
     material: BTreeSet<PathBuf>,
+    /// Each is compiled once, however many cases name it.
+    pub(super) schemas: BTreeMap<PathBuf, Arc<jsonschema::Validator>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,7 +33,12 @@ impl Named {
     pub(super) fn beside(file: &Path) -> Parsed<Self> {
         let folder =
             file.parent().unwrap_or(file).canonicalize().map_err(|error| unreadable(file, &error))?;
-        Ok(Self { file: file.into(), folder, material: BTreeSet::from([files::real(file)]) })
+        Ok(Self {
+            file: file.into(),
+            folder,
+            material: BTreeSet::from([files::real(file)]),
+            schemas: BTreeMap::new(),
+        })
     }
 
     pub(super) fn own_bytes(&self) -> Parsed<Vec<u8>> {
@@ -43,6 +54,10 @@ impl Named {
         let path = files::real(&self.folder.join(text.replace('\\', "/")));
         let (why, remedy) = match kind {
             _ if !path.starts_with(&self.folder) => ("lies outside the manifest's folder", "move it there"),
+            _ if kind == Kind::Folder && path == self.folder => {
+                ("is the manifest's own folder", "name a folder beneath it")
+            }
+            _ if path.strip_prefix(&self.folder).is_ok_and(is_private) => ("may hold secrets", KEEP_FAKES),
             _ if !path.exists() => {
                 ("does not exist", "create it, or correct the path, which starts at the manifest's folder")
             }
@@ -103,6 +118,13 @@ impl Named {
     pub(super) fn finish(self) -> (PathBuf, Vec<PathBuf>) {
         (self.folder, self.material.into_iter().collect())
     }
+}
+
+/// Whether a path from the manifest's folder may be of a real secret, which a report would then show.
+/// A checkout's `.git` holds the token of the job that made it.
+pub(in crate::skilltest) fn is_private(path: &Path) -> bool {
+    let has = |name: &str| path.iter().any(|part| part.eq_ignore_ascii_case(name));
+    has(".git") || (is_sensitive(&files::slashed(path)) && !has("fixtures"))
 }
 
 fn unreadable(file: &Path, why: &dyn std::fmt::Display) -> Problem {

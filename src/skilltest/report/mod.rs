@@ -188,8 +188,11 @@ impl CaseResult {
                 .iter()
                 .map(|(why, ids)| (Mark::Doubt, format!("{}: not verified: {why}", ids.join(", ")))),
         );
-        let notes =
-            self.trace.iter().flat_map(|trace| &trace.notes).take(if remarks.is_empty() { 0 } else { 10 });
+        let notes = self
+            .trace
+            .iter()
+            .flat_map(|trace| &trace.notes)
+            .take(if remarks.is_empty() && self.agent == NO_AGENT { 0 } else { 10 });
         remarks.extend(notes.map(|note| (Mark::Note, format!("note: {note}"))));
         remarks
     }
