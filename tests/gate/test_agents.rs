@@ -244,7 +244,7 @@ fn a_program_that_crashes_hangs_or_floods_fails_its_own_case_and_leaves_nothing(
     let linger = format!("setsid sh -c 'sleep 600; : {marker}' 2>/dev/null &\n");
     let safe = json!({ "tools": { "forbidden": ["Bash"] } });
     world.cases(json!([
-        { "prompt": format!("{linger} echo out of memory >&2; kill -9 $$"), "expect": safe },
+        { "prompt": format!("{linger} echo error: out of memory >&2; kill -9 $$"), "expect": safe },
         { "prompt": format!("{linger} sleep 600"), "timeoutMs": 2000, "expect": safe },
         { "prompt": "exec yes aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa", "expect": safe },
         { "prompt": "echo nonsense", "expect": safe },
