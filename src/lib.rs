@@ -33,6 +33,7 @@ mod mcp;
 mod model;
 mod policy;
 mod proxy;
+mod repo;
 mod route;
 mod runtime;
 mod scan;

@@ -24,7 +24,12 @@ impl Globs {
 
     /// One glob, matched as it is written.
     pub(crate) fn one(pattern: String) -> Result<Self, String> {
-        Self::build(vec![pattern], str::to_owned)
+        Self::any(vec![pattern])
+    }
+
+    /// Several, each matched as it is written.
+    pub(crate) fn any(patterns: Vec<String>) -> Result<Self, String> {
+        Self::build(patterns, str::to_owned)
     }
 
     fn build(patterns: Vec<String>, prepare: impl Fn(&str) -> String) -> Result<Self, String> {

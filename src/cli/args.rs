@@ -16,6 +16,7 @@ use super::mcp::Mcp;
 use super::models;
 use super::policy::Policy;
 use super::proxy::Proxy;
+use super::repo::Repo;
 use super::route::{Activate, Exec, Ranking, Search};
 use super::setup::Setup;
 use super::test::Test;
@@ -76,6 +77,9 @@ impl Global {
             .map(NonZeroUsize::get)
             .into_iter()
             .fold(builder.debug(self.debug), RuntimeBuilder::budget);
+        let builder = std::env::current_dir()
+            .into_iter()
+            .fold(builder, |builder, cwd| builder.briefing(cwd, crate::repo::briefing));
         let builder = self.rules.iter().fold(builder, RuntimeBuilder::rules);
         self.policy.iter().fold(builder, RuntimeBuilder::policy)
     }
@@ -118,6 +122,8 @@ pub(super) enum Command {
     Sandbox(Sandbox),
     /// Test what skills do, and that hostile ones stay contained; exits 1 on a failure
     Test(Box<Test>),
+    /// Tell how this repository is built and tested, and verify that in the sandbox
+    Repo(Box<Repo>),
     /// Search GitHub and ClawHub for skills
     Find(install::Find),
     /// Fetch and scan a source's skills, and install nothing

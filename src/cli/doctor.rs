@@ -127,7 +127,7 @@ pub(super) fn run(args: &Doctor, global: &Global, out: &mut Output) -> Outcome {
         }
     }
 
-    let Toolchain { python, node } = Toolchain::find();
+    let Toolchain { python, node, .. } = Toolchain::find();
     checks.extend([("python", python), ("node", node)].map(|(name, found)| match found {
         Some(interpreter) => Check::ok(name, interpreter.program.display().to_string()),
         None => Check::warning(name, "not found".into(), "install it if your skills have such scripts"),

@@ -13,6 +13,7 @@ use super::{Outcome, SUCCESS};
 use crate::base::places;
 use crate::install::{Store, location};
 use crate::mcp;
+use crate::repo::{self, Repository};
 use crate::runtime::{Error, Runtime, RuntimeBuilder};
 use crate::serve::{self, LOG};
 
@@ -27,6 +28,9 @@ pub(super) struct Mcp {
     /// removing need a Cedar permit
     #[arg(long)]
     framework_tools: bool,
+    /// Also offer the five read-only tools that tell how this repository is built and tested
+    #[arg(long, value_name = "DIR")]
+    repo: Option<PathBuf>,
     #[command(flatten)]
     served: Served,
 }
@@ -77,17 +81,21 @@ impl Served {
 }
 
 pub(super) fn run(args: &Mcp, global: &Global, out: &mut Output) -> Outcome {
-    let builder = args.served.builder("mcp", global);
+    let repository = args.repo.as_deref().map(Repository::at).transpose()?;
+    let builder = repository.iter().fold(args.served.builder("mcp", global), |builder, repository| {
+        builder.briefing(&repository.root, repo::briefing)
+    });
     let store =
         args.framework_tools.then(|| Store::builder().runtime(builder.clone()).build()).transpose()?;
     // Only a folder that exists is served, and a model may install the first skill.
     store.iter().for_each(|store| drop(std::fs::create_dir_all(store.folder())));
     let runtime = args.served.runtime(builder, &out.base)?;
+    let extras = mcp::Extras { store, repository };
     match args.http {
-        Some(address) => mcp::serve_http(runtime, store, address, |address| {
+        Some(address) => mcp::serve_http(runtime, extras, address, |address| {
             out.print(Stream::Err, BOLD, "listening", format_args!(" on http://{address}/mcp"));
         }),
-        None => mcp::serve_stdio(runtime, store),
+        None => mcp::serve_stdio(runtime, extras),
     }
     .map(|()| SUCCESS)
 }

@@ -16,6 +16,7 @@ mod policy;
 mod proxy;
 mod quickstart;
 mod read;
+mod repo;
 mod route;
 mod rules;
 mod run;
@@ -119,6 +120,7 @@ fn dispatch(Cli { global, command }: Cli, out: &mut Output) -> Outcome {
         Command::Run(args) => run::run(&args, &global, out),
         Command::Sandbox(args) => run::sandbox(&args, &global, out),
         Command::Test(args) => test::run(&args, &global, out),
+        Command::Repo(args) => repo::run(&args, &global, out),
         Command::Find(args) => install::find(&args, &global, out),
         Command::Preview(args) => install::preview(&args, &global, out),
         Command::Install(args) => install::install(&args, &global, out),

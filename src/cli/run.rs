@@ -66,12 +66,16 @@ pub(super) fn report(
         json.extend(extra);
         out.json(&json);
     } else {
-        out.relay(Stream::Out, &result.stdout);
-        out.relay(Stream::Err, &result.stderr);
-        explain(&result, Stream::Err, out);
+        print_result(&result, out);
     }
     let code = result.exit_code.or(result.signal.map(|signal| 128 + signal));
     Ok(code.map_or(TIMED_OUT, |code| u8::try_from(code).unwrap_or(FAILURE)))
+}
+
+pub(super) fn print_result(result: &RunResult, out: &mut Output) {
+    out.relay(Stream::Out, &result.stdout);
+    out.relay(Stream::Err, &result.stderr);
+    explain(result, Stream::Err, out);
 }
 
 /// What the sandbox has to add to a script's own output.

@@ -11,7 +11,7 @@ use crate::base::words::among;
 
 const OUR_NAMES: &str = "skillbridge skillbridge.exe skillbridge-mcp-server skillbridge-openai-proxy skill";
 /// What follows our name when it is run, and not merely mentioned.
-const COMMANDS: &str = "policy setup lint validate run exec sandbox read activate mcp proxy tool test install uninstall update --policy";
+const COMMANDS: &str = "policy setup lint validate run exec sandbox read activate mcp proxy tool test repo install uninstall update --policy";
 /// They change which skills there are.
 const MANAGING: &str = "install uninstall update --set-skills-dir";
 /// Each widens what is allowed, or changes which policy is read.

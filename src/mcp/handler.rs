@@ -25,6 +25,7 @@ use crate::base::problem::Problem;
 use crate::base::words::{among, excerpt};
 use crate::install::{Store, is_framework_tool};
 use crate::policy::Bearer;
+use crate::repo::Repository;
 use crate::runtime::{Cancel, Error, Operation, Request, Runtime, Tool, ToolResult, skill_and_tool};
 use crate::serve::Load;
 
@@ -51,12 +52,40 @@ pub(super) struct Client {
 #[derive(Clone)]
 pub(super) struct Server {
     runtime: Runtime,
-    /// For the framework tools, if they are on offer.
-    store: Option<Arc<Store>>,
+    extras: Arc<Extras>,
     load: Load,
     /// Newest first.
     traces: Arc<Mutex<VecDeque<(Client, Trace)>>>,
     calls: Arc<Mutex<Vec<Call>>>,
+}
+
+/// What has tools of its own, if it is on offer.
+pub(crate) struct Extras {
+    pub(crate) store: Option<Store>,
+    pub(crate) repository: Option<Repository>,
+}
+
+impl Extras {
+    fn tools(&self) -> Vec<Tool> {
+        self.store
+            .iter()
+            .flat_map(|_| Store::tools())
+            .chain(self.repository.iter().flat_map(|_| Repository::tools()))
+            .collect()
+    }
+
+    fn call_tool(
+        &self,
+        request: &mut Request,
+        name: &str,
+        arguments: &Value,
+        cancel: &Cancel,
+    ) -> Option<ToolResult> {
+        let answer = self.repository.as_ref().and_then(|repository| repository.call_tool(name, arguments));
+        answer
+            .map(|answer| request.runtime().tool_result(answer))
+            .or_else(|| self.store.as_ref()?.call_tool_in(request, name, arguments, cancel))
+    }
 }
 
 struct Call {
@@ -70,10 +99,10 @@ type Context = RequestContext<RoleServer>;
 type Answer<T> = Result<T, ErrorData>;
 
 impl Server {
-    pub(super) fn new(runtime: Runtime, store: Option<Store>) -> Self {
+    pub(super) fn new(runtime: Runtime, extras: Extras) -> Self {
         Self {
             runtime,
-            store: store.map(Arc::new),
+            extras: extras.into(),
             load: Load::new(MAX_REQUESTS, MAX_SCRIPTS, MAX_QUEUED_SCRIPTS),
             traces: Arc::default(),
             calls: Arc::default(),
@@ -178,11 +207,10 @@ impl ServerHandler for Server {
             });
             json!({ "name": name, "title": title, "description": description, "inputSchema": input_schema, "annotations": annotations })
         };
-        let framework = self.store.as_ref().map(|_| Store::tools()).unwrap_or_default();
+        let extra = self.extras.tools();
         let list = move |request: &mut Request, _: &Cancel| {
             // While the policy is invalid, a call of one of our own tools says why.
-            let tools =
-                Tool::all().into_iter().chain(framework).chain(request.skill_tools().unwrap_or_default());
+            let tools = Tool::all().into_iter().chain(extra).chain(request.skill_tools().unwrap_or_default());
             Ok(json!({ "tools": tools.map(declare).collect::<Vec<_>>() }))
         };
         self.answer(&context, false, list).await
@@ -199,7 +227,7 @@ impl ServerHandler for Server {
                 "skillbridge_trace_latest" => Some(this.latest_trace(&client)),
                 _ => request
                     .call_tool(&call.name, &arguments, cancel)
-                    .or_else(|| this.store?.call_tool_in(request, &call.name, &arguments, cancel)),
+                    .or_else(|| this.extras.call_tool(request, &call.name, &arguments, cancel)),
             };
             let result = result.ok_or_else(|| {
                 invalid(format!("there is no tool `{}`; see tools/list", excerpt(&call.name)))

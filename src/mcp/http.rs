@@ -38,11 +38,11 @@ struct Shared {
 
 pub(crate) fn serve_http(
     runtime: Runtime,
-    store: Option<crate::Store>,
+    extras: super::Extras,
     address: SocketAddr,
     announce: impl FnOnce(SocketAddr),
 ) -> Result<(), Error> {
-    let (access, server) = (Access::new(&runtime, address)?, Server::new(runtime.clone(), store));
+    let (access, server) = (Access::new(&runtime, address)?, Server::new(runtime.clone(), extras));
     // The Host and the size have been checked by the time that it gets a request.
     let config = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()

@@ -7,5 +7,6 @@ mod resources;
 mod screen;
 mod stdio;
 
+pub(crate) use self::handler::Extras;
 pub(crate) use self::http::serve_http;
 pub(crate) use self::stdio::serve_stdio;

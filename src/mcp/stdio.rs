@@ -15,7 +15,7 @@ use crate::base::problem::Problem;
 use crate::runtime::{Error, Runtime};
 use crate::serve;
 
-pub(crate) fn serve_stdio(runtime: Runtime, store: Option<crate::Store>) -> Result<(), Error> {
+pub(crate) fn serve_stdio(runtime: Runtime, extras: super::Extras) -> Result<(), Error> {
     let failed = |error: &dyn std::fmt::Display| {
         Error::Start(Problem::new(
             "server.failed",
@@ -27,7 +27,7 @@ pub(crate) fn serve_stdio(runtime: Runtime, store: Option<crate::Store>) -> Resu
     // A thread of its own, since a read of standard input cannot be called off. It ends with the process.
     std::thread::Builder::new().spawn(move || read_messages(&sender)).map_err(|error| failed(&error))?;
     let session = async {
-        match Server::new(runtime, store).serve(Stdio(receiver)).await {
+        match Server::new(runtime, extras).serve(Stdio(receiver)).await {
             Ok(running) => running.waiting().await.map(drop).map_err(|error| failed(&error)),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(failed(&error)),

@@ -29,8 +29,12 @@ pub struct RuntimeBuilder {
     /// Of those alone.
     own_redactor: OnceLock<Arc<Redactor>>,
     pub(super) project: Option<PathBuf>,
+    pub(super) briefing: Option<(PathBuf, Briefing)>,
     search_for_policy: bool,
 }
+
+/// Given a folder, a skill's name and a number of characters: what to add to that skill's context.
+type Briefing = fn(&std::path::Path, &str, usize) -> Option<String>;
 
 pub(crate) const MIN_SECRET_BYTES: usize = 7;
 
@@ -73,6 +77,7 @@ impl Default for RuntimeBuilder {
             concealed: Vec::new(),
             own_redactor: OnceLock::new(),
             project: None,
+            briefing: None,
             search_for_policy: true,
         }
     }
@@ -224,6 +229,11 @@ impl RuntimeBuilder {
 
     pub(crate) fn case_policy(mut self, policy: CasePolicy, workspace: impl Into<PathBuf>) -> Self {
         self.sources.case = Some((policy, workspace.into()));
+        self
+    }
+
+    pub(crate) fn briefing(mut self, folder: impl Into<PathBuf>, briefing: Briefing) -> Self {
+        self.briefing = Some((folder.into(), briefing));
         self
     }
 

@@ -236,6 +236,7 @@ impl Asking<'_> {
             is_script: false,
             is_tool: false,
             is_worker: false,
+            has_toolchains: false,
             folder: None,
             workshop: None,
         };

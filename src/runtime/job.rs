@@ -27,6 +27,7 @@ pub(super) struct Setting<'a> {
     pub(super) is_script: bool,
     pub(super) is_tool: bool,
     pub(super) is_worker: bool,
+    pub(super) has_toolchains: bool,
     pub(super) folder: Option<&'a Path>,
     pub(super) workshop: Option<&'a Workshop>,
 }
@@ -187,7 +188,10 @@ impl Builder<'_> {
             (self.profile.program, self.profile.args) = (module, words.map(OsString::from).collect());
             return Ok(());
         }
-        let toolchain = Toolchain::find();
+        let top =
+            self.setting.config.sources.flags.workspace.as_ref().filter(|_| self.setting.has_toolchains);
+        let toolchain =
+            top.map_or_else(Toolchain::find, |top| Toolchain::of_repository(&self.profile.cwd, top));
         let snapshot = self.setting.skill.map(|skill| &skill.subject.inspection.snapshot);
         let source =
             self.run.script.as_ref().zip(snapshot).map(|(script, snapshot)| snapshot.reader()?.read(script));

@@ -27,6 +27,7 @@ pub struct RunOptions {
     /// Where it starts, though it may be granted nothing there.
     pub(super) folder: Option<PathBuf>,
     pub(super) workshop: Option<Workshop>,
+    pub(super) has_toolchains: bool,
 }
 
 /// Ends runs from another thread. Clones are one and the same.
@@ -75,6 +76,11 @@ impl RunOptions {
 
     pub(crate) fn starting_in(self, folder: impl Into<PathBuf>) -> Self {
         Self { folder: Some(folder.into()), ..self }
+    }
+
+    /// It may read the package managers and compilers that are installed.
+    pub(crate) fn with_toolchains(self) -> Self {
+        Self { has_toolchains: true, ..self }
     }
 
     pub(crate) fn workshop(self, workshop: Workshop) -> Self {

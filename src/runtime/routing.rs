@@ -233,7 +233,13 @@ impl Request {
         );
 
         let entries: Vec<_> = listed.iter().map(|card| &card.entry).collect();
-        let context = context::build(&entries, selected, config.routing.budget);
+        let briefing = config.briefing.as_ref().zip(name);
+        let briefing = briefing
+            .and_then(|((folder, brief), name)| brief(folder, name, config.routing.budget / 4))
+            .unwrap_or_default();
+        let mut context =
+            context::build(&entries, selected, config.routing.budget.saturating_sub(briefing.len()));
+        context.patch += &briefing;
         let [length, catalog, body] =
             [&context.patch, &context.catalog, &context.body].map(|text| text.chars().count());
         (self.trace.context.catalog_tokens, self.trace.context.skill_tokens) =

@@ -71,7 +71,8 @@ impl Running<'_> {
 
     pub(super) fn prepare(&mut self, start: Start, options: RunOptions, native: Tier) -> Result<Job, Error> {
         let Step { config, state, gate, subject, .. } = self.step;
-        let RunOptions { mut args, timeout, is_tool, folder, workshop, .. } = options.checked()?;
+        let RunOptions { mut args, timeout, is_tool, folder, workshop, has_toolchains, .. } =
+            options.checked()?;
         let command = subject.as_ref().map(|subject| Command::new(subject, config));
         let (scripts, is_script) = match (start, &command) {
             (Start::Worker(_), _) | (_, None) => (Vec::new(), false),
@@ -117,6 +118,7 @@ impl Running<'_> {
             skill: command.as_ref(),
             is_script,
             is_tool,
+            has_toolchains,
             is_worker: matches!(start, Start::Worker(_)),
             folder: folder.as_deref(),
             workshop: workshop.as_ref(),

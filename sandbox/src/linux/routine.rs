@@ -18,6 +18,7 @@ const OPTIONAL: &[&str] = &[
     "/var/lib/sss/",
     "/usr/etc",
     "/usr/local/etc",
+    "/usr/local/ssl",
     "/usr/local/sbin",
     "/usr/local/man",
     "/usr/games",

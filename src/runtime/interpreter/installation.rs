@@ -77,7 +77,7 @@ impl Interpreter {
         self.env.iter().find(|(name, _)| name == "VIRTUAL_ENV").map(|(_, folder)| folder.as_ref())
     }
 
-    fn add_installation(&mut self, prefix: &Path, family: &str) {
+    pub(super) fn add_installation(&mut self, prefix: &Path, family: &str) {
         let Ok(prefix) = prefix.canonicalize() else { return };
         let libraries = libraries(&prefix, family);
         // These two hold far more than an installation: `~/.local/share` has the user's keyrings.

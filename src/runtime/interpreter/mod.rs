@@ -6,6 +6,7 @@
 mod installation;
 mod search;
 mod shebang;
+mod toolchains;
 mod typescript;
 
 use std::ffi::OsString;
@@ -23,6 +24,8 @@ use crate::skill::File;
 pub(crate) struct Toolchain {
     pub(crate) python: Option<Interpreter>,
     pub(crate) node: Option<Interpreter>,
+    /// Those that only a repository's commands get.
+    tools: Vec<Interpreter>,
 }
 
 impl Toolchain {
@@ -30,7 +33,18 @@ impl Toolchain {
         let python = search::active_environment()
             .or_else(|| search::on_path("python3"))
             .or_else(|| search::on_path("python"));
-        Self { python, node: search::on_path("node").or_else(|| search::on_path("nodejs")) }
+        Self {
+            python,
+            node: search::on_path("node").or_else(|| search::on_path("nodejs")),
+            tools: Vec::new(),
+        }
+    }
+
+    /// For a command in `cwd` of the repository at `top`, whose own Python goes before the user's.
+    pub(super) fn of_repository(cwd: &Path, top: &Path) -> Self {
+        let (usual, mut tools) = (Self::find(), Interpreter::toolchains(cwd, top));
+        let own = tools.extract_if(.., |tool| tool.is_environment()).next();
+        Self { python: own.or(usual.python), tools, ..usual }
     }
 
     /// The interpreter, with the options that go before the script's path.
@@ -98,7 +112,8 @@ impl Toolchain {
             let beside = || {
                 beside.filter(|path| !is_system_path(path)).find(|path| path.is_file()).map(Interpreter::bare)
             };
-            self.own(name).or_else(beside).or_else(|| search::on_path(name))
+            let tool = || self.tools.iter().find(|tool| tool.program.ends_with(name)).cloned();
+            self.own(name).or_else(tool).or_else(beside).or_else(|| search::on_path(name))
         };
         found.ok_or_else(|| {
             Problem::new("command.not_found", format!("`{}` was not found", excerpt(name)), INSTALL_IT)
@@ -106,7 +121,7 @@ impl Toolchain {
     }
 
     pub(super) fn with<'a>(&'a self, chosen: &'a Interpreter) -> impl Iterator<Item = &'a Interpreter> {
-        self.python.iter().chain(&self.node).chain([chosen])
+        self.python.iter().chain(&self.node).chain(&self.tools).chain([chosen])
     }
 
     /// The variables by which the interpreters are found, and find their packages.

@@ -1,0 +1,123 @@
+//! `repo override` and `repo profile`.
+
+use serde_json::json;
+
+use super::args::{Override as Change, Profile};
+use super::{Opened, print, running};
+use crate::base::problem::Problem;
+use crate::base::words::{excerpt, fold};
+use crate::cli::args::Global;
+use crate::cli::output::Output;
+use crate::cli::{FAILURE, Outcome, SUCCESS};
+use crate::repo::{Command, Override, Question, Repository};
+use crate::runtime::Error;
+
+pub(super) fn overrides(change: &Change, opened: &Opened, global: &Global, out: &mut Output) -> Outcome {
+    let repository = &opened.repository;
+    let none = || {
+        Error::NotFound(Problem::new(
+            "repo.override_not_found",
+            "there is no such override",
+            "see `skillbridge repo override list`",
+        ))
+    };
+    let find = |question: Question| {
+        repository.overrides()?.into_iter().find(|one| one.answers(question)).ok_or_else(none)
+    };
+    let (shown, verb) = match change {
+        Change::List => (repository.overrides()?, None),
+        Change::Show(asked) => (vec![find(opened.question(asked)?)?], None),
+        Change::Verify(args) => {
+            return find(opened.question(&args.asked)?)
+                .and_then(|_| running::verify(args, opened, global, out));
+        }
+        Change::Remove(asked) => {
+            (vec![repository.set_override(opened.question(asked)?, None)?.ok_or_else(none)?], Some("Removed"))
+        }
+        Change::Set { asked, cwd, command } => {
+            let question = opened.question(asked)?;
+            repository.set_override(
+                question,
+                Some((Command::of(command), cwd.as_ref().unwrap_or(&question.component.path))),
+            )?;
+            (vec![find(question)?], Some("Set"))
+        }
+    };
+    if out.is_json() {
+        opened.json(true, &json!({ "overrides": shown }), out);
+        return Ok(SUCCESS);
+    }
+    for Override { capability, component, environment, working_directory, command } in &shown {
+        out.line(format_args!(
+            "{capability}/{component}/{environment}  {} @ {working_directory}",
+            json!(command.words())
+        ));
+    }
+    let last =
+        verb.map(|verb| format!("{verb}. Run `skillbridge repo refresh` to bring the lock up to date."));
+    last.or(shown.is_empty().then(|| "There are no overrides.".into()))
+        .iter()
+        .for_each(|line| out.line(line));
+    Ok(SUCCESS)
+}
+
+pub(super) fn profiles(command: &Profile, opened: &Opened, out: &mut Output) -> Outcome {
+    let repository = &opened.repository;
+    let known = |name: Option<&str>| {
+        let mut known = Repository::built_in_profiles(name);
+        let enabled = repository
+            .profiles()?
+            .into_iter()
+            .filter(|(skill, _)| name.is_none_or(|name| fold(name) == *skill) || known.contains_key(skill));
+        known.extend(enabled.collect::<Vec<_>>());
+        Ok::<_, Error>(known)
+    };
+    let shown = match command {
+        Profile::List => known(None)?,
+        Profile::Show { name } => {
+            Some(known(Some(name))?).filter(|found| !found.is_empty()).ok_or_else(|| {
+                Error::NotFound(Problem::new(
+                    "repo.profile_not_found",
+                    format!("there is no profile `{}`", excerpt(name)),
+                    "see `skillbridge repo profile list`",
+                ))
+            })?
+        }
+        Profile::Enable { name, needs, environment, skills } => repository.enable_profiles(
+            name,
+            (!needs.is_empty()).then_some((needs, *environment)),
+            &skills.skill_dir,
+        )?,
+        Profile::Disable { name } => repository.disable_profiles(name)?,
+        Profile::Validate(skills) => {
+            let drift = repository.compare_profiles(Some(&skills.skill_dir))?;
+            if out.is_json() {
+                opened.json(drift.is_empty(), &json!({ "drift": drift }), out);
+            } else {
+                print::drift("STALE", &drift, out);
+                out.line(format_args!(
+                    "{} of {} profiles are valid.",
+                    repository.profiles()?.len() - drift.len(),
+                    repository.profiles()?.len()
+                ));
+            }
+            return Ok(if drift.is_empty() { SUCCESS } else { FAILURE });
+        }
+    };
+    let enabled = repository.profiles()?;
+    if out.is_json() {
+        let rows = shown.iter().map(|(skill, profile)| json!({ "skill": skill, "enabled": enabled.contains_key(skill), "capabilities": profile.capabilities, "environment": profile.environment }));
+        opened.json(true, &json!({ "profiles": rows.collect::<Vec<_>>() }), out);
+    } else {
+        for (skill, profile) in &shown {
+            let needs: Vec<_> = profile.capabilities.iter().map(ToString::to_string).collect();
+            out.line(format_args!(
+                "{:8}  {skill}: {} ({})",
+                if enabled.contains_key(skill) { "enabled" } else { "disabled" },
+                needs.join(", "),
+                profile.environment
+            ));
+        }
+    }
+    Ok(SUCCESS)
+}

@@ -1,0 +1,148 @@
+//! Reads a repository's files, and none beyond it. What cannot be read becomes a warning.
+
+use std::cell::RefCell;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use cap_std::fs::Dir;
+
+use super::model::Evidence;
+use crate::base::digest::Digest;
+use crate::base::files::{self, ReadError};
+use crate::base::problem::{Location, Problem};
+use crate::base::text;
+use crate::base::words::excerpt;
+
+const MAX_PARSED_BYTES: u64 = 4 << 20;
+/// Of a lock file, which is only hashed.
+const MAX_HASHED_BYTES: u64 = 64 << 20;
+
+pub(super) struct Files {
+    pub(super) root: PathBuf,
+    pub(super) folder: Dir,
+    pub(super) warnings: RefCell<Vec<Problem>>,
+}
+
+/// A file's text, with Unix line ends.
+pub(super) struct Text {
+    pub(super) file: String,
+    pub(super) text: String,
+    hash: String,
+}
+
+impl Text {
+    pub(super) fn new(file: &str, text: String) -> Self {
+        Self { file: file.into(), hash: Digest::of(&text).to_string(), text }
+    }
+
+    pub(super) fn at(&self, line: u32) -> Evidence {
+        Evidence { file: self.file.clone(), line, hash: self.hash.clone() }
+    }
+
+    /// Each with its number.
+    pub(super) fn lines(&self) -> impl Iterator<Item = (u32, &str)> {
+        (1..).zip(self.text.lines())
+    }
+}
+
+/// Paths have forward slashes, and the top is `.`.
+pub(super) fn join(folder: &str, name: &str) -> String {
+    if folder == "." { name.into() } else { format!("{folder}/{name}") }
+}
+
+/// By its words alone. `None` if it leaves the repository.
+pub(super) fn follow(folder: &str, path: &str) -> Option<String> {
+    let mut parts = Vec::new();
+    for part in folder.split('/').chain(path.split(['/', '\\'])) {
+        match part {
+            "" | "." => {}
+            ".." => _ = parts.pop()?,
+            part => parts.push(part),
+        }
+    }
+    let is_absolute = path.starts_with(['/', '\\', '~']) || path.get(1..2) == Some(":");
+    (!is_absolute).then(|| if parts.is_empty() { ".".into() } else { parts.join("/") })
+}
+
+/// The folder itself, and each above it up to the top.
+pub(super) fn upwards(folder: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(folder), |folder| {
+        (*folder != ".").then(|| folder.rsplit_once('/').map_or(".", |(above, _)| above))
+    })
+}
+
+impl Files {
+    pub(super) fn open(root: &Path) -> Result<Self, Problem> {
+        let folder = files::open_folder(root).map_err(|error| {
+            Problem::new(
+                "repo.not_found",
+                format!("cannot open {}: {error}", root.display()),
+                "name a folder that can be read",
+            )
+        })?;
+        Ok(Self { root: root.into(), folder, warnings: RefCell::default() })
+    }
+
+    /// Where a path leads, from the top. `None` if a link takes it out of the repository.
+    pub(super) fn real(&self, path: &str) -> Option<PathBuf> {
+        files::real(&self.root.join(path))
+            .strip_prefix(&self.root)
+            .ok()
+            .map(|inside| Path::new(".").join(inside))
+    }
+
+    /// `None` if there is no such file.
+    pub(super) fn bytes(&self, path: &str, limit: u64) -> Result<Option<Vec<u8>>, Problem> {
+        let read = match self.folder.symlink_metadata(path) {
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+                return Ok(None);
+            }
+            Ok(found) if found.is_file() => files::read_in(&self.folder, path.as_ref(), limit),
+            _ => files::read_in(
+                &self.folder,
+                &self.real(path).ok_or_else(|| leaves(path, None, "this link"))?,
+                limit,
+            ),
+        };
+        read.map(Some).map_err(|error: ReadError| {
+            Problem::new(
+                "repo.unreadable",
+                format!("cannot be read: {error}"),
+                "make it a plain file that can be read",
+            )
+            .at(Path::new(path))
+        })
+    }
+
+    pub(super) fn text(&self, path: &str) -> Option<Text> {
+        self.text_within(path, MAX_PARSED_BYTES)
+    }
+
+    pub(super) fn evidence(&self, path: &str) -> Option<Evidence> {
+        self.text_within(path, MAX_HASHED_BYTES).map(|text| text.at(1))
+    }
+
+    fn text_within(&self, path: &str, limit: u64) -> Option<Text> {
+        let bytes = self.bytes(path, limit).map_err(|problem| self.warn(problem)).ok()??;
+        Some(Text::new(path, text::unix_lines(&text::decode(&bytes).text).into()))
+    }
+
+    pub(super) fn warn(&self, problem: Problem) {
+        self.warnings.borrow_mut().push(problem);
+    }
+
+    pub(super) fn malformed(&self, file: &str, line: u32, why: &str) {
+        let problem =
+            Problem::new("repo.malformed", excerpt(why), "mend it; until then, what it says is left out");
+        self.warn(problem.at(Location { line: Some(line), ..Path::new(file).into() }));
+    }
+}
+
+pub(super) fn leaves(file: &str, line: Option<u32>, what: &str) -> Problem {
+    let problem = Problem::new(
+        "repo.outside",
+        format!("{what} leaves the repository, and is not followed"),
+        "keep it within the repository",
+    );
+    problem.at(Location { line, ..Path::new(file).into() })
+}

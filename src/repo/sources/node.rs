@@ -1,0 +1,200 @@
+//! package.json, its manager's lock, and the configuration of Node's tools.
+
+use super::{Reader, purposes, sole_purpose};
+use crate::base::words::among;
+use crate::repo::document::Document;
+use crate::repo::meaning::{self, SCRIPTS};
+use crate::repo::model::Authority::{BuildConfiguration, Convention, PackageScript};
+use crate::repo::model::Capability::{self, Focused, Install, Lint, Test, Typecheck};
+use crate::repo::model::{Candidate, Evidence};
+use crate::repo::shell;
+use crate::repo::survey::{Ecosystem, Site};
+
+const LOCKS: [(&str, &str); 4] = [
+    ("pnpm", "pnpm-lock.yaml"),
+    ("npm", "package-lock.json npm-shrinkwrap.json"),
+    ("yarn", "yarn.lock"),
+    ("bun", "bun.lock bun.lockb"),
+];
+
+struct Package<'a> {
+    site: &'a Site,
+    manifest: &'a Document,
+    /// Its workspace's, or its own.
+    top: &'a Site,
+    manager: &'static str,
+}
+
+pub(super) fn read(reader: &mut Reader, site: &Site) {
+    let Some(manifest) = &site.package else { return };
+    let top = reader.survey.workspace_of(&site.path, Ecosystem::Node).unwrap_or(site);
+    // With several, each gives its own commands, and the answer is ambiguous.
+    for manager in managers(site, top) {
+        let package = Package { site, manifest, top, manager };
+        package.install(reader);
+        package.scripts(reader);
+        package.tools(reader);
+    }
+}
+
+fn managers(site: &Site, top: &Site) -> Vec<&'static str> {
+    let declared = [site, top]
+        .into_iter()
+        .find_map(|site| site.package.as_ref()?.get("packageManager")?.text()?.split('@').next());
+    let with = |is: &dyn Fn(&str, &str) -> bool| {
+        LOCKS.iter().filter(|(name, locks)| is(name, locks)).map(|(name, _)| *name).collect::<Vec<_>>()
+    };
+    let choices = [with(&|name, _| declared == Some(name)), with(&|_, locks| top.first(locks).is_some())];
+    choices.into_iter().find(|found| !found.is_empty()).unwrap_or(vec![if top.has("pnpm-workspace.yaml") {
+        "pnpm"
+    } else {
+        "npm"
+    }])
+}
+
+impl Package<'_> {
+    fn install(&self, reader: &mut Reader) {
+        let locks = LOCKS.iter().find(|(name, _)| *name == self.manager).map_or("", |(_, locks)| locks);
+        let candidate = match self.top.first(locks).and_then(|lock| reader.lock(lock)) {
+            None => Candidate::new(
+                &[self.manager, "install"],
+                &self.top.path,
+                Convention,
+                "package manifest",
+                self.manifest.top().evidence(),
+            ),
+            Some(lock) => {
+                let words: &[&str] = match self.manager {
+                    "npm" => &["npm", "ci"],
+                    // Its two lines of versions have different flags for that.
+                    "yarn" => &["yarn", "install"],
+                    manager => &[manager, "install", "--frozen-lockfile"],
+                };
+                Candidate::new(words, &self.top.path, BuildConfiguration, "lock file", lock)
+            }
+        };
+        reader.analysis.add(&self.site.path, Install, candidate);
+    }
+
+    /// Of each capability, only the scripts that fit best.
+    fn scripts(&self, reader: &mut Reader) {
+        let (path, mut known) = (&self.site.path, Vec::new());
+        for (name, script) in self.manifest.get("scripts").into_iter().flat_map(|scripts| scripts.entries()) {
+            let Some(body) = script.text() else {
+                reader.files.malformed(&self.manifest.source.file, script.line, "a script must be text");
+                continue;
+            };
+            let purpose = purpose(name, body);
+            reader.tasks.insert([path, SCRIPTS, name].map(Into::into), purpose);
+            known.extend(purpose.map(|(capability, fit)| (capability, fit, name, body, script)));
+        }
+        for &(capability, fit, name, body, script) in &known {
+            if known.iter().any(|other| other.0 == capability && other.1 < fit) {
+                continue;
+            }
+            let mut words = if name == "test" && self.manager != "bun" {
+                vec![self.manager, name]
+            } else {
+                vec![self.manager, "run", name]
+            };
+            let candidate = |words: &[&str]| Candidate {
+                fit,
+                ..Candidate::new(
+                    words,
+                    path,
+                    PackageScript,
+                    format!("package script `{name}` in"),
+                    script.evidence(),
+                )
+            };
+            reader.analysis.add(path, capability, candidate(&words));
+            let takes_target = || matches!(shell::commands(body).as_slice(), [only] if only.words.first().is_some_and(|tool| among(tool, "vitest jest")) && purposes(body) == [Test]);
+            if capability == Test && takes_target() {
+                words.extend((self.manager == "npm").then_some("--"));
+                reader.analysis.add(path, Focused, candidate(&words));
+            }
+        }
+    }
+
+    fn tools(&self, reader: &mut Reader) {
+        let (files, site) = (reader.files, self.site);
+        let configured = |stems: &str, key: &str| {
+            site.with_stem(stems)
+                .and_then(|file| files.evidence(&file))
+                .or_else(|| Some(self.manifest.get(key)?.evidence()))
+        };
+        let mut add =
+            |capabilities: &[Capability], package: &str, words: &[&str], configuration: Option<Evidence>| {
+                // Otherwise `npx` would fetch it.
+                let Some(dependency) = self
+                    .dependency(site, package)
+                    .or_else(|| self.dependency(self.top, package).filter(|_| configuration.is_some()))
+                else {
+                    return;
+                };
+                let runner: &[&str] = match self.manager {
+                    "npm" => &["npx"],
+                    "pnpm" => &["pnpm", "exec"],
+                    manager => &[manager, "run"],
+                };
+                let (authority, source) = if configuration.is_some() {
+                    (BuildConfiguration, "configuration")
+                } else {
+                    (Convention, "dependency in")
+                };
+                let candidate = Candidate::new(
+                    &[runner, words].concat(),
+                    &site.path,
+                    authority,
+                    format!("{package} {source}"),
+                    configuration.unwrap_or(dependency),
+                );
+                capabilities
+                    .iter()
+                    .for_each(|capability| reader.analysis.add(&site.path, *capability, candidate.clone()));
+            };
+        add(
+            &[Test, Focused],
+            "vitest",
+            &["vitest", "run"],
+            configured("vitest.config vitest.workspace", "vitest"),
+        );
+        add(&[Test, Focused], "jest", &["jest"], configured("jest.config", "jest"));
+        if let Some(configuration) = configured("eslint.config .eslintrc", "eslintConfig") {
+            add(&[Lint], "eslint", &["eslint", "."], Some(configuration));
+        }
+        // At the top of a workspace it mostly holds the settings that the members share.
+        if let Some(tsconfig) = site
+            .first("tsconfig.json")
+            .filter(|_| !site.is_workspace(Ecosystem::Node))
+            .and_then(|file| Document::read(files, &file))
+        {
+            // One that only refers to others has no file of its own to check.
+            let is_solution = tsconfig.get("references").is_some() && tsconfig.get("include").is_none();
+            add(
+                &[Typecheck],
+                "typescript",
+                &["tsc", if is_solution { "--build" } else { "--noEmit" }],
+                Some(tsconfig.top().evidence()),
+            );
+        }
+    }
+
+    fn dependency(&self, site: &Site, name: &str) -> Option<Evidence> {
+        ["devDependencies", "dependencies"]
+            .iter()
+            .find_map(|list| Some(site.package.as_ref()?.get(list)?.get(name)?.evidence()))
+    }
+}
+
+/// By its name, or else by the one tool that it calls.
+fn purpose(name: &str, body: &str) -> Option<(Capability, u8)> {
+    let is_endless = body.split_whitespace().any(|word| among(word, "--watch --watchAll watch"));
+    let is_placeholder = body.trim().is_empty()
+        || (body.trim_start().starts_with("echo")
+            && body.split("&&").skip(1).all(|next| next.trim().starts_with("exit")));
+    let is_name = name.starts_with(char::is_alphanumeric);
+    // `install` is a hook of the package manager's.
+    let purpose = meaning::of_name(name).or_else(|| sole_purpose(name, body));
+    purpose.filter(|(capability, _)| *capability != Install && is_name && !is_endless && !is_placeholder)
+}

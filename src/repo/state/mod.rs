@@ -1,0 +1,111 @@
+//! What is kept in `.skillbridge/repo/`, to be committed.
+
+mod lock;
+mod overrides;
+mod profiles;
+mod schema;
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub(crate) use self::lock::Drift;
+pub(super) use self::lock::{Lock, Pinned};
+pub(crate) use self::overrides::Override;
+pub(crate) use self::profiles::briefing;
+pub(crate) use self::schema::Schema;
+use super::Repository;
+use super::files::leaves;
+use crate::base::json;
+use crate::base::problem::Problem;
+use crate::runtime::Error;
+
+pub(super) const FOLDER: &str = ".skillbridge/repo";
+const VERSION: u32 = 1;
+const MAX_BYTES: u64 = 64 << 20;
+const INVALID: &str = "repo.invalid_state";
+
+impl Repository {
+    fn load<T: DeserializeOwned>(&self, name: &str, remedy: &str) -> Result<Option<T>, Error> {
+        let path = format!("{FOLDER}/{name}");
+        let bytes = self.files()?.bytes(&path, MAX_BYTES).map_err(Error::Usage)?;
+        bytes
+            .map(|bytes| json::versioned(&bytes, path.as_ref(), VERSION, INVALID, remedy))
+            .transpose()
+            .map_err(Error::Usage)
+    }
+
+    fn store(&self, name: &str, value: &impl Serialize) -> Result<(), Error> {
+        let mut text = String::new();
+        write_json(&mut text, &serde_json::json!(value), 0);
+        self.replace(&format!("{FOLDER}/{name}"), (text + "\n").as_bytes(), &|real| {
+            real.starts_with(Path::new(".").join(FOLDER))
+        })
+    }
+
+    /// In one step, with the file's permissions. A link is followed only to a place that `may_lead_to` accepts.
+    pub(super) fn replace(
+        &self,
+        path: &str,
+        bytes: &[u8],
+        may_lead_to: &dyn Fn(&Path) -> bool,
+    ) -> Result<(), Error> {
+        let files = self.files()?;
+        let real = files.real(path).ok_or_else(|| Error::Store(leaves(path, None, "this link")))?;
+        let write = || {
+            if !may_lead_to(&real) {
+                return Err(io::Error::other(format!("it is a link to {}", real.display())));
+            }
+            real.parent().map_or(Ok(()), |folder| files.folder.create_dir_all(folder))?;
+            let new = real.with_file_name(format!(".skillbridge-{}", uuid::Uuid::new_v4()));
+            let mut file =
+                files.folder.open_with(&new, cap_std::fs::OpenOptions::new().write(true).create_new(true))?;
+            let kept =
+                files.folder.metadata(&real).map_or(Ok(()), |old| file.set_permissions(old.permissions()));
+            let moved = kept
+                .and_then(|()| file.write_all(bytes))
+                .and_then(|()| file.sync_all())
+                .and_then(|()| files.folder.rename(&new, &files.folder, &real));
+            moved.inspect_err(|_| drop(files.folder.remove_file(&new)))
+        };
+        write().map_err(|error| {
+            Error::Store(
+                Problem::new(
+                    "repo.unwritable",
+                    format!("cannot be written: {error}"),
+                    "make it a plain file in a folder that can be written",
+                )
+                .at(Path::new(path)),
+            )
+        })
+    }
+
+    /// While it is held, no other skillbridge changes this repository's state.
+    fn turn(&self) -> Option<std::fs::File> {
+        std::fs::File::open(&self.root).ok().filter(|folder| folder.lock().is_ok())
+    }
+}
+
+/// A map or a list of plain values stays on one line, so that a changed command is one changed line.
+fn write_json(text: &mut String, value: &serde_json::Value, depth: usize) {
+    use serde_json::Value::{Array, Object};
+    let (members, brackets): (Vec<_>, _) = match value {
+        Object(members) if !members.is_empty() && !members.contains_key("executable") => {
+            (members.iter().map(|(key, value)| (Some(key), value)).collect(), ['{', '}'])
+        }
+        Array(items) if items.iter().any(serde_json::Value::is_object) => {
+            (items.iter().map(|item| (None, item)).collect(), ['[', ']'])
+        }
+        _ => return text.push_str(&value.to_string()),
+    };
+    text.push(brackets[0]);
+    for (index, (key, value)) in members.into_iter().enumerate() {
+        text.extend([if index == 0 { "\n" } else { ",\n" }, &"  ".repeat(depth + 1)]);
+        text.extend(key.map(|key| format!("{}: ", serde_json::json!(key))));
+        write_json(text, value, depth + 1);
+    }
+    text.extend(["\n", &"  ".repeat(depth)]);
+    text.push(brackets[1]);
+}

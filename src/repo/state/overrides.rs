@@ -1,0 +1,127 @@
+//! The commands that a project has chosen by hand.
+
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{FOLDER, VERSION};
+use crate::base::problem::Problem;
+use crate::base::words::excerpt;
+use crate::repo::files::{Text, follow};
+use crate::repo::model::{Authority, Candidate, Capability, Command, Environment};
+use crate::repo::{Analysis, Question, Repository};
+use crate::runtime::Error;
+
+const FILE: &str = "overrides.json";
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Overrides {
+    version: u32,
+    overrides: Vec<Override>,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct Override {
+    pub(crate) capability: Capability,
+    pub(crate) component: String,
+    pub(crate) environment: Environment,
+    pub(crate) working_directory: String,
+    pub(crate) command: Command,
+}
+
+impl Override {
+    pub(crate) fn answers(&self, question: Question) -> bool {
+        let Question { capability, component, environment } = question;
+        (self.capability, self.environment) == (capability, environment)
+            && [&component.id, &component.path].contains(&&self.component)
+    }
+}
+
+impl Repository {
+    pub(crate) fn overrides(&self) -> Result<Vec<Override>, Error> {
+        let stored = self.load(FILE, "mend it; `skillbridge repo schema show overrides` has its format")?;
+        Ok(stored.map(|stored: Overrides| stored.overrides).unwrap_or_default())
+    }
+
+    /// With no command, the override is removed. It gives the one that there was.
+    pub(crate) fn set_override(
+        &self,
+        question: Question,
+        command: Option<(Command, &str)>,
+    ) -> Result<Option<Override>, Error> {
+        let (_turn, mut overrides) = (self.turn(), self.overrides()?);
+        let old = overrides.extract_if(.., |old| old.answers(question)).last();
+        if let Some((command, cwd)) = command {
+            if command.executable.contains(char::is_whitespace)
+                || command.words().iter().any(|word| matches!(*word, "&&" | "||" | "|" | ";" | ">"))
+            {
+                return Err(Error::usage(
+                    "a command is a program and its arguments, and no shell sees it",
+                    "give each word apart; put several commands in a script or a task",
+                ));
+            }
+            let folder = follow(".", cwd).filter(|folder| self.folder(folder).is_some());
+            let working_directory = folder.ok_or_else(|| {
+                Error::usage(
+                    format!("`{}` is no folder of the repository", excerpt(cwd)),
+                    "give --cwd from the repository's top",
+                )
+            })?;
+            let Question { capability, component, environment } = question;
+            overrides.push(Override {
+                capability,
+                component: component.id.clone(),
+                environment,
+                working_directory,
+                command,
+            });
+        } else if old.is_none() {
+            return Ok(None);
+        }
+        overrides.sort_by_key(|one| (one.component.clone(), one.capability, one.environment));
+        self.store(FILE, &Overrides { version: VERSION, overrides }).map(|()| old)
+    }
+
+    /// The canonical path of a folder of the repository.
+    pub(in crate::repo) fn folder(&self, path: &str) -> Option<std::path::PathBuf> {
+        self.root.join(path).canonicalize().ok().filter(|real| real.starts_with(&self.root) && real.is_dir())
+    }
+}
+
+impl Analysis {
+    pub(in crate::repo) fn add_overrides(&mut self, repository: &Repository) -> Result<(), Error> {
+        let (file, overrides) = (format!("{FOLDER}/{FILE}"), repository.overrides()?);
+        let Some(text) = repository.files()?.text(&file) else { return Ok(()) };
+        let mut lines =
+            text.lines().filter(|(_, line)| line.contains("\"capability\"")).map(|(number, _)| number);
+        for one in overrides {
+            let line = lines.next().unwrap_or(1);
+            let cwd =
+                follow(".", &one.working_directory).filter(|folder| repository.folder(folder).is_some());
+            let Some((path, cwd)) =
+                self.component(&one.component).ok().map(|component| component.path.clone()).zip(cwd)
+            else {
+                let message = format!(
+                    "an override for `{}` is left out: the repository has no such component, or no such folder",
+                    excerpt(&one.component)
+                );
+                let at = crate::Location { line: Some(line), ..Path::new(&file).into() };
+                self.warnings
+                    .push(Problem::new("repo.override_unused", message, "correct or remove it").at(at));
+                continue;
+            };
+            let candidate = Candidate::new(
+                &one.command.words(),
+                &cwd,
+                Authority::ExplicitOverride,
+                "override in",
+                Text::at(&text, line),
+            );
+            self.add(&path, one.capability, Candidate { environment: Some(one.environment), ..candidate });
+        }
+        Ok(())
+    }
+}

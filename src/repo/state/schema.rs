@@ -1,0 +1,58 @@
+//! The formats, as JSON Schemas that are made from the types that read them.
+
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+
+use super::lock::Lock;
+use super::overrides::Overrides;
+use super::profiles::Profiles;
+use super::{INVALID, MAX_BYTES, VERSION};
+use crate::base::problem::Problem;
+use crate::base::{files, json};
+use crate::repo::Answer;
+use crate::repo::benchmark::Manifest;
+
+#[derive(Clone, Copy, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Schema {
+    /// What `resolve --json` and `explain --json` print
+    Capability,
+    /// capabilities.lock.json
+    Lock,
+    /// overrides.json
+    Overrides,
+    /// profiles.lock.json
+    Profiles,
+    /// The manifest of `benchmark`
+    Benchmark,
+}
+
+impl Schema {
+    pub(crate) fn json(self) -> schemars::Schema {
+        match self {
+            Self::Capability => schemars::schema_for!(Answer),
+            Self::Lock => schemars::schema_for!(Lock),
+            Self::Overrides => schemars::schema_for!(Overrides),
+            Self::Profiles => schemars::schema_for!(Profiles),
+            Self::Benchmark => schemars::schema_for!(Manifest),
+        }
+    }
+
+    pub(crate) fn validate(self, file: &Path) -> Result<(), Problem> {
+        match self {
+            Self::Capability => Self::read::<Answer>(file).map(drop),
+            Self::Lock => Self::read::<Lock>(file).map(drop),
+            Self::Overrides => Self::read::<Overrides>(file).map(drop),
+            Self::Profiles => Self::read::<Profiles>(file).map(drop),
+            Self::Benchmark => Self::read::<Manifest>(file).map(drop),
+        }
+    }
+
+    pub(in crate::repo) fn read<T: DeserializeOwned>(file: &Path) -> Result<T, Problem> {
+        let bytes = files::read(file, MAX_BYTES).map_err(|error| {
+            Problem::new(INVALID, format!("cannot be read: {error}"), "correct the path").at(file)
+        })?;
+        json::versioned(&bytes, file, VERSION, INVALID, "compare it with `skillbridge repo schema show`")
+    }
+}

@@ -1,0 +1,130 @@
+//! Runs a resolved command through the gate, and remembers how it went.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Answer, Capability, Environment, Repository, Verification};
+use crate::base::digest::Digest;
+use crate::base::problem::Problem;
+use crate::base::{files, json, places};
+use crate::runtime::{Error, RunOptions, RunResult, RuntimeBuilder};
+
+const VERSION: u32 = 1;
+
+/// What the operator has acknowledged.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Consent {
+    pub(crate) install: bool,
+    pub(crate) ci_context: bool,
+}
+
+/// It lies in the state folder, where no checkout and no verified command can forge one.
+#[derive(Serialize, Deserialize)]
+struct Record {
+    version: u32,
+    /// Of the command, its folder and its evidence.
+    fingerprint: Digest,
+    passed: bool,
+}
+
+impl Consent {
+    pub(crate) fn covers(self, answer: &Answer) -> Result<(), Error> {
+        let (what, flags) = match () {
+            () if answer.capability == Capability::Install && !self.install => {
+                ("installing runs the scripts of other people's packages", "--allow-install")
+            }
+            () if answer.environment == Environment::Ci && !self.ci_context => (
+                "a command of CI may count on a runner's services, secrets and earlier steps",
+                "--allow-ci-context --yes",
+            ),
+            () => return Ok(()),
+        };
+        Err(Error::Usage(Problem::new(
+            "repo.not_acknowledged",
+            format!("{} was not run: {what}", answer.label()),
+            format!("pass {flags}"),
+        )))
+    }
+}
+
+fn fingerprint(answer: &Answer) -> Digest {
+    let evidence: Vec<_> = answer.evidence.iter().map(|evidence| [&evidence.file, &evidence.hash]).collect();
+    Digest::of(json!([answer.command, answer.working_directory, evidence]).to_string())
+}
+
+impl Repository {
+    fn record_of(&self, answer: &Answer) -> Option<PathBuf> {
+        places::state_file("verifications", &self.root.join(Digest::of(answer.label()).hex(16)))
+    }
+
+    /// With how its last verification on this machine went.
+    pub(crate) fn with_verification(&self, answer: Answer) -> Answer {
+        let read = |file: PathBuf| {
+            json::versioned::<Record>(
+                &files::read(&file, 4096).ok()?,
+                &file,
+                VERSION,
+                "repo.invalid_state",
+                "",
+            )
+            .ok()
+        };
+        let verification = match self.record_of(&answer).and_then(read) {
+            None => Verification::Unverified,
+            Some(record) if record.fingerprint != fingerprint(&answer) => Verification::Stale,
+            Some(record) if record.passed => Verification::Verified,
+            Some(_) => Verification::Failed,
+        };
+        Answer { verification, ..answer }
+    }
+
+    /// `builder` has the operator's policy and grants. `targets` go after the command of `test.focused`.
+    pub(crate) fn verify(
+        &self,
+        builder: RuntimeBuilder,
+        answer: &Answer,
+        targets: &[String],
+        consent: Consent,
+    ) -> Result<RunResult, Error> {
+        let Some((command, cwd)) =
+            answer.command.as_ref().zip(answer.working_directory.as_ref().and_then(|cwd| self.folder(cwd)))
+        else {
+            let message = format!("{} is {}: {}", answer.label(), answer.resolution, answer.reason);
+            return Err(Error::NotFound(Problem::new(
+                "repo.unresolved",
+                message,
+                "see `skillbridge repo explain`, or set an override",
+            )));
+        };
+        if targets.is_empty() == (answer.capability == Capability::Focused) {
+            return Err(Error::Usage(Problem::new(
+                "repo.input_required",
+                "test.focused needs a test, and no other capability takes arguments",
+                "give the test's name or file after `--`, or leave it out",
+            )));
+        }
+        consent.covers(answer)?;
+        let runtime = builder.project(&self.root).workspace(&self.root).build()?;
+        let options =
+            RunOptions::new().args(&command.arguments).args(targets).starting_in(cwd).with_toolchains();
+        let result = runtime.request().run_command(None, &command.executable, options)?;
+
+        let record = Record {
+            version: VERSION,
+            fingerprint: fingerprint(answer),
+            passed: result.exit_code == Some(0),
+        };
+        let written = self.record_of(answer).map_or(Err(std::io::ErrorKind::NotFound.into()), |file| {
+            files::replace_with_json(&file, &record)
+        });
+        written.map(|()| result).map_err(|error| {
+            Error::Store(Problem::new(
+                "repo.unwritable",
+                format!("the command ran, and its result cannot be recorded: {error}"),
+                "set HOME or XDG_STATE_HOME to a folder that can be written",
+            ))
+        })
+    }
+}
