@@ -151,8 +151,8 @@ fn of_tool(program: &str, args: &[&str]) -> Option<Capability> {
         _ if line.has("--version --help -h --watch --watchAll --fix --write --collect-only") => return None,
         ("vitest", ["watch" | "dev" | "bench" | "typecheck", ..]) => return None,
         ("pytest" | "py.test" | "unittest" | "vitest" | "jest" | "mocha", _) => {
-            let is_narrowed = line.has("-k -t --project --shard --testNamePattern --grep")
-                || plain.iter().any(|word| is_part(word));
+            let is_narrowed =
+                line.has("-k -t --project --shard --testNamePattern --grep") || plain.iter().any(is_part);
             if is_narrowed { Focused } else { Test }
         }
         ("tox", [] | ["run" | "r" | "run-parallel" | "p"]) if !line.has("-e -m -f") => Test,

@@ -37,6 +37,9 @@ impl World {
     }
 }
 
+/// Files, a capability, and its answer.
+type Row<'a> = (&'a [(&'a str, &'a str)], &'a str, &'a str);
+
 fn with(files: &[(&str, &str)]) -> World {
     let world = World::new();
     files.iter().for_each(|(path, text)| _ = world.write(path, text));
@@ -89,7 +92,7 @@ fn each_source_gives_its_commands() {
     let tools = r#"{ "devDependencies": { "vitest": "1", "jest": "1", "eslint": "1", "typescript": "1" } }"#;
     let (node, pnpm, uv) = (("package.json", tools), ("pnpm-lock.yaml", ""), ("uv.lock", ""));
     let python = |text| ("pyproject.toml", text);
-    let table: &[(&[(&str, &str)], &str, &str)] = &[
+    let table: &[Row] = &[
         (&[node, ("package-lock.json", "{}")], "deps.install", "npm ci"),
         (&[node, pnpm], "deps.install", "pnpm install --frozen-lockfile"),
         (
@@ -141,7 +144,7 @@ fn each_source_gives_its_commands() {
 fn nothing_is_guessed() {
     let (tested, python) =
         (("package.json", r#"{ "scripts": { "test": "a" } }"#), |text| ("pyproject.toml", text));
-    let table: &[(&[(&str, &str)], &str, &str)] = &[
+    let table: &[Row] = &[
         (&[tested, ("pnpm-lock.yaml", ""), ("package-lock.json", "")], "test.all", "ambiguous"),
         (&[python("[tool.mypy]\n[tool.pyright]")], "typecheck", "ambiguous"),
         (&[("Makefile", "test:\n\ta"), ("justfile", "test:\n  b")], "test.all", "ambiguous"),
