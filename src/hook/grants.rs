@@ -17,7 +17,8 @@ const MANAGING: &str = "install uninstall update --set-skills-dir";
 /// Each widens what is allowed, or changes which policy is read.
 const PATH_FLAGS: &str = "--policy --workspace --allow-read --allow-write --project";
 const VALUE_FLAGS: &str = "--allow-host --allow-env --timeout-ms --judge-url";
-const SWITCHES: &str = "--enable-scripts --write-waivers --observe --judge";
+const SWITCHES: &str =
+    "--enable-scripts --write-waivers --observe --judge --allow-install --allow-ci-context";
 /// They say where skillbridge finds its policy and its store, or what is loaded into it.
 const STEERING: &str = "HOME SKILL_HOME XDG_CONFIG_HOME XDG_STATE_HOME LD_PRELOAD LD_LIBRARY_PATH LD_AUDIT";
 
@@ -132,10 +133,19 @@ impl Judge<'_> {
         {
             return Err(not_for_models("running skill tests"));
         }
+        // `--root` is as good as `--workspace` and `--project`, and the benchmark checks out where it is told.
+        let has_root = plain.iter().any(|word| word.split('=').next() == Some("--root"));
+        if has("repo", "benchmark")
+            || (has_root && has("repo", "verify --verify --write init refresh set remove enable disable"))
+        {
+            return Err(not_for_models("this `repo` command"));
+        }
         let is_outside = |folder: &PathBuf| {
             !folder.canonicalize().is_ok_and(|real| real.starts_with(&self.skills.real_project))
         };
-        let acts = plain.iter().any(|word| among(word, "run exec sandbox read activate mcp proxy tool show"));
+        let acts = plain
+            .iter()
+            .any(|word| among(word, "run exec sandbox read activate mcp proxy tool show verify --verify"));
         if acts
             && !plain.contains(&"--project")
             && (command.is_lost || command.folders.iter().any(is_outside))

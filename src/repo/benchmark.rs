@@ -182,7 +182,7 @@ impl Pinned {
             self.name.replace('/', "__"),
             self.commit.len() >= 40 && self.commit.chars().all(|c| c.is_ascii_hexdigit()),
         );
-        if !is_beneath(name.as_ref()) || !is_commit {
+        if !is_beneath(name.as_ref()) || !self.name.contains('/') || !is_commit {
             return Err(Error::usage(
                 "its name or its commit cannot be used",
                 "give `owner/name` and a whole commit",

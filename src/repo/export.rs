@@ -152,11 +152,22 @@ impl Host {
 }
 
 impl Repository {
-    /// From the lock. Without one, it can only be printed.
+    /// Without a lock, it can only be printed.
     pub(crate) fn export(&self, analysis: &Analysis, target: Target, writes: bool) -> Result<String, Error> {
-        let lock =
-            if writes { self.required_lock()? } else { self.lock()?.unwrap_or_else(|| Lock::of(analysis)) };
-        let (block, head) = (block(&lock), if target == Target::Cursor { CURSOR_HEAD } else { "" });
+        let now = Lock::of(analysis);
+        let locked = if writes { Some(self.required_lock()?) } else { self.lock()? };
+        // A lock can say anything, so only what the repository's files bear out is exported.
+        if let Some(drift) =
+            locked.and_then(|locked| locked.drift_to(&now).into_iter().find(|drift| drift.new.is_some()))
+        {
+            let message = format!("the lock is out of date: {}: {}", drift.subject, drift.reason);
+            return Err(Error::Store(Problem::new(
+                "repo.drifted",
+                message,
+                "review it with `skillbridge repo check`, and run `skillbridge repo refresh`",
+            )));
+        }
+        let (block, head) = (block(&now), if target == Target::Cursor { CURSOR_HEAD } else { "" });
         if writes {
             self.write_export(
                 target,

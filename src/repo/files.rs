@@ -35,6 +35,10 @@ impl Text {
         Self { file: file.into(), hash: Digest::of(&text).to_string(), text }
     }
 
+    pub(super) fn of(file: &str, bytes: &[u8]) -> Self {
+        Self::new(file, text::unix_lines(&text::decode(bytes).text).into())
+    }
+
     pub(super) fn at(&self, line: u32) -> Evidence {
         Evidence { file: self.file.clone(), line, hash: self.hash.clone() }
     }
@@ -124,7 +128,7 @@ impl Files {
 
     fn text_within(&self, path: &str, limit: u64) -> Option<Text> {
         let bytes = self.bytes(path, limit).map_err(|problem| self.warn(problem)).ok()??;
-        Some(Text::new(path, text::unix_lines(&text::decode(&bytes).text).into()))
+        Some(Text::of(path, &bytes))
     }
 
     pub(super) fn warn(&self, problem: Problem) {

@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::base::words::shell_word;
+use crate::base::words::{among, shell_word};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, ValueEnum, Serialize, Deserialize, JsonSchema,
@@ -100,6 +100,12 @@ impl Command {
 
     pub(crate) fn words(&self) -> Vec<&str> {
         [&self.executable].into_iter().chain(&self.arguments).map(String::as_str).collect()
+    }
+
+    pub(super) fn needs_shell(&self) -> bool {
+        self.executable.is_empty()
+            || self.executable.contains(char::is_whitespace)
+            || self.arguments.iter().any(|word| among(word, "&& || | ; >"))
     }
 
     /// Equal for two spellings of one command, such as `npm test` and `npm run test`.

@@ -38,6 +38,9 @@ pub(crate) struct Answer {
     pub(crate) authority: Option<Authority>,
     pub(crate) reason: String,
     pub(crate) evidence: Vec<Evidence>,
+    /// That of the others too: a workflow or an override may only call the script that one of those is.
+    #[serde(skip)]
+    pub(super) basis: Vec<Evidence>,
     /// All of them in an explanation, and otherwise those that tie.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) candidates: Vec<Weighed>,
@@ -176,6 +179,7 @@ impl Analysis {
             authority: best.map(|best| best.authority),
             reason,
             evidence: evidence.into_iter().collect(),
+            basis: all.iter().filter(serves).flat_map(|candidate| candidate.evidence.clone()).collect(),
             candidates,
         }
     }

@@ -56,7 +56,11 @@ pub(super) fn commands(script: &str) -> Vec<Found> {
             let words: Vec<_> = spelt
                 .map(|child| part(&script, child.byte_range()).trim_matches(['"', '\'']).to_owned())
                 .collect();
-            let program = words.first().filter(|_| node.kind() == "command").map_or("", String::as_str);
+            let program = words
+                .iter()
+                .find(|word| !among(word, "builtin command"))
+                .filter(|_| node.kind() == "command")
+                .map_or("", String::as_str);
             is_in_place &= !among(program, "cd pushd");
             is_undisturbed &= !among(program, CHANGES_STATE) && node.kind() != "declaration_command";
             if node.kind() == "command" {

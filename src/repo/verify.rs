@@ -24,7 +24,7 @@ pub(crate) struct Consent {
 #[derive(Serialize, Deserialize)]
 struct Record {
     version: u32,
-    /// Of the command, its folder and its evidence.
+    /// Of the command, its folder and its basis.
     fingerprint: Digest,
     passed: bool,
 }
@@ -50,7 +50,7 @@ impl Consent {
 }
 
 fn fingerprint(answer: &Answer) -> Digest {
-    let evidence: Vec<_> = answer.evidence.iter().map(|evidence| [&evidence.file, &evidence.hash]).collect();
+    let evidence: Vec<_> = answer.basis.iter().map(|evidence| [&evidence.file, &evidence.hash]).collect();
     Digest::of(json!([answer.command, answer.working_directory, evidence]).to_string())
 }
 
@@ -106,20 +106,25 @@ impl Repository {
             )));
         }
         consent.covers(answer)?;
-        let runtime = builder.project(&self.root).workspace(&self.root).build()?;
+        // A folder within the repository may have a policy of its own.
+        let project = std::env::current_dir()
+            .ok()
+            .filter(|cwd| cwd.starts_with(&self.root))
+            .unwrap_or(self.root.clone());
+        let runtime = builder.project(project).workspace(&self.root).build()?;
         let options =
             RunOptions::new().args(&command.arguments).args(targets).starting_in(cwd).with_toolchains();
         let result = runtime.request().run_command(None, &command.executable, options)?;
 
-        let record = Record {
-            version: VERSION,
-            fingerprint: fingerprint(answer),
-            passed: result.exit_code == Some(0),
-        };
+        self.record(answer, result.exit_code == Some(0)).map(|()| result)
+    }
+
+    pub(crate) fn record(&self, answer: &Answer, passed: bool) -> Result<(), Error> {
+        let record = Record { version: VERSION, fingerprint: fingerprint(answer), passed };
         let written = self.record_of(answer).map_or(Err(std::io::ErrorKind::NotFound.into()), |file| {
             files::replace_with_json(&file, &record)
         });
-        written.map(|()| result).map_err(|error| {
+        written.map_err(|error| {
             Error::Store(Problem::new(
                 "repo.unwritable",
                 format!("the command ran, and its result cannot be recorded: {error}"),

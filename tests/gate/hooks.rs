@@ -220,6 +220,7 @@ fn what_cannot_be_sandboxed_is_denied_and_the_rest_is_left_alone() {
         "rm -r ~/.agents/skills/folder",
         "skillbridge lint .claude/skills/a --json",
         "skillbridge test list; skillbridge policy test; skillbridge lint test",
+        "skillbridge repo resolve test.all --root ..; skillbridge repo verify test.all",
         "skillbridge run .claude/skills a scripts/show.sh --enable-scripts --workspace . --arg --policy -- --allow-read",
     ] {
         assert_eq!(said(command), Said::Nothing, "{command}");
@@ -238,6 +239,10 @@ fn a_model_cannot_give_itself_rights() {
         "skillbridge test a.skilltest.yaml",
         "skillbridge --rules list test matrix",
         "skillbridge lint --observe",
+        "skillbridge repo --root=.. verify test.all",
+        "cd .. && skillbridge repo check --verify",
+        "skillbridge repo verify deps.install --allow-install",
+        "skillbridge repo benchmark --manifest a --repos-dir b",
         "cd work && /usr/local/bin/skillbridge policy init --preset dev",
         "skillbridge policy revoke",
         "skillbridge install acme/skills --trust trusted",

@@ -221,7 +221,7 @@ fn only_a_plain_step_of_an_active_workflow_is_a_command() {
         ("push", "steps: [{ run: npx jest }, { run: npx vitest run }]", "ambiguous"),
         ("push", "steps: [{ run: npx jest }, { run: 'npx vitest ${{ matrix.flags }}' }]", "ambiguous"),
         ("push", "steps: [{ run: npm ci && npx jest }]", "npm test @."),
-        ("push", "steps: [{ run: \"cd web\\nnpx jest\" }]", "npm test @."),
+        ("push", "steps: [{ run: \"builtin cd web\\nnpx jest\" }]", "npm test @."),
         ("push", "steps: [{ run: npx jest, if: false }, { run: npx jest, shell: pwsh }]", "npm test @."),
         ("workflow_dispatch", "steps: [{ run: npx jest }]", "npm test @."),
         ("{ push: { tags: [v*] } }", "steps: [{ run: npx jest }]", "npm test @."),

@@ -63,6 +63,14 @@ fn an_override_wins_until_it_is_removed() {
     world.cli(&format!("repo explain {ORDERS}")).says("override in .skillbridge/repo/overrides.json line 5");
     world.cli("repo check").exits(1).says("-> \"node --test\"");
     world.cli(&format!("repo override show {ORDERS}")).says(r#"["node","--test"] @ ."#);
+    assert_eq!(world.verdict("repo export --target claude"), "repo.drifted");
+    let (file, good) = (".skillbridge/repo/overrides.json", world.read(".skillbridge/repo/overrides.json"));
+    world
+        .write(file, good.replace("--test", "&&"))
+        .cli(&format!("repo resolve {ORDERS}"))
+        .says("needs a shell")
+        .says("pnpm");
+    assert_eq!(world.write(file, good + &" ".repeat(5 << 20)).resolved(ORDERS), "node --test @.");
     world.link("away", "../outside");
     for bad in ["--cwd .. -- a", "--cwd away -- a", "-- a && b"] {
         world.cli(&format!("repo override set lint {bad}")).exits(2);

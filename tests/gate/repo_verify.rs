@@ -116,3 +116,43 @@ fn it_takes_the_gates_leave_and_the_operators() {
     world.cli("repo verify test.all").exits(126).says("policy.forbidden");
     assert_eq!(ran(&world), "ran-*");
 }
+
+#[test]
+fn a_repository_cannot_make_another_folder_its_toolchain() {
+    let world = World::new();
+    world
+        .write("../outside/p/share/canary", CANARY)
+        .write("../outside/p/lib/python3.1/os.py", "")
+        .write("../outside/p/pyvenv.cfg", "");
+    world.shell("mkdir ../outside/p/bin; cp /bin/cat ../outside/p/bin/python").exits(0);
+    let (prefix, canary) = (world.absolute("../outside/p"), world.absolute("../outside/p/share/canary"));
+    world.cli(&format!("repo override set test.all -- cat {canary}"));
+    for layout in [
+        format!("ln -s {prefix} .venv"),
+        format!("mkdir -p .venv/bin; touch .venv/pyvenv.cfg; ln -s {prefix}/bin/python .venv/bin"),
+        format!(
+            "mkdir -p .venv/bin; echo home = {prefix}/bin > .venv/pyvenv.cfg; cp /bin/true .venv/bin/python"
+        ),
+    ] {
+        world.shell(&format!("rm -rf .venv; {layout}")).exits(0);
+        world.cli("repo verify test.all").exits(1).says("denied[read]").never_says(CANARY);
+    }
+    world.cli(&format!("repo override set test.all -- {prefix}/bin/python {canary}"));
+    world.cli("repo verify test.all").exits(126).says("command.not_granted");
+    world.cli(&format!("repo verify test.all --allow-read {prefix}")).exits(0).says(CANARY);
+}
+
+#[test]
+fn a_verification_follows_the_script_that_is_called_and_is_shared() {
+    let world = World::new();
+    scripts(&world, "true");
+    world
+        .write(".github/workflows/a.yml", "on: push\njobs: { a: { steps: [{ run: npm test }] } }")
+        .cli("repo override set deps.install -- npm test");
+    world.cli("repo init");
+    world.cli("repo check --verify").exits(0).says("SKIPPED  deps.install").says("VERIFIED  test.all");
+    let in_ci = || world.json("repo resolve test.all --environment ci")["verification"].clone();
+    assert_eq!(in_ci(), "verified");
+    scripts(&world, "false");
+    assert_eq!(in_ci(), "stale");
+}

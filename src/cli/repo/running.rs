@@ -57,7 +57,7 @@ pub(super) fn verify(args: &Verify, opened: &Opened, global: &Global, out: &mut 
 }
 
 /// Prints how it went, unless JSON is wanted.
-fn report(answer: Answer, result: &RunResult, shows_output: bool, out: &mut Output) -> (bool, Value) {
+fn report(mut answer: Answer, result: &RunResult, shows_output: bool, out: &mut Output) -> (bool, Value) {
     let passed = result.exit_code == Some(0);
     if !out.is_json() {
         if shows_output || !passed {
@@ -72,8 +72,7 @@ fn report(answer: Answer, result: &RunResult, shows_output: bool, out: &mut Outp
             format_args!("  {}  `{command}` {}", answer.label(), result.ending()),
         );
     }
-    let answer =
-        Answer { verification: if passed { Verification::Verified } else { Verification::Failed }, ..answer };
+    answer.verification = if passed { Verification::Verified } else { Verification::Failed };
     (passed, json!({ "capability": answer, "run": result }))
 }
 
@@ -100,15 +99,20 @@ pub(super) fn check(
             (answer.capability != Capability::Install, answer.environment == Environment::Ci)
         });
         // The members of a workspace share their install, and CI often runs the local command.
-        let mut seen = std::collections::BTreeSet::new();
-        for answer in answers
-            .into_iter()
-            .filter(|answer| seen.insert((answer.command.clone(), answer.working_directory.clone())))
-        {
+        let mut ran = std::collections::BTreeMap::new();
+        for answer in answers {
+            let key = (answer.command.clone(), answer.working_directory.clone());
+            if let Some(passed) = ran.get(&key) {
+                opened.repository.record(&answer, *passed)?;
+                continue;
+            }
             let subject = answer.label();
             let (passed, row) =
                 match opened.repository.verify(builder.clone(), &answer, &[], running.consent()) {
-                    Ok(result) => report(answer, &result, false, out),
+                    Ok(result) => {
+                        ran.insert(key, result.exit_code == Some(0));
+                        report(answer, &result, false, out)
+                    }
                     Err(error) => {
                         let is_skipped = error.code() == "repo.not_acknowledged";
                         if !out.is_json() {

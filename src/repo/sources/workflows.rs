@@ -20,10 +20,11 @@ pub(super) fn read(reader: &mut Reader) {
     for workflow in
         names.iter().filter_map(|name| Document::read(files, &format!("{FOLDER}/{name}"))).filter(is_active)
     {
+        let lines: Vec<_> = workflow.source.text.lines().collect();
         for (_, job) in workflow.get("jobs").into_iter().flat_map(At::entries).filter(|(_, job)| counts(*job))
         {
             for step in job.get("steps").into_iter().flat_map(At::items).filter(|step| !is_off(*step)) {
-                read_step(reader, &workflow, job, step);
+                read_step(reader, (&workflow, &lines), job, step);
             }
         }
     }
@@ -56,7 +57,7 @@ fn counts(job: At) -> bool {
     !is_off(job) && !is_windows && !job.get("steps").into_iter().flat_map(At::items).any(moves)
 }
 
-fn read_step(reader: &mut Reader, workflow: &Document, job: At, step: At) -> Option<()> {
+fn read_step(reader: &mut Reader, (workflow, lines): (&Document, &[&str]), job: At, step: At) -> Option<()> {
     let run = step.get("run")?;
     let setting = |key: &str| {
         step.get(key)
@@ -71,7 +72,7 @@ fn read_step(reader: &mut Reader, workflow: &Document, job: At, step: At) -> Opt
         None => ".".into(),
     };
     // A block's text begins on the line after its key.
-    let key_line = workflow.source.text.lines().nth(usize::try_from(run.line).ok()?.checked_sub(1)?)?;
+    let key_line = lines.get(usize::try_from(run.line).ok()?.checked_sub(1)?)?;
     let first = run.line
         + u32::from(
             key_line.split_once("run:").is_some_and(|(_, rest)| rest.trim_start().starts_with(['|', '>'])),

@@ -98,7 +98,7 @@ impl Lock {
         entries
     }
 
-    fn drift_to(&self, now: &Self) -> Vec<Drift> {
+    pub(in crate::repo) fn drift_to(&self, now: &Self) -> Vec<Drift> {
         let (before, after) = (self.entries(), now.entries());
         let compare = |key @ (component, capability, environment): &(&str, Capability, Environment)| {
             let (subject, old, new) = (

@@ -5,10 +5,10 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{FOLDER, VERSION};
+use super::{FOLDER, MAX_BYTES, VERSION};
 use crate::base::problem::Problem;
 use crate::base::words::excerpt;
-use crate::repo::files::{Text, follow};
+use crate::repo::files::{Text, follow, leaves};
 use crate::repo::model::{Authority, Candidate, Capability, Command, Environment};
 use crate::repo::{Analysis, Question, Repository};
 use crate::runtime::Error;
@@ -55,9 +55,7 @@ impl Repository {
         let (_turn, mut overrides) = (self.turn(), self.overrides()?);
         let old = overrides.extract_if(.., |old| old.answers(question)).last();
         if let Some((command, cwd)) = command {
-            if command.executable.contains(char::is_whitespace)
-                || command.words().iter().any(|word| matches!(*word, "&&" | "||" | "|" | ";" | ">"))
-            {
+            if command.needs_shell() {
                 return Err(Error::usage(
                     "a command is a program and its arguments, and no shell sees it",
                     "give each word apart; put several commands in a script or a task",
@@ -93,19 +91,24 @@ impl Repository {
 
 impl Analysis {
     pub(in crate::repo) fn add_overrides(&mut self, repository: &Repository) -> Result<(), Error> {
-        let (file, overrides) = (format!("{FOLDER}/{FILE}"), repository.overrides()?);
-        let Some(text) = repository.files()?.text(&file) else { return Ok(()) };
+        let (file, files) = (format!("{FOLDER}/{FILE}"), repository.files()?);
+        if files.real(&file).is_none() {
+            self.warnings.push(leaves(&file, None, "this link"));
+            return Ok(());
+        }
+        let Some(bytes) = files.bytes(&file, MAX_BYTES).map_err(Error::Usage)? else { return Ok(()) };
+        let (text, overrides) = (Text::of(&file, &bytes), repository.overrides()?);
         let mut lines =
             text.lines().filter(|(_, line)| line.contains("\"capability\"")).map(|(number, _)| number);
         for one in overrides {
             let line = lines.next().unwrap_or(1);
-            let cwd =
-                follow(".", &one.working_directory).filter(|folder| repository.folder(folder).is_some());
+            let cwd = follow(".", &one.working_directory)
+                .filter(|folder| repository.folder(folder).is_some() && !one.command.needs_shell());
             let Some((path, cwd)) =
                 self.component(&one.component).ok().map(|component| component.path.clone()).zip(cwd)
             else {
                 let message = format!(
-                    "an override for `{}` is left out: the repository has no such component, or no such folder",
+                    "an override for `{}` is left out: the repository has no such component or folder, or its command needs a shell",
                     excerpt(&one.component)
                 );
                 let at = crate::Location { line: Some(line), ..Path::new(&file).into() };
@@ -118,7 +121,7 @@ impl Analysis {
                 &cwd,
                 Authority::ExplicitOverride,
                 "override in",
-                Text::at(&text, line),
+                text.at(line),
             );
             self.add(&path, one.capability, Candidate { environment: Some(one.environment), ..candidate });
         }

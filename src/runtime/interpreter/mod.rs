@@ -26,6 +26,8 @@ pub(crate) struct Toolchain {
     pub(crate) node: Option<Interpreter>,
     /// Those that only a repository's commands get.
     tools: Vec<Interpreter>,
+    /// Whether a stranger may have chosen the program, whose path then earns it nothing.
+    is_foreign: bool,
 }
 
 impl Toolchain {
@@ -37,6 +39,7 @@ impl Toolchain {
             python,
             node: search::on_path("node").or_else(|| search::on_path("nodejs")),
             tools: Vec::new(),
+            is_foreign: false,
         }
     }
 
@@ -44,7 +47,7 @@ impl Toolchain {
     pub(super) fn of_repository(cwd: &Path, top: &Path) -> Self {
         let (usual, mut tools) = (Self::find(), Interpreter::toolchains(cwd, top));
         let own = tools.extract_if(.., |tool| tool.is_environment()).next();
-        Self { python: own.or(usual.python), tools, ..usual }
+        Self { python: own.or(usual.python), tools, is_foreign: true, ..usual }
     }
 
     /// The interpreter, with the options that go before the script's path.
@@ -105,7 +108,9 @@ impl Toolchain {
     pub(super) fn program(&self, name: &str, cwd: &Path) -> Result<Interpreter, Problem> {
         let found = if name.contains('/') {
             let path: PathBuf = cwd.join(name).components().collect();
-            Interpreter::at(&path).or_else(|| path.is_file().then(|| Interpreter::bare(path)))
+            Interpreter::at(&path)
+                .filter(|_| !self.is_foreign)
+                .or_else(|| path.is_file().then(|| Interpreter::bare(path)))
         } else {
             // Such as an environment's `pytest`, or nvm's `npm`.
             let beside = self.python.iter().chain(&self.node).map(|own| own.program.with_file_name(name));

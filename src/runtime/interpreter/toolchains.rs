@@ -8,6 +8,9 @@ use super::shebang::Shebang;
 use super::{Interpreter, installation, search};
 use crate::base::places;
 
+/// Beneath the home folder.
+const MANAGED: &str =
+    ".pyenv/versions .local/share/uv/python .local/share/mise/installs/python .asdf/installs/python";
 const TOOLS: &str = "npm npx pnpm yarn corepack bun uv uvx poetry pre-commit just task make cargo";
 
 impl Interpreter {
@@ -16,7 +19,7 @@ impl Interpreter {
         let folders = cwd.ancestors().take_while(|folder| folder.starts_with(top));
         let own =
             folders.flat_map(|folder| [".venv", "venv"].map(|name| folder.join(name).join("bin/python")));
-        let own = own.filter_map(|python| Self::at(&python)).find(Self::is_environment);
+        let own = own.filter_map(|python| Self::at(&python)).find_map(|python| python.within(top));
         let find = |name| search::folders().into_iter().find_map(|folder| Self::tool(&folder.join(name)));
         let mut tools: Vec<_> = own.into_iter().chain(TOOLS.split(' ').filter_map(find)).collect();
         tools.iter_mut().filter(|tool| tool.program.ends_with("cargo")).for_each(Self::add_rust);
@@ -24,6 +27,26 @@ impl Interpreter {
         let npm = tools.iter_mut().filter(|tool| tool.program.ends_with("npm"));
         npm.for_each(|npm| npm.env.push(("npm_config_update_notifier".into(), "false".into())));
         tools
+    }
+
+    /// The repository wrote the environment's links and its `pyvenv.cfg`. So of what they lead to
+    /// outside it, only a Python that the user has on `PATH`, or has installed with a manager, is given.
+    fn within(mut self, top: &Path) -> Option<Self> {
+        self.environment()?.canonicalize().ok().filter(|folder| folder.starts_with(top))?;
+        let managed =
+            MANAGED.split(' ').filter_map(|folder| places::home()?.join(folder).canonicalize().ok());
+        let on_path = search::folders()
+            .into_iter()
+            .filter(|folder| !folder.starts_with(top))
+            .filter_map(|folder| Self::at(&folder.join("python3")));
+        let known: Vec<_> = on_path
+            .flat_map(|python| python.readable)
+            .map(|part| part.canonical)
+            .chain(managed)
+            .chain([top.into()])
+            .collect();
+        self.readable.retain(|part| known.iter().any(|folder| part.canonical.starts_with(folder)));
+        Some(self)
     }
 
     fn tool(path: &Path) -> Option<Self> {
