@@ -43,7 +43,7 @@ impl Consent {
         };
         Err(Error::Usage(Problem::new(
             "repo.not_acknowledged",
-            format!("{} was not run: {what}", answer.label()),
+            format!("this needs an acknowledgement: {what}"),
             format!("pass {flags}"),
         )))
     }

@@ -319,9 +319,13 @@ fn the_benchmark_counts_right_wrong_and_ambiguous_answers() {
     assert_eq!(each(&report["results"], "verdict"), ["right", "wrong", "ambiguous", "missed"], "{report}");
     assert_eq!((&report["accuracy"], &report["ambiguityRate"]), (&json!(0.5), &json!(0.25)));
     world.cli(&format!("{command} --prepare")).exits(1).says("exists");
+    world.user("").write(
+        "../home/.config/skillbridge/no.cedar",
+        r#"forbid (principal, action == Action::"run_command", resource);"#,
+    );
     assert_eq!(
         each(&world.json(&format!("{command} --execute --yes"))["results"], "execution"),
-        ["environment_missing", "resolution_wrong", "ambiguous", "unsupported"]
+        ["execution_prohibited", "resolution_wrong", "ambiguous", "unsupported"]
     );
     world.write("../repos/o__r/new", "").commit("../repos/o__r");
     world.cli(command).exits(1).says("it is at");

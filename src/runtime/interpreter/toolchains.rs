@@ -71,7 +71,7 @@ impl Interpreter {
         let real = self.program.canonicalize().unwrap_or_default();
         real.ancestors().nth(2).into_iter().for_each(|prefix| self.add_installation(prefix, "rust"));
         let parts = [
-            ("RUSTUP_HOME", ".rustup", "toolchains settings.toml"),
+            ("RUSTUP_HOME", ".rustup", "toolchains settings.toml update-hashes"),
             ("CARGO_HOME", ".cargo", "bin registry git"),
         ];
         for (variable, usual, parts) in parts {
