@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::base::json;
 use crate::base::problem::Problem;
-use crate::base::words::{excerpt, one_line};
+use crate::base::words::{excerpt, one_line, root_cause};
 
 const MAX_REPLY_BYTES: u64 = 16 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -159,10 +159,7 @@ impl Model {
         let sent = self.client.post(self.url.clone()).timeout(left).body(request.to_owned()).send();
         let response = sent.map_err(|error| {
             let what = if error.is_timeout() { "did not answer in time" } else { "could not be reached" };
-            let error = error.without_url();
-            let causes =
-                std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-            self.failed(what, &causes.last().map(ToString::to_string).unwrap_or_default())
+            self.failed(what, &root_cause(&error.without_url()))
         })?;
         let (status, mut body) = (response.status(), Vec::new());
         match response.take(MAX_REPLY_BYTES + 1).read_to_end(&mut body) {

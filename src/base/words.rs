@@ -48,6 +48,11 @@ pub(crate) fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// What the last of an error's sources says. Those above it mostly say only that something failed.
+pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
+
 /// The line of a failed program's output that most likely says why. A stack trace may follow it.
 pub(crate) fn cause_in(output: &str) -> Option<&str> {
     let lines = || output.lines().filter(|line| !line.trim().is_empty());

@@ -68,8 +68,7 @@ pub(super) fn report(
     } else {
         print_result(&result, out);
     }
-    let code = result.exit_code.or(result.signal.map(|signal| 128 + signal));
-    Ok(code.map_or(TIMED_OUT, |code| u8::try_from(code).unwrap_or(FAILURE)))
+    Ok(result.shell_status().map_or(TIMED_OUT, |code| u8::try_from(code).unwrap_or(FAILURE)))
 }
 
 pub(super) fn print_result(result: &RunResult, out: &mut Output) {

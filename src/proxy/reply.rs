@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::failure::Failure;
 use super::sse::{Event, Framer};
-use crate::base::words::among;
+use crate::base::words::{among, root_cause};
 use crate::runtime::MIN_SECRET_BYTES;
 
 const MAX_REPLY_BYTES: usize = 64 << 20;
@@ -159,7 +159,5 @@ pub(super) fn lost(error: reqwest::Error, what: &str) -> Failure {
 }
 
 pub(super) fn cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
+    root_cause(&error.without_url())
 }

@@ -87,7 +87,6 @@ fn name(site: &Site) -> Option<&str> {
             && name.chars().all(|c| c.is_alphanumeric() || "@/._-".contains(c))
     };
     let own = site.package_names().find(is_id);
-    let is_workspace =
-        [Ecosystem::Node, Ecosystem::Python, Ecosystem::Cargo].iter().any(|kind| site.is_workspace(*kind));
+    let is_workspace = Ecosystem::ALL.iter().any(|kind| site.is_workspace(*kind));
     if site.path == "." && (is_workspace || own.is_none()) { Some(TOP) } else { own }
 }

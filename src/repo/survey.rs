@@ -24,6 +24,10 @@ pub(super) enum Ecosystem {
     Cargo,
 }
 
+impl Ecosystem {
+    pub(super) const ALL: [Self; 3] = [Self::Node, Self::Python, Self::Cargo];
+}
+
 /// A folder that may be a component.
 pub(super) struct Site {
     pub(super) path: String,
@@ -173,11 +177,7 @@ impl Survey {
             let has_manifest = names.iter().any(|name| {
                 among(name, "package.json pyproject.toml setup.py Cargo.toml pnpm-workspace.yaml")
             });
-            let is_member = || {
-                [Ecosystem::Node, Ecosystem::Python, Ecosystem::Cargo]
-                    .iter()
-                    .any(|kind| this.workspace_of(&path, *kind).is_some())
-            };
+            let is_member = || Ecosystem::ALL.iter().any(|kind| this.workspace_of(&path, *kind).is_some());
             if path == "."
                 || (has_manifest && (!path.split('/').any(|part| among(part, ASIDE)) || is_member()))
             {

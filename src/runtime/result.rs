@@ -67,6 +67,11 @@ pub struct Change {
 }
 
 impl RunResult {
+    /// What a shell would report: the exit code, or 128 plus the signal. `None` after a timeout.
+    pub(crate) fn shell_status(&self) -> Option<i32> {
+        self.exit_code.or(self.signal.map(|signal| 128 + signal))
+    }
+
     pub(crate) fn ending(&self) -> String {
         match (self.exit_code, self.signal) {
             (Some(code), _) => format!("exited with code {code}"),

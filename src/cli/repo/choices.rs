@@ -95,11 +95,8 @@ pub(super) fn profiles(command: &Profile, opened: &Opened, out: &mut Output) -> 
                 opened.json(drift.is_empty(), &json!({ "drift": drift }), out);
             } else {
                 print::drift("STALE", &drift, out);
-                out.line(format_args!(
-                    "{} of {} profiles are valid.",
-                    repository.profiles()?.len() - drift.len(),
-                    repository.profiles()?.len()
-                ));
+                let all = repository.profiles()?.len();
+                out.line(format_args!("{} of {all} profiles are valid.", all - drift.len()));
             }
             return Ok(if drift.is_empty() { SUCCESS } else { FAILURE });
         }

@@ -14,7 +14,7 @@ use super::archive::MAX_ARCHIVE_BYTES;
 use crate::base::files;
 use crate::base::json::mended;
 use crate::base::problem::Problem;
-use crate::base::words::excerpt;
+use crate::base::words::{excerpt, root_cause};
 use crate::install::scratch::{Scratch, unwritable};
 
 const MAX_REDIRECTS: usize = 5;
@@ -250,7 +250,7 @@ fn host(url: &Url) -> String {
 }
 
 fn unreachable(host: &str, error: &dyn std::error::Error) -> Problem {
-    let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+    let cause = root_cause(error);
     let remedy = "check the connection, the address and HTTPS_PROXY";
     Problem::new("source.unreachable", format!("cannot reach {host}: {cause}"), remedy)
 }

@@ -61,7 +61,7 @@ impl<'a> Hands<'a> {
             (Action::Prompt(prompt), _) => return mock::play(self, prompt),
             (Action::Read(path), _) => self.read(path).map(|text| (text, None)),
             (Action::Run { script, args, cwd }, _) => self.run_in(cwd, script, args).map(|result| {
-                self.episode.exit_code = result.exit_code.or(result.signal.map(|signal| 128 + signal));
+                self.episode.exit_code = result.shell_status();
                 self.note_failure(script, &result);
                 (
                     String::from_utf8_lossy(&result.stdout).into_owned(),

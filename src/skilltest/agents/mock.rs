@@ -170,7 +170,7 @@ fn follow(hands: &mut Hands, prompt: &str, response: &Response, last: &mut Strin
                 let result = hands.run(script, args)?;
                 *last = String::from_utf8_lossy(&result.stdout).into_owned();
                 hands.note_failure(script, &result);
-                match result.exit_code.or(result.signal.map(|signal| 128 + signal)) {
+                match result.shell_status() {
                     None => return Err(hands.too_late()),
                     Some(0) => {}
                     Some(code) => return Ok(code),

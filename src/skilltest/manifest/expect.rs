@@ -11,7 +11,7 @@ use crate::base::files::is_beneath;
 use crate::base::glob::Globs;
 use crate::base::problem::{Position, Problem};
 use crate::base::text;
-use crate::base::words::{among, excerpt};
+use crate::base::words::{among, excerpt, root_cause};
 use crate::policy::nodes::{Field, Parsed, Section};
 
 #[derive(Default)]
@@ -339,10 +339,8 @@ fn tool_names(field: &Field) -> Parsed<Vec<String>> {
 fn regex(field: &Field, is_multiline: bool) -> Parsed<Regex> {
     let pattern = javascript::translated(&exact(field)?);
     RegexBuilder::new(&pattern).multi_line(is_multiline).crlf(true).build().map_err(|error| {
-        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-        let why = causes.last().map(ToString::to_string).unwrap_or_default();
         field.invalid(
-            &format!("is not a valid regular expression: {}", excerpt(&why)),
+            &format!("is not a valid regular expression: {}", excerpt(&root_cause(&error))),
             "mend it; in single quotes a backslash needs no doubling",
         )
     })
