@@ -1,10 +1,11 @@
-//! JSON, TOML and YAML as one kind of tree, whose every key knows its line.
+//! JSON, TOML, YAML and INI as one kind of tree, whose every key knows its line.
 
 use jsonc_parser::ast;
 use jsonc_parser::common::Ranged;
 
-use super::files::{Files, Text};
+use super::files::{Files, Lines, Text};
 use super::model::Evidence;
+use super::syntax::ini;
 use crate::base::problem::Position;
 use crate::base::yaml::{self, Node, Pair, Value};
 
@@ -22,15 +23,11 @@ pub(super) struct At<'a> {
     pub(super) line: u32,
 }
 
-/// Where each line starts.
-struct Lines(Vec<usize>);
-
 impl Document {
     /// By its extension. `None` if it is absent, or after a warning.
     pub(super) fn read(files: &Files, path: &str) -> Option<Self> {
         let source = files.text(path)?;
-        let (text, lines) =
-            (&source.text, Lines(source.text.match_indices('\n').map(|(at, _)| at + 1).collect()));
+        let (text, lines) = (&source.text, Lines::of(&source.text));
         let parsed = match path.rsplit('.').next() {
             Some("toml") => match toml_edit::Document::parse(text.as_str()) {
                 Ok(document) => Ok(lines.of_toml(document.as_item())),
@@ -59,6 +56,7 @@ impl Document {
                     )),
                 }
             }
+            Some("ini" | "cfg") => ini::parse(text).map_err(|fault| (fault.line, fault.why)),
             _ => yaml::parse(text)
                 .map_err(|error| (error.position.line, format!("not valid YAML: {}", error.message))),
         };
@@ -121,10 +119,6 @@ fn node(value: Value) -> Node {
 }
 
 impl Lines {
-    fn position(&self, offset: usize) -> Position {
-        Position::line((self.0.partition_point(|start| *start <= offset) + 1).try_into().unwrap_or(u32::MAX))
-    }
-
     fn of_json(&self, value: &ast::Value) -> Node {
         let pair = |member: &ast::ObjectProp| Pair {
             key: member.name.as_str().into(),

@@ -9,7 +9,7 @@ use cap_std::fs::Dir;
 use super::model::Evidence;
 use crate::base::digest::Digest;
 use crate::base::files::{self, ReadError};
-use crate::base::problem::{Location, Problem};
+use crate::base::problem::{Location, Position, Problem};
 use crate::base::text;
 use crate::base::words::excerpt;
 
@@ -46,6 +46,19 @@ impl Text {
     /// Each with its number.
     pub(super) fn lines(&self) -> impl Iterator<Item = (u32, &str)> {
         (1..).zip(self.text.lines())
+    }
+}
+
+/// Where each line of a text starts.
+pub(super) struct Lines(Vec<usize>);
+
+impl Lines {
+    pub(super) fn of(text: &str) -> Self {
+        Self(text.match_indices('\n').map(|(at, _)| at + 1).collect())
+    }
+
+    pub(super) fn position(&self, offset: usize) -> Position {
+        Position::line((self.0.partition_point(|start| *start <= offset) + 1).try_into().unwrap_or(u32::MAX))
     }
 }
 

@@ -17,6 +17,7 @@ mod shell;
 mod sources;
 mod state;
 mod survey;
+mod syntax;
 mod tools;
 mod verify;
 

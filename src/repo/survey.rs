@@ -216,7 +216,7 @@ fn list(files: &Files, path: &str) -> (BTreeSet<String>, BTreeSet<String>) {
         }
         let whole = || join(path, &name);
         if kind.is_symlink()
-            && is_searched
+            && (is_searched || among(&name, ".venv venv node_modules"))
             && files.root.join(whole()).is_dir()
             && files.real(&whole()).is_none()
         {

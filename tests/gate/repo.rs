@@ -130,6 +130,10 @@ fn each_source_gives_its_commands() {
         (&[python(""), uv, ("pyrightconfig.json", "{}")], "typecheck", "uv run pyright"),
         (&[("Cargo.toml", "[workspace]\nmembers = []")], "test.all", "cargo test --workspace"),
         (&[("Makefile", "lint := a\n.PHONY: test\nunit test: build\n\tpytest\n")], "test.all", "make test"),
+        (&[("Makefile", ".RECIPEPREFIX = >\nifdef A\na \\\n ci:\n>pytest\nendif")], "test.all", "make ci"),
+        (&[("Makefile", "install: ; uv sync")], "deps.install", "make install"),
+        (&[("justfile", "alias test := t\nt:\n  a")], "test.all", "just test"),
+        (&[python(""), ("setup.cfg", "[a]\nb:\n  [c]\n[mypy] ; d\nfiles: e")], "typecheck", "python -m mypy"),
         (&[("Makefile", "install:\n\t@uv sync\n")], "deps.install", "make install"),
         (&[("justfile", "[group('a')]\n@lint *flags:\n  ruff check\n")], "lint", "just lint"),
         (&[("Taskfile.yaml", "tasks:\n  build: { cmds: [go build] }")], "build", "task build"),
@@ -163,6 +167,8 @@ fn nothing_is_guessed() {
         ),
         (&[("Makefile", "install:\n\tcp a /usr/bin\n")], "deps.install", "unsupported"),
         (&[("Makefile", "test := a\ndefine x\ntest:\nendef\n")], "test.all", "unsupported"),
+        (&[("Makefile", "test: A = b\n")], "test.all", "unsupported"),
+        (&[("justfile", "a := '''\ntest:\n'''")], "test.all", "unsupported"),
         (&[("justfile", "test name:\n  pytest {{name}}")], "test.all", "unsupported"),
         (
             &[("AGENTS.md", "$ pytest | tee log\n$ A=1 pytest\npytest\n$ cd a\n$ pytest")],
@@ -280,7 +286,18 @@ fn a_bad_file_is_reported_and_the_rest_resolves() {
         .write("../outside/package.json", format!(r#"{{ "name": "{CANARY}" }}"#))
         .link("services/away", "../../outside")
         .link("Makefile", "../outside/canary")
+        .link(".venv", "../outside")
         .fifo("justfile");
+    for folder in ["make", "just", "ini"] {
+        world.write(&format!("{folder}/pyproject.toml"), "[tool.ruff]");
+    }
+    world
+        .write("make/Makefile", "lint:\n\ta\ntest:\n    spaces\n")
+        .write("just/justfile", "lint:\n  a\nb := 'c\n")
+        .write("ini/tox.ini", "[pytest]\na =\n  b\nc\n");
+    for folder in ["make", "just", "ini"] {
+        assert_eq!(world.resolved(&format!("lint --component {folder}")), format!("ruff check . @{folder}"));
+    }
     world
         .write("pnpm-workspace.yaml", "packages:\n  - services/*\n  - ../outside\n")
         .write("deep/package.json", "[".repeat(100_000))
@@ -295,6 +312,10 @@ fn a_bad_file_is_reported_and_the_rest_resolves() {
         "Makefile: this link leaves",
         "pnpm-workspace.yaml:3: a member",
         "justfile: cannot be read",
+        ".venv: this link leaves",
+        "make/Makefile:4: not a valid Makefile",
+        "just/justfile:3: not a valid justfile",
+        "ini/tox.ini:4: not valid INI",
     ] {
         ran.says(place);
     }

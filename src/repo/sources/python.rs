@@ -84,21 +84,8 @@ fn tools(reader: &mut Reader, site: &Site, manager: Option<&str>) {
             .and_then(|file| Document::read(files, &file))
             .map(|document| document.top().evidence())
     };
-    // The line of a section of an INI file, and the text of that section.
-    let section = |names: &str, title: &str| {
-        names.split(' ').filter_map(|name| files.text(&site.first(name)?)).find_map(|text| {
-            let mut lines = text.lines().skip_while(|(_, line)| line.trim_end() != title);
-            let evidence = text.at(lines.next()?.0);
-            Some((
-                evidence,
-                lines
-                    .map(|(_, line)| line)
-                    .take_while(|line| !line.starts_with('['))
-                    .collect::<Vec<_>>()
-                    .join("\n"),
-            ))
-        })
-    };
+    let [pytest_ini, tox_ini, setup_cfg, mypy_ini] = ["pytest.ini", "tox.ini", "setup.cfg", "mypy.ini .mypy.ini"]
+        .map(|names| site.first(names).and_then(|file| Document::read(files, &file)));
     let mut add = |capability, words: &[&str], found: Option<(Authority, Evidence)>| {
         // ruff is no Python program.
         let bare = if words.first() == Some(&"ruff") { Vec::new() } else { vec!["python", "-m"] };
@@ -118,16 +105,14 @@ fn tools(reader: &mut Reader, site: &Site, manager: Option<&str>) {
     let configured = |evidence: Option<Evidence>| evidence.map(|evidence| (BuildConfiguration, evidence));
     let required = |tool: &str| dependency(site, tool).map(|evidence| (Convention, evidence));
 
-    let in_ini = || {
-        section("pytest.ini tox.ini", "[pytest]")
-            .or_else(|| section("setup.cfg", "[tool:pytest]"))
-            .map(|(evidence, _)| evidence)
-    };
+    let in_ini = [(&pytest_ini, "pytest"), (&tox_ini, "pytest"), (&setup_cfg, "tool:pytest")]
+        .into_iter()
+        .find_map(|(ini, title)| ini.as_ref()?.get(title))
+        .or(pytest_ini.as_ref().map(Document::top));
     let conftest = || {
         site.first("conftest.py").and_then(|file| files.evidence(&file)).map(|evidence| (Heuristic, evidence))
     };
-    let pytest =
-        configured(table("pytest").or_else(in_ini).or_else(|| files.evidence(&site.first("pytest.ini")?)));
+    let pytest = configured(table("pytest").or(in_ini.map(At::evidence)));
     let pytest = pytest.or_else(|| required("pytest")).or_else(conftest);
     add(Test, &["pytest"], pytest.clone());
     add(Focused, &["pytest"], pytest);
@@ -147,14 +132,11 @@ fn tools(reader: &mut Reader, site: &Site, manager: Option<&str>) {
     });
     add(Lint, &["ruff", "check", "."], ruff.filter(|_| hook.is_none()));
 
-    let ini = section("mypy.ini .mypy.ini setup.cfg", "[mypy]");
-    let names_files = ["files", "packages", "modules"].iter().any(|name| {
-        key(site, &format!("tool.mypy.{name}")).is_some()
-            || ini
-                .iter()
-                .flat_map(|(_, text)| text.lines())
-                .any(|line| line.split('=').next().map(str::trim) == Some(name))
-    });
+    let settings = [&mypy_ini, &setup_cfg].into_iter().find_map(|ini| ini.as_ref()?.get("mypy"));
+    let names_files = settings
+        .into_iter()
+        .chain(key(site, "tool.mypy"))
+        .any(|settings| ["files", "packages", "modules"].iter().any(|name| settings.get(name).is_some()));
     let mypy: &[&str] = if names_files {
         &["mypy"]
     } else if site.has("src") {
@@ -162,7 +144,7 @@ fn tools(reader: &mut Reader, site: &Site, manager: Option<&str>) {
     } else {
         &["mypy", "."]
     };
-    add(Typecheck, mypy, configured(ini.map(|(evidence, _)| evidence).or_else(|| table("mypy"))));
+    add(Typecheck, mypy, configured(settings.map(At::evidence).or_else(|| table("mypy"))));
     add(Typecheck, &["pyright"], configured(parsed("pyrightconfig.json").or_else(|| table("pyright"))));
     let by_hook = |evidence| {
         Candidate::new(

@@ -8,6 +8,7 @@ use crate::repo::meaning;
 use crate::repo::model::Authority::TaskRunner;
 use crate::repo::model::{Candidate, Capability, Evidence};
 use crate::repo::survey::Site;
+use crate::repo::syntax::{Fault, Rule, just, make};
 
 struct Task {
     name: String,
@@ -17,13 +18,17 @@ struct Task {
 
 pub(super) fn read(reader: &mut Reader, site: &Site) {
     let files = reader.files;
-    let text = |names| site.first(names).and_then(|file| files.text(&file));
+    let parsed = |names, parse: fn(&str) -> Result<Vec<Rule>, Fault>| {
+        let text = files.text(&site.first(names)?)?;
+        let rules = parse(&text.text).map_err(|fault| files.malformed(&text.file, fault.line, &fault.why));
+        Some(rules.ok()?.iter().flat_map(|rule| named(rule, &text)).collect())
+    };
     let taskfile = site
         .first("Taskfile.yml Taskfile.yaml taskfile.yml taskfile.yaml")
         .and_then(|file| Document::read(files, &file));
     let runners = [
-        ("make", text("GNUmakefile makefile Makefile").map(|text| rules(&text, make_targets))),
-        ("just", text("justfile Justfile .justfile").map(|text| rules(&text, just_recipe))),
+        ("make", parsed("GNUmakefile makefile Makefile", make::parse)),
+        ("just", parsed("justfile Justfile .justfile", just::parse)),
         ("task", taskfile.as_ref().map(tasks)),
     ];
     for (runner, tasks) in runners {
@@ -55,50 +60,9 @@ fn purpose(name: &str, recipe: &str) -> Option<(Capability, u8)> {
     holds.then_some((capability, fit))
 }
 
-/// A rule is a line that starts at the margin, and its recipe the indented lines beneath it.
-fn rules(text: &Text, names: fn(&str) -> Vec<&str>) -> Vec<Task> {
-    let (mut tasks, mut open, mut is_definition, mut is_continued) = (Vec::<Task>::new(), 0, false, false);
-    for (number, line) in text.lines() {
-        let first = line.split_whitespace().next().unwrap_or_default();
-        is_definition = first == "define" || (is_definition && first != "endef");
-        if line.starts_with([' ', '\t']) || std::mem::take(&mut is_continued) {
-            let step = line.trim_start().trim_start_matches(['@', '-', '+']);
-            tasks.iter_mut().skip(open).for_each(|task| task.recipe.extend([step, "\n"]));
-        } else if !is_definition
-            && !first.is_empty()
-            && !first.starts_with('#')
-            && !among(first, "ifeq ifneq ifdef ifndef else endif")
-        {
-            open = tasks.len();
-            let wanted = names(line)
-                .into_iter()
-                .filter(|name| among(name, "check ci") || meaning::of_name(name).is_some())
-                .take(16);
-            tasks.extend(wanted.map(|name| Task {
-                name: name.into(),
-                recipe: String::new(),
-                evidence: text.at(number),
-            }));
-        }
-        is_continued = line.ends_with('\\');
-    }
-    tasks
-}
-
-fn make_targets(line: &str) -> Vec<&str> {
-    let (targets, rest) = line.split_once(':').unwrap_or_default();
-    let sets_variable =
-        targets.contains('=') || rest.split(['#', ';']).next().is_some_and(|rest| rest.contains('='));
-    if sets_variable { Vec::new() } else { targets.split_whitespace().collect() }
-}
-
-/// Not one that needs an argument.
-fn just_recipe(line: &str) -> Vec<&str> {
-    let (head, rest) = line.trim_start_matches('@').split_once(':').unwrap_or_default();
-    let mut words = shlex::Shlex::new(head).skip(1);
-    let is_callable = !rest.starts_with('=')
-        && words.all(|parameter| parameter.starts_with('*') || parameter.contains('='));
-    head.split_whitespace().take(is_callable.into()).collect()
+fn named<'a>(rule: &'a Rule, text: &'a Text) -> impl Iterator<Item = Task> + 'a {
+    let wanted = rule.names.iter().filter(|name| among(name, "check ci") || meaning::of_name(name).is_some());
+    wanted.take(16).map(|name| Task { name: name.clone(), recipe: rule.recipe.clone(), evidence: text.at(rule.line) })
 }
 
 fn tasks(taskfile: &Document) -> Vec<Task> {
