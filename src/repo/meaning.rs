@@ -53,8 +53,8 @@ pub(super) fn of_command<'a>(words: &[&'a str]) -> Option<Meaning<'a>> {
     let (mut words, mut place) = (words, Place::Here);
     // Each round takes off one program that only starts the next.
     loop {
-        let (program, args) = words.split_first()?;
-        let program = program.rsplit('/').next()?;
+        let (path, args) = words.split_first()?;
+        let program = path.rsplit('/').next()?;
         let line = |valued| Line::read(args, valued);
         words = match program {
             "npm" | "pnpm" | "yarn" | "bun" => {
@@ -123,6 +123,12 @@ pub(super) fn of_command<'a>(words: &[&'a str]) -> Option<Meaning<'a>> {
                     .then_some(Meaning { what: What::Task(program, name), place });
             }
             "cargo" => return cargo(args),
+            "bash" | "sh" => args,
+            // The repository's own script, which is known by its name as a target is.
+            _ if among(path.trim_start_matches("./").split('/').next()?, "script scripts") => {
+                let (capability, _) = of_name(program.trim_end_matches(".sh")).filter(|_| args.is_empty())?;
+                return tool(capability, place);
+            }
             _ => return tool(of_tool(program, args)?, place),
         };
     }
@@ -266,6 +272,7 @@ mod tests {
             ("poetry run coverage run -m pytest tests/a.py::b", "Tool(Focused) Here"),
             ("python3.12 -m pip install -e .[dev]", "Tool(Install) Here"),
             ("cargo +stable clippy --manifest-path a/Cargo.toml -- -D warnings", "Tool(Lint) Folder(a/)"),
+            ("uv run bash ./scripts/test.sh", "Tool(Test) Here"),
             ("make -C api test", "Task(make, test) Folder(api)"),
         ] {
             assert_eq!(meaning(line), expected, "{line}");
@@ -280,6 +287,8 @@ mod tests {
             "ruff format .",
             "eslint --fix .",
             "tsc",
+            "scripts/release",
+            "scripts/test one",
             "make a b",
             "uv",
         ] {

@@ -131,6 +131,8 @@ fn each_source_gives_its_commands() {
         (&[("Cargo.toml", "[workspace]\nmembers = []")], "test.all", "cargo test --workspace"),
         (&[("Makefile", "lint := a\n.PHONY: test\nunit test: build\n\tpytest\n")], "test.all", "make test"),
         (&[("Makefile", ".RECIPEPREFIX = >\nifdef A\na \\\n ci:\n>pytest\nendif")], "test.all", "make ci"),
+        (&[("justfile", "sync a='':\n  uv sync {{ a }}")], "deps.install", "just sync"),
+        (&[("Makefile", "types:\n\techo\n\tmypy a")], "typecheck", "make types"),
         (&[("Makefile", "install: ; uv sync")], "deps.install", "make install"),
         (&[("justfile", "alias test := t\nt:\n  a")], "test.all", "just test"),
         (&[python(""), ("setup.cfg", "[a]\nb:\n  [c]\n[mypy] ; d\nfiles: e")], "typecheck", "python -m mypy"),

@@ -84,8 +84,9 @@ fn tools(reader: &mut Reader, site: &Site, manager: Option<&str>) {
             .and_then(|file| Document::read(files, &file))
             .map(|document| document.top().evidence())
     };
-    let [pytest_ini, tox_ini, setup_cfg, mypy_ini] = ["pytest.ini", "tox.ini", "setup.cfg", "mypy.ini .mypy.ini"]
-        .map(|names| site.first(names).and_then(|file| Document::read(files, &file)));
+    let [pytest_ini, tox_ini, setup_cfg, mypy_ini] =
+        ["pytest.ini", "tox.ini", "setup.cfg", "mypy.ini .mypy.ini"]
+            .map(|names| site.first(names).and_then(|file| Document::read(files, &file)));
     let mut add = |capability, words: &[&str], found: Option<(Authority, Evidence)>| {
         // ruff is no Python program.
         let bare = if words.first() == Some(&"ruff") { Vec::new() } else { vec!["python", "-m"] };

@@ -47,8 +47,11 @@ pub(super) fn read(reader: &mut Reader, site: &Site) {
     }
 }
 
-/// `make install` often installs the program itself, and `make build` an image.
+/// `make install` often installs the program itself, `make build` an image, and `make types` generates them.
 fn purpose(name: &str, recipe: &str) -> Option<(Capability, u8)> {
+    if name == "types" {
+        return purposes(recipe).contains(&Capability::Typecheck).then_some((Capability::Typecheck, 1));
+    }
     let Some((capability, fit)) = meaning::of_name(name) else { return sole_purpose(name, recipe) };
     let holds = match capability {
         Capability::Install => fit == 0 || purposes(recipe).contains(&capability),
@@ -61,8 +64,13 @@ fn purpose(name: &str, recipe: &str) -> Option<(Capability, u8)> {
 }
 
 fn named<'a>(rule: &'a Rule, text: &'a Text) -> impl Iterator<Item = Task> + 'a {
-    let wanted = rule.names.iter().filter(|name| among(name, "check ci") || meaning::of_name(name).is_some());
-    wanted.take(16).map(|name| Task { name: name.clone(), recipe: rule.recipe.clone(), evidence: text.at(rule.line) })
+    let is_wanted = |name: &&String| among(name, "check ci types") || meaning::of_name(name).is_some();
+    let wanted = rule.names.iter().filter(is_wanted);
+    wanted.take(16).map(|name| Task {
+        name: name.clone(),
+        recipe: rule.recipe.clone(),
+        evidence: text.at(rule.line),
+    })
 }
 
 fn tasks(taskfile: &Document) -> Vec<Task> {

@@ -18,9 +18,12 @@ pub(in crate::repo) fn parse(text: &str) -> Result<Node, Fault> {
         }
         let keys = sections.last_mut().map(|(.., keys)| keys);
         if depth.is_some_and(|depth| indent > depth) {
-            keys.and_then(|keys| keys.last_mut()).into_iter().for_each(|(.., value)| value.extend(["\n", content]));
+            keys.and_then(|keys| keys.last_mut())
+                .into_iter()
+                .for_each(|(.., value)| value.extend(["\n", content]));
         } else if let Some(header) = content.strip_prefix('[') {
-            let (title, _) = header.rsplit_once(']').ok_or_else(|| fault("this section's `[` is never closed"))?;
+            let (title, _) =
+                header.rsplit_once(']').ok_or_else(|| fault("this section's `[` is never closed"))?;
             sections.push((title, line, Vec::new()));
             depth = None;
         } else {
@@ -32,7 +35,8 @@ pub(in crate::repo) fn parse(text: &str) -> Result<Node, Fault> {
         }
     }
     let node = |value| Node { value, position: Position::START };
-    let pair = |key: &str, line, value| Pair { key: key.into(), position: Position::line(line), node: node(value) };
+    let pair =
+        |key: &str, line, value| Pair { key: key.into(), position: Position::line(line), node: node(value) };
     let sections = sections.into_iter().map(|(title, line, keys)| {
         let keys = keys.into_iter().map(|(key, line, value)| pair(key, line, Value::Text(value)));
         pair(title, line, Value::Map(keys.collect()))

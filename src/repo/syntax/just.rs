@@ -102,7 +102,9 @@ impl<'a> Parser<'a> {
             };
             tokens.extend(token.filter(|_| is_outside));
         }
-        open.pop().map_or(Ok(tokens), |(opener, line)| Err(fault(line, &format!("this `{opener}` is never closed"))))
+        open.pop().map_or(Ok(tokens), |(opener, line)| {
+            Err(fault(line, &format!("this `{opener}` is never closed")))
+        })
     }
 
     fn string(&mut self, quote: char) -> Result<Token<'a>, Fault> {
@@ -110,8 +112,11 @@ impl<'a> Parser<'a> {
         let mark = self.take(if self.rest.starts_with(&quote.to_string().repeat(3)) { 3 } else { 1 });
         while !self.rest.starts_with(mark) {
             let escaped = usize::from(quote == '"' && self.rest.starts_with('\\'));
-            let (at, last) =
-                self.rest.char_indices().nth(escaped).ok_or_else(|| fault(line, "this string is never closed"))?;
+            let (at, last) = self
+                .rest
+                .char_indices()
+                .nth(escaped)
+                .ok_or_else(|| fault(line, "this string is never closed"))?;
             self.take(at + last.len_utf8());
         }
         self.take(mark.len());
@@ -121,7 +126,11 @@ impl<'a> Parser<'a> {
     fn body(&mut self) -> String {
         let mut recipe = String::new();
         while self.rest.starts_with([' ', '\t', '\n']) {
-            recipe.extend([command(self.take_while(|c| c != '\n')), "\n"]);
+            // Interpolations mostly stand for optional arguments, and no shell could parse them.
+            let mut parts = command(self.take_while(|c| c != '\n')).split("{{");
+            recipe.extend(parts.next());
+            parts.for_each(|part| recipe.push_str(part.split_once("}}").unwrap_or_default().1));
+            recipe.push('\n');
             self.take(1);
         }
         recipe
@@ -133,14 +142,21 @@ mod tests {
     #[test]
     fn only_recipes_that_need_no_argument_are_rules() {
         let text = "set shell := [\n'a',\n]\nx := '''\nlint:\n'''\nalias t := b\nimport? 'a'\n\n[a, b('#')]\n\
-                    @b $p=\"\\\":\" *q: (c 'x') # :=\n  -one\n\n  two\nc p:\nd +p:\ne \\\n  *p:\nset:";
+                    @b $p=\"\\\":\" *q: (c 'x') # :=\n  -one\n\n  {{ a }}two\nc p:\nd +p:\ne \\\n  *p:\nset:";
         let found: Vec<_> = super::parse(text)
             .unwrap()
             .iter()
             .map(|rule| format!("{}@{}{:?}", rule.names.join("|"), rule.line, rule.recipe))
             .collect();
         assert_eq!(found, [r#"b|t@11"one\n\ntwo\n""#, r#"e@17"""#, r#"set@19"""#]);
-        for (text, line) in [("a:\nb c", 2), ("\n a:", 2), ("a:\nb := 'c\n\n", 2), ("\n[a\nb:", 2), ("a := (]", 1), ("a :=", 1)] {
+        for (text, line) in [
+            ("a:\nb c", 2),
+            ("\n a:", 2),
+            ("a:\nb := 'c\n\n", 2),
+            ("\n[a\nb:", 2),
+            ("a := (]", 1),
+            ("a :=", 1),
+        ] {
             assert_eq!(super::parse(text).unwrap_err().line, line, "{text}");
         }
     }
