@@ -20,6 +20,11 @@ unless { context.byModel };
 permit (principal, action == Action::"dispatch", resource)
 when { context.granted };
 
+@id("use-tools")
+@code("policy.allowed")
+permit (principal is Worker, action == Action::"use_tool", resource)
+when { context.granted };
+
 @id("use-grants")
 @code("grant.allowed")
 permit (principal, action in [Action::"read_path", Action::"write_path", Action::"connect", Action::"use_env"], resource)
@@ -158,6 +163,29 @@ when { resource.trust == "untrusted" };
 @code("trust.too_low")
 forbid (principal, action == Action::"read_resource", resource)
 when { !context.forScript && resource.skill.trust == "untrusted" && (context.byModel || principal.surface == "mcp") };
+
+// Workers.
+
+@id("worker-entry")
+@code("policy.not_permitted")
+forbid (principal, action == Action::"dispatch", resource)
+when { context.unlistedIn.contains("workers") };
+
+@id("worker-workspaces")
+@code("worker.folder_not_granted")
+forbid (principal, action == Action::"dispatch", resource)
+when { context.unlistedIn.contains("workers.workspaces") };
+
+@id("worker-tools")
+@code("tool.not_allowed")
+forbid (principal, action == Action::"use_tool", resource)
+when { context.unlistedIn.contains("workers.tools") };
+
+// The request names a path or a host that the worker may not reach.
+@id("worker-reach")
+@code("tool.out_of_reach")
+forbid (principal, action == Action::"use_tool", resource)
+when { context.unlistedIn.contains("grants") };
 
 // What confined code may reach.
 

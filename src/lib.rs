@@ -40,6 +40,7 @@ mod scan;
 mod serve;
 mod skill;
 mod skilltest;
+mod workers;
 
 pub use audit::{Attempt, Event, Trace};
 pub use base::problem::{Location, Problem};

@@ -35,6 +35,8 @@ pub struct Io<'a> {
     pub output: Option<OutputHandler<'a>>,
     /// Gets each connection to [`PROXY`]. It must not block.
     pub proxy: Option<&'a mut dyn FnMut(TcpStream)>,
+    /// Gets each refusal as it happens, and before any output that follows it. It must not block.
+    pub refused: Option<&'a mut dyn FnMut(&crate::Refusal)>,
     /// Once this is set, the program and all that it started are killed.
     pub cancel: Option<&'a AtomicBool>,
 }

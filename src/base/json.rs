@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::problem::{Position, Problem};
-use super::text;
 use super::words::excerpt;
 
 /// Without a byte order mark, and with U+FFFD for each half of a surrogate pair. JavaScript writes
@@ -45,7 +45,7 @@ pub(crate) fn versioned<T: DeserializeOwned>(
     struct Head {
         version: Option<u32>,
     }
-    let text = text::decode(bytes).text;
+    let text = super::text::decode(bytes).text;
     let json = mended(text.as_bytes());
     let invalid = |error: serde_json::Error| {
         let (whole, narrow) =
@@ -73,7 +73,7 @@ pub(crate) fn versioned<T: DeserializeOwned>(
 }
 
 /// The outermost objects and arrays that stand in a text, as in a model's answer.
-pub(crate) fn values_in(text: &str) -> impl Iterator<Item = serde_json::Value> {
+pub(crate) fn values_in(text: &str) -> impl Iterator<Item = Value> {
     // Each false start may be read far, so their number is bounded.
     let (mut rest, mut false_starts) = (text, 0..1000);
     std::iter::from_fn(move || {
@@ -87,6 +87,21 @@ pub(crate) fn values_in(text: &str) -> impl Iterator<Item = serde_json::Value> {
             rest = false_starts.next().and(rest.get(1..))?;
         }
     })
+}
+
+/// Null if it is not there.
+pub(crate) fn at<'a>(value: &'a Value, pointer: &str) -> &'a Value {
+    value.pointer(pointer).unwrap_or(&Value::Null)
+}
+
+/// Empty if it is not there, or is no text.
+pub(crate) fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
+    at(value, pointer).as_str().unwrap_or_default()
+}
+
+/// None if it is not there, or is no array.
+pub(crate) fn items<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {
+    at(value, pointer).as_array().map_or(&[], Vec::as_slice)
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ pub(crate) mod glob;
 pub(crate) mod json;
 pub(crate) mod places;
 pub(crate) mod problem;
+pub(crate) mod sync;
 pub(crate) mod text;
 pub(crate) mod words;
 pub(crate) mod yaml;

@@ -62,7 +62,15 @@ pub(crate) fn named_organisation() -> Option<PathBuf> {
 
 /// The folders that decide what is allowed, and that no script may therefore change.
 pub(crate) fn protected() -> Vec<PathBuf> {
-    [Some(ORGANISATION.into()), named_organisation(), user(), state()].into_iter().flatten().collect()
+    [Some(ORGANISATION.into()), named_organisation(), user(), state(), agent_bridge()]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+/// Agent Bridge's settings, which say what program a worker is.
+pub(crate) fn agent_bridge() -> Option<PathBuf> {
+    Some(home()?.join(".agent-bridge"))
 }
 
 /// The XDG specification says to ignore a relative path.

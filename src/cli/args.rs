@@ -20,6 +20,7 @@ use super::repo::Repo;
 use super::route::{Activate, Exec, Ranking, Search};
 use super::setup::Setup;
 use super::test::Test;
+use super::workers::Workers;
 use crate::hook::Flag;
 use crate::lint::Profile;
 use crate::runtime::{Error, RunOptions, Runtime, RuntimeBuilder};
@@ -124,6 +125,9 @@ pub(super) enum Command {
     Test(Box<Test>),
     /// Tell how this repository is built and tested, and verify that in the sandbox
     Repo(Box<Repo>),
+    /// List the coding agents that can be given tasks, or give one a task in the sandbox
+    #[command(subcommand)]
+    Workers(Workers),
     /// Search GitHub and ClawHub for skills
     Find(install::Find),
     /// Fetch and scan a source's skills, and install nothing

@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
@@ -11,11 +12,13 @@ use super::output::{BOLD, Output, Stream};
 use super::route::{Ranking, no_skills};
 use super::{Outcome, SUCCESS};
 use crate::base::places;
+use crate::base::problem::Problem;
 use crate::install::{Store, location};
 use crate::mcp;
 use crate::repo::{self, Repository};
 use crate::runtime::{Error, Runtime, RuntimeBuilder};
 use crate::serve::{self, LOG};
+use crate::workers::{Config, Workers};
 
 const RELOAD_EVERY: Duration = Duration::from_secs(1);
 
@@ -31,6 +34,9 @@ pub(super) struct Mcp {
     /// Also offer the five read-only tools that tell how this repository is built and tested
     #[arg(long, value_name = "DIR")]
     repo: Option<PathBuf>,
+    /// Also offer the ten tools that hand tasks to other coding agents, as far as policy's `workers` allows
+    #[arg(long)]
+    workers: bool,
     #[command(flatten)]
     served: Served,
 }
@@ -61,21 +67,20 @@ impl Served {
         if self.skill_dir.is_empty() { listed.collect() } else { self.skill_dir.clone() }
     }
 
+    /// Those that are named, or else the agents' folders and the store.
+    pub(super) fn roots(named: &[PathBuf], cwd: &Path) -> Vec<PathBuf> {
+        let found = places::agent_folders(cwd).into_iter().map(|(folder, _)| folder);
+        if named.is_empty() { found.chain(location::configured_store(cwd)).collect() } else { named.into() }
+    }
+
     /// An agent starts its servers in every project, and most have no skills. So only a named folder must have one.
     pub(super) fn runtime(&self, builder: RuntimeBuilder, cwd: &Path) -> Result<Runtime, Error> {
         let is_named = !self.named().is_empty();
-        let found = || {
-            places::agent_folders(cwd)
-                .into_iter()
-                .map(|(folder, _)| folder)
-                .chain(location::configured_store(cwd))
-        };
-        let runtime = if is_named { builder } else { found().fold(builder, RuntimeBuilder::root) }.build()?;
+        let found = if is_named { Vec::new() } else { Self::roots(&[], cwd) };
+        let runtime = found.iter().fold(builder, RuntimeBuilder::root).build()?;
         let mut notices = runtime.notices();
         notices.extend((!runtime.has_skills()).then(no_skills));
-        notices.iter().for_each(
-            |notice| tracing::warn!(target: LOG, code = notice.code, remedy = notice.remedy, "{notice}"),
-        );
+        notices.iter().for_each(log);
         if is_named && !runtime.has_skills() { Err(Error::NotFound(no_skills())) } else { Ok(runtime) }
     }
 }
@@ -90,12 +95,20 @@ pub(super) fn run(args: &Mcp, global: &Global, out: &mut Output) -> Outcome {
     // Only a folder that exists is served, and a model may install the first skill.
     store.iter().for_each(|store| drop(std::fs::create_dir_all(store.folder())));
     let runtime = args.served.runtime(builder, &out.base)?;
-    let extras = mcp::Extras { store, repository };
-    match args.http {
+    let notices = args.workers.then(Config::load).transpose()?.into_iter().flat_map(|config| config.notices);
+    notices.for_each(|notice| log(&notice));
+    let workers = args.workers.then(|| Arc::new(Workers::new(mcp::serve_worker)));
+    let extras = mcp::Extras { store, repository, workers: workers.clone() };
+    let ended = match args.http {
         Some(address) => mcp::serve_http(runtime, extras, address, |address| {
             out.print(Stream::Err, BOLD, "listening", format_args!(" on http://{address}/mcp"));
         }),
         None => mcp::serve_stdio(runtime, extras),
-    }
-    .map(|()| SUCCESS)
+    };
+    workers.iter().for_each(|workers| workers.shut_down());
+    ended.map(|()| SUCCESS)
+}
+
+fn log(notice: &Problem) {
+    tracing::warn!(target: LOG, code = notice.code, remedy = notice.remedy, "{notice}");
 }

@@ -25,6 +25,7 @@ mod setup;
 mod telemetry;
 mod test;
 mod trace;
+mod workers;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -36,7 +37,7 @@ use self::args::{Cli, Command, Format};
 use self::output::Output;
 use self::telemetry::Telemetry;
 use crate::base::words::one_line;
-use crate::runtime::Error;
+use crate::runtime::{Error, RELAY_FLAG, relay};
 
 const SUCCESS: u8 = 0;
 /// Findings, a failed check, a denied read, or something not found.
@@ -53,6 +54,9 @@ type Outcome = Result<u8, Error>;
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let arguments = arguments();
+    if arguments.get(1).is_some_and(|first| first == RELAY_FLAG) {
+        return relay().map_or(FAILURE, |()| SUCCESS).into();
+    }
     let is_skill = program(&arguments) == Some("skill");
     let parsed = if is_skill {
         install::as_skill(arguments)
@@ -66,8 +70,14 @@ pub fn main() -> ExitCode {
     let asks_for_json = matches!(&cli.command, Command::Lint(args) | Command::Validate(args) if args.format == Some(Format::Json));
     let mut out = Output::new(cli.global.json || asks_for_json, cli.global.debug);
     out.is_skill = is_skill;
-    let is_run =
-        matches!(cli.command, Command::Run(_) | Command::Exec(_) | Command::Sandbox(_) | Command::Tool(_));
+    let is_run = matches!(
+        cli.command,
+        Command::Run(_)
+            | Command::Exec(_)
+            | Command::Sandbox(_)
+            | Command::Tool(_)
+            | Command::Workers(workers::Workers::Run(_))
+    );
     let is_server = matches!(cli.command, Command::Mcp(_) | Command::Proxy(_));
     let has_requests = is_run
         || is_server
@@ -78,6 +88,7 @@ pub fn main() -> ExitCode {
                 | Command::Activate(_)
                 | Command::Trace(_)
                 | Command::Install(_)
+                | Command::Workers(_)
                 | Command::Update(_)
                 | Command::Uninstall(_)
         );
@@ -98,6 +109,7 @@ fn program(arguments: &[OsString]) -> Option<&str> {
 fn arguments() -> Vec<OsString> {
     let mut arguments: Vec<_> = std::env::args_os().collect();
     let command = match program(&arguments) {
+        _ if arguments.get(1).is_some_and(|first| first == RELAY_FLAG) => return arguments,
         Some("skillbridge-mcp-server") => "mcp",
         Some("skillbridge-openai-proxy") => "proxy",
         _ => return arguments,
@@ -121,6 +133,7 @@ fn dispatch(Cli { global, command }: Cli, out: &mut Output) -> Outcome {
         Command::Sandbox(args) => run::sandbox(&args, &global, out),
         Command::Test(args) => test::run(&args, &global, out),
         Command::Repo(args) => repo::run(&args, &global, out),
+        Command::Workers(command) => workers::run(&command, &global, out),
         Command::Find(args) => install::find(&args, &global, out),
         Command::Preview(args) => install::preview(&args, &global, out),
         Command::Install(args) => install::install(&args, &global, out),

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::transcript::{at, text};
 use super::{Ending, Program, Transcript};
+use crate::base::json::{at, text};
 
 pub(super) const PROGRAM: Program = Program {
     name: "claude-code",

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::transcript::{at, text};
 use super::{Ending, Program, Transcript};
+use crate::base::json::{at, text};
 
 pub(super) const PROGRAM: Program = Program {
     name: "codex",
@@ -17,8 +17,9 @@ pub(super) const PROGRAM: Program = Program {
     read,
 };
 
-fn read(transcript: &mut Transcript, event: &Value) {
+pub(crate) fn read(transcript: &mut Transcript, event: &Value) {
     match text(event, "/type") {
+        "thread.started" => transcript.conversation = Some(text(event, "/thread_id").into()),
         "item.started" | "item.completed" => read_item(transcript, at(event, "/item")),
         "turn.completed" => {
             transcript.count(at(event, "/usage"), &["/input_tokens", "/output_tokens"]);

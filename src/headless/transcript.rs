@@ -4,10 +4,14 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use crate::base::json;
+
 #[derive(Debug, Default)]
 pub(crate) struct Transcript {
     pub(crate) calls: Vec<Call>,
     by_id: HashMap<String, usize>,
+    /// Its own name for the conversation, by which that can be resumed.
+    pub(crate) conversation: Option<String>,
     /// Its final message.
     pub(crate) output: String,
     /// Those that came from a cache included.
@@ -34,7 +38,20 @@ pub(crate) struct Call {
     pub(crate) has_failed: bool,
 }
 
+/// Takes in one event, in a program's own format.
+pub(crate) type Reader = fn(&mut Transcript, &Value);
+
 impl Transcript {
+    /// Programs print notices between their events. A broken event may have been a call.
+    pub(crate) fn hear(&mut self, read: Reader, line: &[u8]) -> Option<Value> {
+        let event = serde_json::from_slice(&json::mended(line)).ok();
+        match &event {
+            Some(event) => read(self, event),
+            None => self.has_gaps |= line.trim_ascii_start().starts_with(b"{\""),
+        }
+        event
+    }
+
     /// A call that is reported again keeps its place.
     pub(super) fn call(&mut self, id: &str, name: &str, alias: Option<&'static str>, input: &Value) {
         let call = Call { name: name.into(), alias, input: input.clone(), has_failed: false };
@@ -60,12 +77,4 @@ impl Transcript {
         let numbers = pointers.iter().filter_map(|pointer| usage.pointer(pointer)?.as_u64());
         self.tokens = numbers.chain(self.tokens).reduce(u64::saturating_add);
     }
-}
-
-pub(super) fn at<'a>(event: &'a Value, pointer: &str) -> &'a Value {
-    event.pointer(pointer).unwrap_or(&Value::Null)
-}
-
-pub(super) fn text<'a>(event: &'a Value, pointer: &str) -> &'a str {
-    at(event, pointer).as_str().unwrap_or_default()
 }

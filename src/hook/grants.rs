@@ -11,14 +11,14 @@ use crate::base::words::among;
 
 const OUR_NAMES: &str = "skillbridge skillbridge.exe skillbridge-mcp-server skillbridge-openai-proxy skill";
 /// What follows our name when it is run, and not merely mentioned.
-const COMMANDS: &str = "policy setup lint validate run exec sandbox read activate mcp proxy tool test repo install uninstall update --policy";
+const COMMANDS: &str = "policy setup lint validate run exec sandbox read activate mcp proxy tool test repo workers install uninstall update --policy";
 /// They change which skills there are.
 const MANAGING: &str = "install uninstall update --set-skills-dir";
 /// Each widens what is allowed, or changes which policy is read.
 const PATH_FLAGS: &str = "--policy --workspace --allow-read --allow-write --project";
 const VALUE_FLAGS: &str = "--allow-host --allow-env --timeout-ms --judge-url";
 const SWITCHES: &str =
-    "--enable-scripts --write-waivers --observe --judge --allow-install --allow-ci-context";
+    "--enable-scripts --write-waivers --observe --judge --allow-install --allow-ci-context --workers";
 /// They say where skillbridge finds its policy and its store, or what is loaded into it.
 const STEERING: &str = "HOME SKILL_HOME XDG_CONFIG_HOME XDG_STATE_HOME LD_PRELOAD LD_LIBRARY_PATH LD_AUDIT";
 
@@ -106,9 +106,10 @@ impl Judge<'_> {
         let has = |first: &str, later: &str| {
             plain.iter().skip_while(|word| **word != first).any(|word| among(word, later))
         };
-        if let Some((name, _)) = [("policy", "approve revoke init"), ("setup", "--write")]
-            .iter()
-            .find(|(first, later)| has(first, later))
+        if let Some((name, _)) =
+            [("policy", "approve revoke init"), ("setup", "--write"), ("workers", "run reset")]
+                .iter()
+                .find(|(first, later)| has(first, later))
         {
             return Err(not_for_models(&format!("this `{name}` command")));
         }

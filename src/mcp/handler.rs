@@ -1,7 +1,7 @@
 //! The methods of the protocol. Each is one request of the runtime, on a thread that may block.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use axum::http::request::Parts;
 use rmcp::model::{
@@ -22,12 +22,14 @@ use super::{prompts, resources};
 use crate::audit::Trace;
 use crate::base::digest::Digest;
 use crate::base::problem::Problem;
+use crate::base::sync::lock;
 use crate::base::words::{among, excerpt};
 use crate::install::{Store, is_framework_tool};
 use crate::policy::Bearer;
 use crate::repo::Repository;
 use crate::runtime::{Cancel, Error, Operation, Request, Runtime, Tool, ToolResult, skill_and_tool};
 use crate::serve::Load;
+use crate::workers::{self, Workers};
 
 pub(super) const MAX_REQUESTS: usize = 256;
 const MAX_SCRIPTS: usize = 8;
@@ -60,9 +62,11 @@ pub(super) struct Server {
 }
 
 /// What has tools of its own, if it is on offer.
+#[derive(Default)]
 pub(crate) struct Extras {
     pub(crate) store: Option<Store>,
     pub(crate) repository: Option<Repository>,
+    pub(crate) workers: Option<Arc<Workers>>,
 }
 
 impl Extras {
@@ -71,6 +75,7 @@ impl Extras {
             .iter()
             .flat_map(|_| Store::tools())
             .chain(self.repository.iter().flat_map(|_| Repository::tools()))
+            .chain(self.workers.iter().flat_map(|_| Workers::tools()))
             .collect()
     }
 
@@ -83,6 +88,7 @@ impl Extras {
     ) -> Option<ToolResult> {
         let answer = self.repository.as_ref().and_then(|repository| repository.call_tool(name, arguments));
         answer
+            .or_else(|| self.workers.as_ref()?.call_tool(request, name, arguments, cancel))
             .map(|answer| request.runtime().tool_result(answer))
             .or_else(|| self.store.as_ref()?.call_tool_in(request, name, arguments, cancel))
     }
@@ -187,9 +193,11 @@ impl ServerHandler for Server {
         // The name under which clients know SkillBridge's server.
         let server =
             Implementation::new("agent-skill-bridge", env!("CARGO_PKG_VERSION")).with_title("skillbridge");
+        let instructions =
+            [INSTRUCTIONS].into_iter().chain(self.extras.workers.as_ref().map(|_| workers::INSTRUCTIONS));
         ServerConfig::new(typed(capabilities).unwrap_or_default())
             .with_server_info(server)
-            .with_instructions(INSTRUCTIONS)
+            .with_instructions(instructions.collect::<Vec<_>>().join("\n"))
     }
 
     async fn list_tools(
@@ -352,8 +360,4 @@ pub(super) fn invalid(message: String) -> ErrorData {
 
 fn internal(message: String) -> ErrorData {
     ErrorData::internal_error(message, None)
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -9,4 +9,4 @@ mod stdio;
 
 pub(crate) use self::handler::Extras;
 pub(crate) use self::http::serve_http;
-pub(crate) use self::stdio::serve_stdio;
+pub(crate) use self::stdio::{serve_stdio, serve_worker};

@@ -1,6 +1,8 @@
-//! MCP over standard input and output.
+//! MCP as lines of JSON: on standard input and output, and on a worker's connection.
 
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{Shutdown, TcpStream};
+use std::sync::{Arc, Mutex};
 
 use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::service::ServerInitializeError;
@@ -9,13 +11,34 @@ use rmcp::{RoleServer, ServiceExt};
 use serde::Serialize;
 use tokio::sync::mpsc;
 
-use super::handler::Server;
+use super::handler::{Extras, Server};
 use super::screen::{MAX_MESSAGE_BYTES, screen, too_large};
 use crate::base::problem::Problem;
+use crate::base::sync::lock;
 use crate::runtime::{Error, Runtime};
 use crate::serve;
 
-pub(crate) fn serve_stdio(runtime: Runtime, extras: super::Extras) -> Result<(), Error> {
+type Output = Arc<Mutex<dyn Write + Send>>;
+
+pub(crate) fn serve_stdio(runtime: Runtime, extras: Extras) -> Result<(), Error> {
+    serve::block_on(async {
+        tokio::select! {
+            () = serve::told_to_stop() => Ok(()),
+            ended = serve_lines(Server::new(runtime, extras), io::stdin(), Arc::new(Mutex::new(io::stdout()))) => ended,
+        }
+    })
+}
+
+/// A worker is offered skills, and none of the other tools. If the connection fails, the worker sees that.
+pub(crate) fn serve_worker(runtime: Runtime, connection: TcpStream) {
+    if let (Ok(input), Ok(output)) = (connection.try_clone(), connection.try_clone()) {
+        let server = Server::new(runtime, Extras::default());
+        _ = serve::block_on(serve_lines(server, input, Arc::new(Mutex::new(output))));
+    }
+    _ = connection.shutdown(Shutdown::Both);
+}
+
+async fn serve_lines(server: Server, input: impl Read + Send + 'static, output: Output) -> Result<(), Error> {
     let failed = |error: &dyn std::fmt::Display| {
         Error::Start(Problem::new(
             "server.failed",
@@ -23,26 +46,23 @@ pub(crate) fn serve_stdio(runtime: Runtime, extras: super::Extras) -> Result<(),
             "start it from an MCP client",
         ))
     };
-    let (sender, receiver) = mpsc::channel(16);
-    // A thread of its own, since a read of standard input cannot be called off. It ends with the process.
-    std::thread::Builder::new().spawn(move || read_messages(&sender)).map_err(|error| failed(&error))?;
-    let session = async {
-        match Server::new(runtime, extras).serve(Stdio(receiver)).await {
-            Ok(running) => running.waiting().await.map(drop).map_err(|error| failed(&error)),
-            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-            Err(error) => Err(failed(&error)),
-        }
-    };
-    serve::block_on(async {
-        tokio::select! {
-            () = serve::told_to_stop() => Ok(()),
-            ended = session => ended,
-        }
-    })
+    let ((sender, messages), its_output) = (mpsc::channel(16), output.clone());
+    // A thread of its own, since a read cannot be called off. It ends with the input.
+    std::thread::Builder::new()
+        .spawn(move || read_messages(BufReader::new(input), &its_output, &sender))
+        .map_err(|error| failed(&error))?;
+    match server.serve(Lines { messages, output }).await {
+        Ok(running) => running.waiting().await.map(drop).map_err(|error| failed(&error)),
+        Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+        Err(error) => Err(failed(&error)),
+    }
 }
 
-fn read_messages(sender: &mpsc::Sender<ClientJsonRpcMessage>) -> io::Result<()> {
-    let mut input = io::stdin().lock();
+fn read_messages(
+    mut input: impl BufRead,
+    output: &Output,
+    sender: &mpsc::Sender<ClientJsonRpcMessage>,
+) -> io::Result<()> {
     loop {
         let mut line = Vec::new();
         if input.by_ref().take(MAX_MESSAGE_BYTES as u64 + 1).read_until(b'\n', &mut line)? == 0 {
@@ -53,39 +73,43 @@ fn read_messages(sender: &mpsc::Sender<ClientJsonRpcMessage>) -> io::Result<()> 
             while !end.ends_with(b"\n") && input.by_ref().take(1 << 16).read_until(b'\n', &mut end)? > 0 {
                 end.drain(..end.len().saturating_sub(1024));
             }
-            write(&too_large(&line, &end))?;
+            write(output, &too_large(&line, &end))?;
         } else if !line.trim_ascii().is_empty() {
             match screen(&line) {
                 Ok(Some(message)) => sender.blocking_send(message).map_err(|_| io::ErrorKind::BrokenPipe)?,
                 Ok(None) => {}
-                Err(error) => write(&error)?,
+                Err(error) => write(output, &error)?,
             }
         }
     }
 }
 
-fn write(message: &impl Serialize) -> io::Result<()> {
+fn write(output: &Output, message: &impl Serialize) -> io::Result<()> {
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
-    let mut output = io::stdout().lock();
+    let mut output = lock(output);
     output.write_all(&line).and_then(|()| output.flush())
 }
 
-struct Stdio(mpsc::Receiver<ClientJsonRpcMessage>);
+struct Lines {
+    messages: mpsc::Receiver<ClientJsonRpcMessage>,
+    output: Output,
+}
 
-impl Transport<RoleServer> for Stdio {
+impl Transport<RoleServer> for Lines {
     type Error = io::Error;
 
     fn send(
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let written = tokio::task::spawn_blocking(move || write(&message));
+        let output = self.output.clone();
+        let written = tokio::task::spawn_blocking(move || write(&output, &message));
         async { written.await? }
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
-        self.0.recv().await
+        self.messages.recv().await
     }
 
     async fn close(&mut self) -> io::Result<()> {

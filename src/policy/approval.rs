@@ -111,6 +111,14 @@ pub(crate) fn effects(layer: &Layer) -> Vec<String> {
     for worker in &layer.document.workers {
         let name = format!("worker `{}`", worker.name);
         lines.push(format!("{name} may be started"));
+        let folders = worker.workspaces.paths.iter().map(|grant| files::real(&grant.path));
+        lines.extend(folders.map(|folder| format!("{name} may be given any folder of {}", folder.display())));
+        lines.extend(
+            worker
+                .switches()
+                .filter(|(_, set)| set.value)
+                .map(|(key, _)| format!("{name} has `{key}: true`")),
+        );
         entries.extend([(name.clone(), &worker.grants), (name, &worker.config)]);
     }
     for (skill, entry) in entries {

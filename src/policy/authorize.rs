@@ -94,7 +94,7 @@ impl Gate {
         let passed = question.checks.iter().take_while(|check| failed(check).is_none());
         let Some(Seated { written, seat }) = question.checks.iter().find_map(failed).or(deciding.first())
         else {
-            let remedy = explain::how_to_grant(action, target);
+            let remedy = explain::how_to_grant(action, target, question.actor.worker.as_deref());
             let problem =
                 Problem::new("policy.not_permitted", format!("no policy permits it for {target}"), remedy);
             return Decision {

@@ -34,10 +34,12 @@ pub enum Action {
     Uninstall,
     /// A caller starts an agent program.
     Dispatch,
+    /// A worker asks permission to use a tool.
+    UseTool,
 }
 
 impl Action {
-    pub(crate) const ALL: [Self; 11] = [
+    pub(crate) const ALL: [Self; 12] = [
         Self::Activate,
         Self::ReadResource,
         Self::RunScript,
@@ -49,6 +51,7 @@ impl Action {
         Self::Install,
         Self::Uninstall,
         Self::Dispatch,
+        Self::UseTool,
     ];
 
     /// By its name, or by that of the command that takes it.
@@ -76,6 +79,7 @@ impl Action {
             Self::Install => "install",
             Self::Uninstall => "uninstall",
             Self::Dispatch => "dispatch",
+            Self::UseTool => "use_tool",
         }
     }
 }
@@ -142,6 +146,16 @@ pub(super) enum Ground {
 }
 
 impl Decision {
+    /// Whether a ceiling denies what a lower layer gives.
+    pub(super) fn is_cancelled(&self) -> bool {
+        matches!(self.ground, Ground::Ceiling { .. })
+    }
+
+    /// Whether it is denied for more than want of a grant.
+    pub(crate) fn is_forbidden(&self) -> bool {
+        matches!(self.ground, Ground::Forbid | Ground::Error)
+    }
+
     /// A denial that no single Cedar policy made. `policy` names what did.
     pub(crate) fn denial(action: Action, target: &str, policy: &str, problem: Problem) -> Self {
         Self {

@@ -122,7 +122,9 @@ impl Document {
 
     /// Those of its skills and of its workers.
     pub(super) fn entries(&self) -> impl Iterator<Item = &SkillEntry> {
-        self.skills.iter().chain(self.workers.iter().flat_map(|worker| [&worker.grants, &worker.config]))
+        self.skills.iter().chain(
+            self.workers.iter().flat_map(|worker| [&worker.grants, &worker.config, &worker.workspaces]),
+        )
     }
 
     /// Its switches, limits, floors and lists alone.
@@ -244,18 +246,7 @@ impl SkillEntry {
 
     /// With the keys that grant.
     pub(super) fn granting(field: &Field, section: &Section, base: &Path) -> Parsed<Self> {
-        let paths = |key, access| {
-            section.list(key, |item| {
-                let (start, rest) = grants::split_start(&item.text()?, base)
-                    .map_err(|why| item.invalid(why, "write the whole path"))?;
-                Ok(PathGrant {
-                    path: start.join(rest),
-                    access,
-                    origin: item.origin(),
-                    base: Some(base.into()),
-                })
-            })
-        };
+        let paths = |key, access| section.list(key, |item| PathGrant::parse(item, access, base));
         let variable = |item: &Field| grants::variable(item.set(item.text()?));
         Ok(Self {
             paths: [paths("read", Access::Read)?, paths("write", Access::Write)?].concat(),

@@ -139,7 +139,23 @@ impl Gate {
                 &worker.grants.origin,
                 unapproved(),
             );
-            for (entry, key) in [(&worker.grants, None), (&worker.config, Some("config"))] {
+            for (key, switch) in worker.switches() {
+                let ignored = unapproved().filter(|_| switch.value);
+                rows.push(format!("workers.{name}.{key}"), switch.value.into(), &switch.origin, ignored);
+            }
+            if let Some(tools) = &worker.tools {
+                rows.push(
+                    format!("workers.{name}.tools"),
+                    serde_json::json!(tools.value),
+                    &tools.origin,
+                    None,
+                );
+            }
+            for (entry, key) in [
+                (&worker.workspaces, Some("workspaces")),
+                (&worker.grants, None),
+                (&worker.config, Some("config")),
+            ] {
                 entry.gifts(&mut |gift, what, origin| {
                     let key = format!("workers.{name}.{}", key.unwrap_or(gift.key()));
                     rows.push(key, what.to_string().into(), origin, cancelled(gift));

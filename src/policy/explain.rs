@@ -251,7 +251,7 @@ fn quoted(id: &str) -> String {
 }
 
 /// For what no policy permits.
-pub(super) fn how_to_grant(action: Action, target: &str) -> String {
+pub(super) fn how_to_grant(action: Action, target: &str, worker: Option<&str>) -> String {
     let (flag, key) = match action {
         Action::Install | Action::Uninstall => {
             let action = action.name();
@@ -264,12 +264,26 @@ pub(super) fn how_to_grant(action: Action, target: &str) -> String {
                 "give `workers.{target}` its model's `hosts` and `secrets` in your own policy, or in an approved one"
             );
         }
+        Action::UseTool => return format!("give `workers.{}` an entry", worker.unwrap_or_default()),
         Action::Connect => ("host", "hosts"),
         Action::WritePath => ("write", "write"),
         Action::UseEnv => ("env", "env"),
         _ => ("read", "read"),
     };
-    format!("pass --allow-{flag} {}, or add it to a skill's `{key}`", shell_word(target))
+    match worker {
+        Some(worker) => format!("add {} to `workers.{worker}.{key}`", shell_word(target)),
+        None => format!("pass --allow-{flag} {}, or add it to a skill's `{key}`", shell_word(target)),
+    }
+}
+
+impl Explanation {
+    /// No flag grants a worker anything.
+    pub(super) fn for_worker(self, worker: Option<&str>, policy: &str, action: Action, target: &str) -> Self {
+        if worker.is_none() || !matches!(policy, "protected-names" | "workspace-secrets") {
+            return self;
+        }
+        Self { remedy: format!("if that is meant, {}", how_to_grant(action, target, worker)), ..self }
+    }
 }
 
 /// For a built-in policy about a command, a path or a host.

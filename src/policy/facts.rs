@@ -10,7 +10,7 @@ use cedar_policy::{Context, Entity, EntityId, EntityTypeName, EntityUid, Restric
 use super::host::{Endpoint, is_private};
 use super::seat::Seat;
 use super::settings::Settings;
-use super::{Audience, Caller, Subject};
+use super::{Audience, Caller, Subject, ToolUse};
 use crate::base::files::slashed;
 use crate::base::problem::Problem;
 use crate::base::words::fold;
@@ -29,6 +29,8 @@ pub(super) struct Actor {
     /// The same skill as each organisation's layer sees it, where that differs.
     pub(super) views: Vec<(Seat, Entity)>,
     pub(super) lapsed: Option<Problem>,
+    /// Its name, if it is a worker.
+    pub(super) worker: Option<String>,
 }
 
 impl Actor {
@@ -40,7 +42,12 @@ impl Actor {
             Ok(views) => (skill(subject, standing.trust(), Audience::Gate), views),
             Err(fault) => (Err(fault), Vec::new()),
         };
-        Self { entity: entity.map_err(|fault| fault.to_string()), views, lapsed: standing.lapsed.clone() }
+        Self {
+            entity: entity.map_err(|fault| fault.to_string()),
+            views,
+            lapsed: standing.lapsed.clone(),
+            worker: None,
+        }
     }
 
     pub(super) fn command(program: &str) -> Self {
@@ -48,12 +55,17 @@ impl Actor {
     }
 
     pub(super) fn worker(name: &str) -> Self {
-        Self::named("Worker", "name", name)
+        Self { worker: Some(name.into()), ..Self::named("Worker", "name", name) }
     }
 
     fn named(kind: &str, attribute: &str, name: &str) -> Self {
         let entity = entity(kind, name, [(attribute, text(name))], HashSet::new());
-        Self { entity: entity.map_err(|fault| fault.to_string()), views: Vec::new(), lapsed: None }
+        Self {
+            entity: entity.map_err(|fault| fault.to_string()),
+            views: Vec::new(),
+            lapsed: None,
+            worker: None,
+        }
     }
 }
 
@@ -61,6 +73,7 @@ impl Actor {
 #[derive(Clone, Default)]
 pub(super) struct Circumstances<'a> {
     pub(super) tier: &'a str,
+    pub(super) folder: &'a str,
     pub(super) args: &'a [String],
     pub(super) unlisted_in: Vec<&'static str>,
     pub(super) granted: bool,
@@ -181,6 +194,10 @@ pub(super) fn variable(name: &str, secret: bool) -> Fact<Entity> {
     entity("Variable", name, [("name", text(name)), ("secret", Value::new_bool(secret))], HashSet::new())
 }
 
+pub(super) fn tool(ToolUse { kind, title, .. }: &ToolUse) -> Fact<Entity> {
+    entity("Tool", kind, [("name", text(kind)), ("title", text(title))], HashSet::new())
+}
+
 pub(super) fn context(settings: &Settings, circumstances: &Circumstances) -> Fact<Context> {
     // Asking to observe is a switch of its own, and is meant for skills that are not yet trusted.
     let (has_scripts, floor) = if circumstances.observing {
@@ -200,6 +217,7 @@ pub(super) fn context(settings: &Settings, circumstances: &Circumstances) -> Fac
     ])?;
     Ok(Context::from_pairs(owned([
         ("tier", text(circumstances.tier)),
+        ("folder", text(circumstances.folder)),
         ("args", texts(circumstances.args)),
         ("argsText", text(circumstances.args.join(" "))),
         ("settings", settings),

@@ -328,6 +328,7 @@ impl Gate {
             paths,
             variables,
             config: Vec::new(),
+            post: None,
             limits,
             tier,
             confinement: confinement.into(),

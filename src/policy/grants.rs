@@ -9,6 +9,7 @@ use skillbridge_sandbox::{Access, Resolved, resolve, resolve_so_far};
 use super::document::SkillEntry;
 use super::host::HostPattern;
 use super::listing::FOLDER;
+use super::nodes::{Field, Parsed};
 use super::origin::{Origin, Set};
 use super::seat::{Given, Seat};
 use super::{Action, Gate, Standing};
@@ -161,6 +162,12 @@ impl Grants {
 }
 
 impl PathGrant {
+    pub(super) fn parse(item: &Field, access: Access, base: &Path) -> Parsed<Self> {
+        let (start, rest) =
+            split_start(&item.text()?, base).map_err(|why| item.invalid(why, "write the whole path"))?;
+        Ok(Self { path: start.join(rest), access, origin: item.origin(), base: Some(base.into()) })
+    }
+
     pub(super) fn resolve(&self) -> Result<Resolved, Problem> {
         resolve(&self.path).map_err(|error| {
             let message = format!("cannot grant {}: {error}", self.path.display());
@@ -178,7 +185,7 @@ fn writable_by_permit(gate: &Gate) -> impl Iterator<Item = PathBuf> {
 
 /// `write: [./out]` must not follow an `out` that a later commit, or a script, has turned into a
 /// link to the home folder.
-fn refuse_planted_link<'a>(
+pub(super) fn refuse_planted_link<'a>(
     origin: &Origin,
     resolved: &Resolved,
     folders: impl Iterator<Item = &'a PathBuf>,

@@ -63,6 +63,6 @@ pub(crate) use shape::json_schema;
 pub(crate) use sources::Sources;
 pub(crate) use stack::Stack;
 pub(crate) use standing::{Audience, Standing};
-pub(crate) use suggest::{Draft, Suggestion};
+pub(crate) use suggest::{Addition, Draft, Suggestion};
 pub(crate) use watch::Watch;
-pub(crate) use workers::Configuration;
+pub(crate) use workers::{Configuration, Errand, Post, TOOL_KINDS, ToolUse, worker_name};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use skillbridge_sandbox::{Access, Limits, Resolved, Tier};
 
 use super::gate::Seal;
-use super::{Configuration, Confinement, Decision};
+use super::{Configuration, Confinement, Decision, Post};
 use crate::base::digest::Digest;
 use crate::base::problem::Problem;
 use crate::skill::{File, Snapshot, changed};
@@ -52,6 +52,7 @@ pub(crate) struct Run {
     pub(crate) variables: Vec<String>,
     /// A worker's.
     pub(crate) config: Vec<Configuration>,
+    pub(crate) post: Option<Post>,
     pub(crate) limits: Limits,
     pub(crate) tier: Tier,
     /// Answers the questions that come up later.

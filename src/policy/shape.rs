@@ -84,10 +84,20 @@ const ENTRY: &[Key] = &[
 ];
 
 const WORKER: &[Key] = &[
+    key("workspaces", TEXTS, "The folders beneath which its tasks may run"),
+    key("read", TEXTS, "Paths that it may read"),
+    key("write", TEXTS, "Paths that it may read and write"),
     key("hosts", TEXTS, "Hosts that it may reach, such as its model's"),
     key("env", VARIABLES, "Variables that it is given"),
     key("secrets", VARIABLES, "Variables that it is given, and that are redacted from output"),
     key("config", List(&Form("^~/.+$")), "Files and folders of your home, of which its own home gets a copy"),
+    key(
+        "tools",
+        List(&Choice(super::workers::TOOL_KINDS)),
+        "The kinds of tool that it is allowed when it asks. Without it, any",
+    ),
+    key("bypass", Switch, "Whether a task may start it in a mode in which it does not ask"),
+    key("skills", Switch, "Whether a task is given the gateway's skills over MCP"),
 ];
 
 const CEILING: &[Key] = &[

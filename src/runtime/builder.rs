@@ -9,7 +9,7 @@ use super::redact::Redactor;
 use super::tier::{self, Tiers};
 use super::{Error, Runtime};
 use crate::base::places;
-use crate::policy::{Caller, CasePolicy, Flags, Gate, Sources};
+use crate::policy::{Bearer, Caller, CasePolicy, Flags, Gate, Sources};
 use crate::route::{self, Reranker, Retriever};
 
 /// Describes a [`Runtime`]. Each method has the authority of the flag of the same name.
@@ -20,6 +20,10 @@ pub struct RuntimeBuilder {
     pub(super) rules: Vec<PathBuf>,
     pub(super) sources: Sources,
     pub(super) caller: Caller,
+    /// Whose token must still hold at each action.
+    pub(super) bearer: Option<Bearer>,
+    /// The workspace, if that is a task's folder, which a link must not have replaced.
+    pub(super) task_folder: Option<PathBuf>,
     pub(super) sandbox: Sandbox,
     pub(super) tiers: Arc<Tiers>,
     pub(super) reload: Option<Duration>,
@@ -69,6 +73,8 @@ impl Default for RuntimeBuilder {
             rules: Vec::new(),
             sources: Sources::default(),
             caller: Caller::new("library", "operator", Vec::new()),
+            bearer: None,
+            task_folder: None,
             sandbox: Sandbox::new(),
             tiers: Arc::default(),
             reload: None,
@@ -215,6 +221,11 @@ impl RuntimeBuilder {
 
     /// For the gateway's own secrets, and those that policy names, as the environment has them now.
     pub(super) fn redactor(&self, gate: &Gate) -> Arc<Redactor> {
+        self.redactor_with(gate, &[])
+    }
+
+    /// `supplied` are variables that a run gets from elsewhere.
+    pub(super) fn redactor_with(&self, gate: &Gate, supplied: &[(String, String)]) -> Arc<Redactor> {
         let own = || self.concealed.iter().filter(|own| own.is_telling()).map(|own| (own.name, &own.value));
         if gate.secrets().is_empty() {
             return self.own_redactor.get_or_init(|| Redactor::new(own()).into()).clone();
@@ -222,6 +233,7 @@ impl RuntimeBuilder {
         // By the environment, which is small, and not by the policy, which need not be.
         let is_secret = |name: &String| gate.secrets().contains(name);
         let named = std::env::vars_os()
+            .chain(supplied.iter().map(|(name, value)| (name.into(), value.into())))
             .filter_map(|(name, value)| Some((name.into_string().ok().filter(is_secret)?, value)));
         let named: Vec<_> = named.collect();
         Redactor::new(named.iter().map(|(name, value)| (name.as_str(), value)).chain(own())).into()

@@ -104,6 +104,12 @@ impl Background {
             "in this tier, start a skill's programs by `$SKILL_DIR/…`, which leads to its scanned copy".into()
         } else if let Some(hint) = confinement.beyond_ceiling(path, is_write) {
             hint
+        } else if let Some(worker) = confinement.worker() {
+            let grant = path.ancestors().find(|above| above.exists()).unwrap_or(path);
+            format!(
+                "if that is meant, add {} to `workers.{worker}.{kind}`",
+                shell_word(&grant.to_string_lossy())
+            )
         } else if !path.exists()
             && path
                 .parent()

@@ -7,7 +7,7 @@ use std::path::Path;
 use skillbridge_sandbox::{Access, Tier, is_shared_device, is_system_path, resolve_so_far};
 
 use super::command::Command;
-use super::job::{Job, Setting};
+use super::job::{Job, Program, Setting};
 use super::recorder::Recorder;
 use super::run::{Running, Start};
 use super::step::Step;
@@ -15,11 +15,11 @@ use super::{Error, RunOptions, Runtime, egress};
 use crate::audit::{Record, Trace};
 use crate::base::problem::Problem;
 use crate::base::words::excerpt;
-use crate::policy::{Action, Caller, Decision, Endpoint, Launch, Run, Subject};
+use crate::policy::{Action, Caller, Decision, Endpoint, Errand, Launch, Run, Subject, ToolUse, worker_name};
 
 /// An action that is only asked about.
 pub(crate) struct Hypothesis<'a> {
-    /// Not looked at for `run_command` and `dispatch`.
+    /// Not looked at for `run_command` and `dispatch`. For `use_tool` it is the worker.
     pub(crate) skill: &'a str,
     pub(crate) action: Action,
     pub(crate) target: &'a str,
@@ -64,7 +64,7 @@ impl Runtime {
     pub(crate) fn foresee(&self, hypothesis: &Hypothesis) -> Result<Foresight, Error> {
         let &Hypothesis { skill, action, target, .. } = hypothesis;
         let state = self.current().usable()?;
-        let found = (!matches!(action, Action::RunCommand | Action::Dispatch))
+        let found = (!matches!(action, Action::RunCommand | Action::Dispatch | Action::UseTool))
             .then(|| state.find(skill))
             .transpose()?;
         let source = hypothesis.source.filter(|_| found.is_some());
@@ -82,7 +82,7 @@ impl Runtime {
             &state,
             (subject, gate),
             caller,
-            Recorder::silent(gate, &self.config),
+            Recorder::silent(self.config.redactor(gate)),
             (action, target),
         );
         let mut asking = Asking { running: Running { step }, hypothesis, notes: Vec::new() };
@@ -126,10 +126,20 @@ impl Asking<'_> {
                 self.first_decision()
             }
             Action::Dispatch => {
+                let errand = args
+                    .first()
+                    .map(|folder| Errand::in_folder(folder.as_ref()))
+                    .transpose()
+                    .map_err(Error::Usage)?;
+                let tier = self.tier();
+                self.running.step.admit_worker(target, errand, tier, Record::new())?;
+                self.first_decision()
+            }
+            Action::UseTool => {
+                let tool = ToolUse { kind: target.into(), command: args.into(), ..ToolUse::default() };
                 let (tier, step) = (self.tier(), &mut self.running.step);
-                let (worker, grants) = step.gate.resolve_worker(target, step.logs()).map_err(Error::Usage)?;
-                let launch = Launch { args: Vec::new(), timeout: None, tier, grants, is_observed: false };
-                drop(step.admit(step.gate.dispatch(&step.caller, worker, launch), Record::new())?);
+                let ruling = step.gate.use_tool(&worker_name(self.hypothesis.skill), tier, &tool, None);
+                drop(step.admit(ruling, Record::new())?);
                 self.first_decision()
             }
             Action::Connect => self.connect(),
@@ -233,10 +243,8 @@ impl Asking<'_> {
             state,
             config,
             skill: Some(&command),
-            is_script: false,
-            is_tool: false,
-            is_worker: false,
-            has_toolchains: false,
+            program: Program::Command,
+            assignment: None,
             folder: None,
             workshop: None,
         };

@@ -11,11 +11,11 @@ use super::denials::Background;
 use super::interpreter::Interpreter;
 use super::state::State;
 use super::workspace::{Kind, Scope, Survey};
-use super::{Error, RuntimeBuilder, Toolchain, Workshop, find_agent, stage};
+use super::{Assignment, Error, RuntimeBuilder, Toolchain, Variables, Workshop, find_agent, stage, workshop};
 use crate::base::files;
 use crate::base::problem::Problem;
 use crate::base::words::shell_word;
-use crate::policy::{Confinement, Decision, Layer, Permit, Run, Subject};
+use crate::policy::{Confinement, Decision, Layer, Permit, Post, Run, Subject};
 use crate::skill::{File, Snapshot, changed, is_template};
 
 /// What a run takes place in.
@@ -23,13 +23,23 @@ pub(super) struct Setting<'a> {
     pub(super) state: &'a State,
     pub(super) config: &'a RuntimeBuilder,
     pub(super) skill: Option<&'a Command<'a>>,
-    /// Whether the permit's script is the program. Otherwise its first argument is.
-    pub(super) is_script: bool,
-    pub(super) is_tool: bool,
-    pub(super) is_worker: bool,
-    pub(super) has_toolchains: bool,
+    pub(super) program: Program,
     pub(super) folder: Option<&'a Path>,
     pub(super) workshop: Option<&'a Workshop>,
+    /// With the name of the caller.
+    pub(super) assignment: Option<(&'a Assignment, &'a str)>,
+}
+
+/// What a run starts. For all but a script and a tool, the permit's first argument names it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Program {
+    Script,
+    /// A script that starts in its skill's folder, and not in its own.
+    Tool,
+    Command,
+    /// One that may read the package managers and compilers that are installed.
+    RepositoryCommand,
+    Agent,
 }
 
 /// A run that is allowed and ready to start.
@@ -41,6 +51,11 @@ pub(super) struct Job {
     pub(super) background: Background,
     /// The named layers that the script could change.
     pub(super) exposed: Vec<Arc<Layer>>,
+    pub(super) post: Option<Post>,
+    /// A worker's home, which is kept.
+    pub(super) home: Option<PathBuf>,
+    /// The variables that were requested for a worker, and that it is not allowed.
+    pub(super) ungranted: Vec<String>,
 }
 
 impl Job {
@@ -57,6 +72,12 @@ impl Job {
 
     fn lay_out(run: Run, setting: &Setting) -> Result<Self, Error> {
         let subject = setting.skill.map(|skill| skill.subject);
+        setting
+            .config
+            .task_folder
+            .iter()
+            .try_for_each(|folder| run.require_folder(folder))
+            .map_err(Error::Denied)?;
         let writable = run.paths.iter().filter(|right| right.access == Access::Write);
         let writable: Vec<&Path> = writable.map(|right| &*right.path.canonical).collect();
         let dir = RunDir::create(&writable).map_err(|error| Error::sandbox(&error))?;
@@ -78,11 +99,12 @@ impl Job {
         if run.script.is_some() || !run.args.is_empty() {
             builder.add_program()?;
         }
-        builder.add_environment(&dir);
+        let ungranted = builder.add_environment(&dir);
         builder.add_dependencies()?;
         if let Some(workshop) = setting.workshop {
             workshop.add_to(&mut builder.profile, &run.config)?;
         }
+        let home = builder.add_home()?;
 
         let writable = writable.into_iter().map(Path::to_owned).collect();
         let (survey, exposed) = builder.protect(Scope {
@@ -90,9 +112,19 @@ impl Job {
             decided,
             is_enforced: run.tier == Tier::Namespaces,
             ..Scope::default()
-        });
+        })?;
         let Builder { profile, background, .. } = builder;
-        Ok(Self { profile, dir, confinement: run.confinement, survey, background, exposed })
+        Ok(Self {
+            profile,
+            dir,
+            confinement: run.confinement,
+            survey,
+            background,
+            exposed,
+            post: run.post,
+            home,
+            ungranted,
+        })
     }
 }
 
@@ -152,14 +184,22 @@ impl Builder<'_> {
     }
 
     fn script(&self) -> Option<(&File, PathBuf)> {
-        let script = self.run.script.as_ref().filter(|_| self.setting.is_script)?;
+        let script = self
+            .run
+            .script
+            .as_ref()
+            .filter(|_| matches!(self.setting.program, Program::Script | Program::Tool))?;
         Some((script, self.skill_dir.as_ref()?.join(script.path.as_path())))
     }
 
     fn choose_folder(&mut self) -> Result<(), Error> {
+        if self.setting.program == Program::Agent {
+            self.run.post.iter().for_each(|post| self.profile.cwd.clone_from(&post.folder));
+            return Ok(());
+        }
         let beside_script = self
             .script()
-            .filter(|_| !self.setting.is_tool)
+            .filter(|_| self.setting.program == Program::Script)
             .and_then(|(_, path)| Some(path.parent()?.to_owned()));
         let callers = || std::env::current_dir().ok().filter(|cwd| self.profile.access(cwd) != Access::None);
         let RuntimeBuilder { sources, project, .. } = self.setting.config;
@@ -188,10 +228,11 @@ impl Builder<'_> {
             (self.profile.program, self.profile.args) = (module, words.map(OsString::from).collect());
             return Ok(());
         }
-        let top =
-            self.setting.config.sources.flags.workspace.as_ref().filter(|_| self.setting.has_toolchains);
-        let toolchain =
-            top.map_or_else(Toolchain::find, |top| Toolchain::of_repository(&self.profile.cwd, top));
+        let toolchain = match (self.setting.program, &self.setting.config.sources.flags.workspace) {
+            (Program::RepositoryCommand, Some(top)) => Toolchain::of_repository(&self.profile.cwd, top),
+            _ if self.run.post.is_some() => Toolchain::of_worker(),
+            _ => Toolchain::find(),
+        };
         let snapshot = self.setting.skill.map(|skill| &skill.subject.inspection.snapshot);
         let source =
             self.run.script.as_ref().zip(snapshot).map(|(script, snapshot)| snapshot.reader()?.read(script));
@@ -201,7 +242,7 @@ impl Builder<'_> {
                 toolchain.interpreter_for(script, &source),
                 [path.into()].into_iter().chain(words.map(OsString::from)).collect(),
             ),
-            None if self.setting.is_worker => {
+            None if self.setting.program == Program::Agent => {
                 (find_agent(words.next().map_or("", String::as_str)), words.map(OsString::from).collect())
             }
             None => (
@@ -275,7 +316,27 @@ impl Builder<'_> {
         Ok(())
     }
 
-    fn add_environment(&mut self, dir: &RunDir) {
+    /// A worker's, and the program by which it reaches its skills.
+    fn add_home(&mut self) -> Result<Option<PathBuf>, Error> {
+        let Some((assignment, caller)) = self.setting.assignment else { return Ok(None) };
+        if self.run.post.as_ref().is_some_and(|post| post.has_skills) {
+            self.provide(&Interpreter::of_gateway().map_err(Error::Start)?).map_err(Error::Denied)?;
+        }
+        let home = workshop::open(&assignment.home(caller, &self.run.config)?, &mut self.profile)?;
+        self.profile.env.insert("HOME".into(), home.clone().into());
+        Ok(Some(home))
+    }
+
+    /// It gives the names of the variables that were requested, and are not allowed.
+    fn add_environment(&mut self, dir: &RunDir) -> Vec<String> {
+        let is_bypassing = self.run.post.as_ref().is_some_and(|post| post.is_bypassing);
+        let asked = self
+            .setting
+            .assignment
+            .map(|(asked, _)| if is_bypassing { &asked.bypassing_env } else { &asked.env });
+        let Variables { own, mut requested } = asked.cloned().unwrap_or_default();
+        // Where an agent reaches a server of its own.
+        let own_server = own.get("NO_PROXY").cloned().unwrap_or_default();
         let env = &mut self.profile.env;
         let scratch = dir.scratch().into_os_string();
         let defaults = [
@@ -285,15 +346,22 @@ impl Builder<'_> {
             ("LANG", "C.UTF-8".into()),
         ];
         env.extend(defaults.map(|(name, value)| (name.to_owned(), value)));
-        let granted =
-            self.run.variables.iter().filter_map(|name| Some((name.clone(), std::env::var_os(name)?)));
+        let granted = self.run.variables.iter().filter_map(|name| {
+            Some((name.clone(), requested.remove(name).map(Into::into).or_else(|| std::env::var_os(name))?))
+        });
         env.extend(
             granted.filter(|(_, value)| !self.setting.config.concealed.iter().any(|own| own.is_in(value))),
         );
         env.extend(self.skill_dir.clone().map(|folder| ("SKILL_DIR".into(), folder.into())));
-        if self.run.tier == Tier::Wasi {
-            return;
+        env.extend(own.into_iter().map(|(name, value)| (name, value.into())));
+        if self.run.tier != Tier::Wasi {
+            self.add_proxy(&own_server);
         }
+        requested.into_keys().collect()
+    }
+
+    fn add_proxy(&mut self, own_server: &str) {
+        let env = &mut self.profile.env;
         // Even with no host granted: the proxy is how a refused host gets its name in the result.
         let proxy = OsString::from(format!("http://{PROXY}"));
         env.extend(
@@ -301,10 +369,10 @@ impl Builder<'_> {
                 .map(|name| (name.to_owned(), proxy.clone())),
         );
         // `localhost` is the script's own, unless policy means the machine's by it.
-        let own = if self.run.tier == Tier::Namespaces && !self.run.confinement.names_loopback() {
-            "localhost,127.0.0.1,::1"
-        } else {
-            ""
+        let own = match self.run.tier {
+            Tier::Namespaces if self.run.confinement.names_loopback() => own_server,
+            Tier::Namespaces => "localhost,127.0.0.1,::1",
+            _ => "",
         };
         for name in ["NO_PROXY", "no_proxy"] {
             env.remove(name);
@@ -344,7 +412,7 @@ impl Builder<'_> {
     }
 
     /// Keeps the script from what could lead out of its writable grants, as far as the tier can.
-    fn protect(&mut self, mut scope: Scope) -> (Survey, Vec<Arc<Layer>>) {
+    fn protect(&mut self, mut scope: Scope) -> Result<(Survey, Vec<Arc<Layer>>), Error> {
         let mut exposed = Vec::new();
         if !scope.writable.is_empty() {
             let state = self.setting.state;
@@ -365,6 +433,14 @@ impl Builder<'_> {
                 scope.anchors.extend(layer.anchors().cloned());
             }
         }
+        if let Some(post) =
+            self.run.post.as_ref().filter(|post| scope.would_guard(&post.workspace, &post.folder))
+        {
+            let mut denial = self.run.confinement.about_guarded(&post.folder);
+            denial.remedy =
+                Some("give the task a folder above it; or, if that is meant, name it in `workspaces`".into());
+            return Err(Error::Denied(denial.into()));
+        }
         let survey = Survey::take(scope);
         for (path, kind) in survey.found() {
             // For a link, the survey has listed the target too if that is in a writable grant.
@@ -377,7 +453,7 @@ impl Builder<'_> {
                 self.profile.guard(right.path, right.access);
             }
         }
-        (survey, exposed)
+        Ok((survey, exposed))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod admission;
 mod agents;
+mod assignment;
 mod builder;
 mod command;
 mod denials;
@@ -31,6 +32,7 @@ mod state;
 mod step;
 pub(crate) mod tier;
 mod tools;
+mod warden;
 mod workshop;
 mod workspace;
 
@@ -39,8 +41,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 pub(crate) use admission::Applicant;
+pub(crate) use assignment::{Assignment, SkillServer, Variables};
 pub(crate) use builder::MIN_SECRET_BYTES;
 pub use builder::RuntimeBuilder;
+pub(crate) use egress::{RELAY_FLAG, relay};
 pub use error::Error;
 pub(crate) use foresight::{Foresight, Hypothesis};
 pub(crate) use interpreter::{Toolchain, find_agent};
@@ -56,7 +60,9 @@ pub use result::{Change, Denial, Hint, RunResult};
 use state::State;
 pub(crate) use tools::{Operation, invalid_arguments, skill_and_tool};
 pub use tools::{Tool, ToolResult};
+pub(crate) use warden::{Target, Warden};
 pub(crate) use workshop::Workshop;
+pub(crate) use workspace::{MARKS_OF_BULK, identity};
 
 use crate::audit;
 use crate::audit::Trace;
@@ -92,7 +98,8 @@ impl Runtime {
 
     /// Begins a request, which has a trace of its own.
     pub fn request(&self) -> Request {
-        Request::new(self.clone(), self.config.caller.clone(), Trace::new())
+        let request = Request::new(self.clone(), self.config.caller.clone(), Trace::new());
+        Request { bearer: self.config.bearer.clone(), ..request }
     }
 
     /// The same for another `Caller`, who is in the groups that the policy's `callers` gives that name.

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use skillbridge_sandbox::Stream;
 
-use super::{Error, Workshop};
+use super::{Assignment, Error, Workshop};
 use crate::base::problem::Problem;
 
 /// Linux takes 128 KiB an argument, and usually 2 MiB in all.
@@ -27,6 +27,7 @@ pub struct RunOptions {
     /// Where it starts, though it may be granted nothing there.
     pub(super) folder: Option<PathBuf>,
     pub(super) workshop: Option<Workshop>,
+    pub(super) assignment: Option<Assignment>,
     pub(super) has_toolchains: bool,
 }
 
@@ -43,6 +44,10 @@ impl Cancel {
     /// Kills each script that was given this, with all that it started. Its result has signal 9.
     pub fn cancel(&self) {
         self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
     }
 
     pub(super) fn flag(&self) -> &AtomicBool {
@@ -87,11 +92,15 @@ impl RunOptions {
         Self { workshop: Some(workshop), ..self }
     }
 
+    pub(crate) fn assignment(self, assignment: Assignment) -> Self {
+        Self { assignment: Some(assignment), ..self }
+    }
+
     pub(super) fn checked(self) -> Result<Self, Error> {
         let remedy = "pass such data in a file of the workspace";
         // Each argument also costs a pointer and a terminator.
         let total: usize = self.args.iter().map(|arg| arg.len() + 9).sum();
-        if self.cancel.as_ref().is_some_and(|cancel| cancel.0.load(Ordering::Relaxed)) {
+        if self.cancel.as_ref().is_some_and(Cancel::is_cancelled) {
             Err(Error::Start(Problem::new(
                 "script.cancelled",
                 "the run was cancelled before it began",
@@ -110,7 +119,8 @@ impl RunOptions {
 /// Connects a run to its caller while it lasts, in place of empty input and captured output.
 pub(crate) struct Streams<'a> {
     pub(crate) stdin: Option<PipeReader>,
-    /// Gets the output as it comes, with secrets redacted.
+    /// Gets the output as it comes, with secrets redacted. A worker's is a protocol, which that could
+    /// break, so it comes as it is: what is kept of it must pass through its `Warden`.
     pub(crate) output: Option<Sink<'a>>,
 }
 

@@ -9,7 +9,7 @@ use skillbridge_sandbox::Tier;
 use tracing::field::Empty;
 
 use super::redact::Redactor;
-use super::{Error, RunResult, RuntimeBuilder};
+use super::{Change, Denial, Error, RunResult, RuntimeBuilder};
 use crate::audit::{self, Record};
 use crate::base::problem::Problem;
 use crate::base::text::part;
@@ -29,6 +29,7 @@ pub(super) struct About<'a> {
     pub(super) trace_id: &'a str,
     pub(super) step: u64,
     pub(super) caller: &'a Caller,
+    pub(super) supplied: &'a [(String, String)],
     pub(super) subject: Option<Subject<'a>>,
     pub(super) action: Action,
     pub(super) asked: &'a str,
@@ -49,20 +50,21 @@ pub(super) struct Recorder {
 
 impl Recorder {
     /// For an action that is only explained.
-    pub(super) fn silent(gate: &Gate, config: &RuntimeBuilder) -> Self {
+    pub(super) fn silent(redactor: Arc<Redactor>) -> Self {
         Self {
             logs: Vec::new(),
             shared: Record::new(),
             own: Record::new(),
             turn: Mutex::new(()),
-            redactor: config.redactor(gate),
+            redactor,
             rules: None,
             span: tracing::Span::none(),
         }
     }
 
     pub(super) fn new(about: &About, gate: &Gate, rules: Arc<RuleSet>, request: &tracing::Span) -> Self {
-        let &About { config, trace_id, step, caller, subject, action, asked } = about;
+        let &About { config, trace_id, step, caller, supplied, subject, action, asked } = about;
+        let silent = Self::silent(config.redactor_with(gate, supplied));
         let span = tracing::info_span!(
             parent: request,
             "action",
@@ -75,10 +77,9 @@ impl Recorder {
             skillbridge.policy_digest = Empty,
         );
         if gate.logs().is_empty() && span.is_disabled() {
-            return Self::silent(gate, config);
+            return silent;
         }
-        let this =
-            Self { logs: gate.logs().to_vec(), rules: Some(rules), span, ..Self::silent(gate, config) };
+        let this = Self { logs: gate.logs().to_vec(), rules: Some(rules), span, ..silent };
         let (target, policy) = (this.clean(asked), gate.digest().to_string());
         this.span.record("skillbridge.target", &target).record("skillbridge.policy_digest", &policy);
         let skill = subject.map(|Subject { skill, inspection, .. }| {
@@ -99,6 +100,11 @@ impl Recorder {
 
     pub(super) fn redactor(&self) -> &Redactor {
         &self.redactor
+    }
+
+    pub(super) fn assignment(&self, assignment: &super::Assignment) -> Record {
+        let folder = assignment.errand.as_ref().map(|errand| self.clean(&errand.folder.to_string_lossy()));
+        members(json!({ "taskId": assignment.task, "folder": folder }))
     }
 
     /// What a run's decisions say of it. Arguments are the caller's words, so they count as prompts.
@@ -176,7 +182,10 @@ impl Recorder {
                 "origin": decision.origin.as_ref().map(ToString::to_string),
             }),
         );
-        if matches!(decision.action, Action::RunScript | Action::RunCommand | Action::Dispatch) {
+        if matches!(
+            decision.action,
+            Action::RunScript | Action::RunCommand | Action::Dispatch | Action::UseTool
+        ) {
             record.extend(details.clone());
         }
         record
@@ -210,20 +219,24 @@ impl Recorder {
             None => "exited",
         };
         self.outcome(outcome, || {
-            let denials = result.denials.iter().take(MAX_ITEMS);
-            let denials =
-                denials.map(|denial| json!({ "kind": denial.kind, "target": self.clean(&denial.target) }));
-            let changes = result.protected_changes.iter().take(MAX_ITEMS);
-            let changes =
-                changes.map(|change| json!({ "path": self.clean(&change.path), "change": change.change }));
-            json!({
-                "tier": result.tier,
-                "exitCode": result.exit_code,
-                "signal": result.signal,
-                "denials": denials.collect::<Vec<_>>(),
-                "protectedChanges": changes.collect::<Vec<_>>(),
-            })
+            let mut record = members(
+                json!({ "tier": result.tier, "exitCode": result.exit_code, "signal": result.signal }),
+            );
+            record.extend(self.conduct(&result.denials, &result.protected_changes));
+            record.into()
         })
+    }
+
+    pub(super) fn conduct(&self, denials: &[Denial], changes: &[Change]) -> Record {
+        let denials = denials.iter().take(MAX_ITEMS);
+        let denials =
+            denials.map(|denial| json!({ "kind": denial.kind, "target": self.clean(&denial.target) }));
+        let changes = changes.iter().take(MAX_ITEMS);
+        let changes =
+            changes.map(|change| json!({ "path": self.clean(&change.path), "change": change.change }));
+        members(
+            json!({ "denials": denials.collect::<Vec<_>>(), "protectedChanges": changes.collect::<Vec<_>>() }),
+        )
     }
 
     /// A denial is on record already, as a decision.

@@ -16,12 +16,23 @@ pub struct Request {
     pub(super) caller: Caller,
     /// Whose token must still hold at each action.
     pub(super) bearer: Option<Bearer>,
+    /// The variables that it brings for a worker, any of which policy may call a secret.
+    pub(super) supplied: Supplied,
     pub(super) trace: Trace,
     /// How many actions it has begun.
     pub(super) steps: u64,
     pub(super) span: tracing::Span,
     /// When a server took it in. Its first routing needs no policy that is newer than that.
     pub(crate) arrived: Option<std::time::Instant>,
+}
+
+#[derive(Default)]
+pub(super) struct Supplied(pub(super) Vec<(String, String)>);
+
+impl std::fmt::Debug for Supplied {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.0.iter().map(|(name, _)| name)).finish()
+    }
 }
 
 impl Request {
@@ -33,7 +44,16 @@ impl Request {
             skillbridge.caller = name,
             skillbridge.surface = surface
         );
-        Self { runtime, caller, bearer: None, trace, steps: 0, span, arrived: None }
+        Self {
+            runtime,
+            caller,
+            bearer: None,
+            supplied: Supplied::default(),
+            trace,
+            steps: 0,
+            span,
+            arrived: None,
+        }
     }
 
     /// What this request has done so far.

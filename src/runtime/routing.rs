@@ -198,6 +198,7 @@ impl Request {
             subject: Some(subject),
             action: Action::Activate,
             asked: &decision.target,
+            supplied: &[],
         };
         // It is denied whether or not that can be written.
         let _ = Recorder::new(&about, gate, state.rules.clone(), &self.span).note(&decision);

@@ -1,15 +1,17 @@
 //! One run from beginning to end: ask the gate, prepare, run, explain, record.
 
+use std::sync::{Arc, PoisonError};
+
 use serde_json::{Value, json};
 use skillbridge_sandbox::{Access, Exit, Io, Outcome, Refusal, Sighting, Stream, Tier};
 
 use super::command::Command;
-use super::egress::Egress;
-use super::job::{Job, Setting};
+use super::egress::{Egress, Skills};
+use super::job::{Job, Program, Setting};
 use super::options::Sink;
 use super::redact::Redactor;
 use super::step::Step;
-use super::{Cancel, Error, Hint, RunOptions, RunResult, Streams, denials, hints};
+use super::{Error, Hint, RunOptions, RunResult, Streams, Warden, denials, hints};
 use crate::policy::{Grants, Launch, Watch};
 use crate::skill::File;
 
@@ -40,7 +42,7 @@ impl Running<'_> {
         // decision back, so for them it is found out first.
         let Step { config, gate, .. } = self.step;
         let (tiers, recorder) = (&config.tiers, self.step.recorder.clone());
-        let must_know = gate.has_own_policies() || !gate.logs().is_empty();
+        let must_know = gate.has_own_policies() || !gate.logs().is_empty() || options.assignment.is_some();
         let assumed = tiers
             .known()
             .or_else(|| must_know.then(|| tiers.native(&config.sandbox)))
@@ -48,7 +50,7 @@ impl Running<'_> {
         let before = tiers.known().is_none().then(|| self.step.trace.clone());
         let mut attempt = |this: &mut Self, tier| {
             let job = this.prepare(start, options.clone(), tier)?;
-            this.execute(job, streams.as_mut(), recorder.redactor(), options.cancel.as_ref())
+            this.execute(job, streams.as_mut(), recorder.redactor(), &options)
         };
         let mut result = attempt(&mut self, assumed);
         if let (Err(Error::Start(_)), Some(before), Some(Tier::Landlock)) = (&result, before, tiers.known()) {
@@ -71,7 +73,7 @@ impl Running<'_> {
 
     pub(super) fn prepare(&mut self, start: Start, options: RunOptions, native: Tier) -> Result<Job, Error> {
         let Step { config, state, gate, subject, .. } = self.step;
-        let RunOptions { mut args, timeout, is_tool, folder, workshop, has_toolchains, .. } =
+        let RunOptions { mut args, timeout, is_tool, folder, workshop, assignment, has_toolchains, .. } =
             options.checked()?;
         let command = subject.as_ref().map(|subject| Command::new(subject, config));
         let (scripts, is_script) = match (start, &command) {
@@ -99,10 +101,13 @@ impl Running<'_> {
         let mut details = self.step.recorder.launch(tier, program.first(), rest);
         let (caller, is_observed) = (&self.step.caller, matches!(start, Start::Observed(_)));
         details.extend(is_observed.then(|| ("observing".into(), true.into())));
+        details.extend(assignment.iter().flat_map(|assignment| self.step.recorder.assignment(assignment)));
         let launch = |grants| Launch { args, timeout, tier, grants, is_observed };
         let ruling = match (start, &subject) {
             (Start::Worker(name), _) => {
-                let (worker, grants) = gate.resolve_worker(name, self.step.logs()).map_err(Error::Usage)?;
+                let errand = assignment.as_ref().and_then(|assignment| assignment.errand.clone());
+                let (worker, grants) =
+                    gate.resolve_worker(name, errand, self.step.logs()).map_err(Error::Usage)?;
                 gate.dispatch(caller, worker, launch(grants))
             }
             (Start::Observed(_), Some(subject)) => {
@@ -112,14 +117,19 @@ impl Running<'_> {
             (_, None) => gate.run_command(caller, launch(self.step.grants()?)),
         };
         let permit = self.step.admit(ruling, details)?;
+        let caller = self.step.caller.name.clone();
         let setting = Setting {
             state,
             config,
             skill: command.as_ref(),
-            is_script,
-            is_tool,
-            has_toolchains,
-            is_worker: matches!(start, Start::Worker(_)),
+            program: match start {
+                Start::Worker(_) => Program::Agent,
+                _ if is_script && is_tool => Program::Tool,
+                _ if is_script => Program::Script,
+                _ if has_toolchains => Program::RepositoryCommand,
+                _ => Program::Command,
+            },
+            assignment: assignment.as_ref().map(|assignment| (assignment, &*caller)),
             folder: folder.as_deref(),
             workshop: workshop.as_ref(),
         };
@@ -137,9 +147,9 @@ impl Running<'_> {
         job: Job,
         streams: Option<&mut Streams>,
         redactor: &Redactor,
-        cancel: Option<&Cancel>,
+        RunOptions { cancel, assignment, .. }: &RunOptions,
     ) -> Result<RunResult, Error> {
-        let Job { profile, dir, confinement, mut survey, background, exposed } = job;
+        let Job { profile, dir, confinement, survey, background, exposed, post, home, ungranted } = job;
         let watches = exposed
             .iter()
             .map(|layer| Watch::begin(layer))
@@ -152,19 +162,52 @@ impl Running<'_> {
             json!({ "executor": tier, "interpreter": profile.program.to_string_lossy() }),
         );
 
-        let egress = Egress::new(confinement.clone(), self.step.recorder.clone());
+        let (step, scratch) = (&self.step, dir.scratch());
+        let skills = assignment.as_ref().zip(post.as_ref().filter(|post| post.has_skills));
+        let skills = skills
+            .map(|(assignment, post)| Skills::new(step.config.deputy(step, &post.folder), assignment.skills));
+        let ungranted = ungranted.iter().map(|name| {
+            format!(
+                "agents.toml sets {name}, which is left out; add it to `workers.{}.env`, or to `secrets`",
+                step.asked
+            )
+        });
+        let warden = Arc::new(Warden {
+            gate: step.gate.clone(),
+            rules: step.state.rules.clone(),
+            recorder: step.recorder.clone(),
+            egress: Egress::new(confinement.clone(), step.recorder.clone(), skills),
+            own: [scratch.clone()].into_iter().chain(home).collect(),
+            withheld: step.withheld().map(|hint| hint.hint).chain(ungranted).collect(),
+            survey: survey.into(),
+            told: Default::default(),
+            confinement,
+            profile,
+            background,
+            post,
+        });
+        let Warden { egress, confinement, profile, background, .. } = &*warden;
+        // If nobody waits for it any more, the run has been cancelled.
+        assignment.iter().for_each(|assignment| drop(assignment.started.send(warden.clone())));
+        let (unredacted, mut refused) =
+            (Redactor::new(None::<(&str, &str)>), |refusal: &_| warden.refused(refusal));
         let mut accept = |connection| egress.accept(connection);
         let stdin = streams.as_ref().and_then(|streams| streams.stdin.as_ref()?.try_clone().ok());
         let sink = streams.and_then(|streams| streams.output.as_mut()).map(|sink| &mut **sink as Sink);
-        let mut relay = sink.map(|sink| Relay { redactor, sink, held: Default::default(), tail: Vec::new() });
+        let mut relay = sink.map(|sink| Relay {
+            redactor: if assignment.is_some() { &unredacted } else { redactor },
+            sink,
+            held: Default::default(),
+            tail: Vec::new(),
+        });
         let mut pass = relay.as_mut().map(|relay| |stream, bytes: &[u8]| relay.pass(stream, bytes, false));
         let mut io = Io::default();
         io.stdin = stdin;
-        io.cancel = cancel.map(Cancel::flag);
+        io.cancel = cancel.as_ref().map(|cancel| cancel.flag());
+        io.refused = assignment.as_ref().map(|_| &mut refused as _);
         io.output = pass.as_mut().map(|pass| pass as _);
         io.proxy = Some(&mut accept);
-        let scratch = dir.scratch();
-        let outcome = self.step.config.sandbox.run(&profile, dir, io);
+        let outcome = self.step.config.sandbox.run(profile, dir, io);
         if profile.tier == Tier::Namespaces {
             self.step.config.tiers.learn(outcome.as_ref().err());
         }
@@ -182,9 +225,10 @@ impl Running<'_> {
         // Libraries try UDP to learn the machine's own name or address, and do without.
         refusals.retain(|refusal| *refusal != Refusal::Datagram || exit != Exit::Code(0));
         let streamed = relay.map(Relay::finish);
+        let mut survey = warden.survey.lock().unwrap_or_else(PoisonError::into_inner);
         let protected_changes = survey.changes();
         let evidence = hints::Evidence {
-            profile: &profile,
+            profile,
             exit,
             stderr: streamed.as_ref().unwrap_or(&stderr),
             refusals: &refusals,
@@ -204,7 +248,7 @@ impl Running<'_> {
         Ok(RunResult {
             sightings: sightings.into_iter().filter(is_telling).collect(),
             hints: hints::from(&evidence),
-            denials: denials::explain(&refusals, &log.decisions, &profile, &background, &confinement),
+            denials: denials::explain(&refusals, &log.decisions, profile, background, confinement),
             protected_changes,
             exit_code: if let Exit::Code(code) = exit { Some(code) } else { None },
             signal: if let Exit::Signal(signal) = exit { Some(signal) } else { None },

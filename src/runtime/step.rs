@@ -12,7 +12,9 @@ use crate::audit::{self, Record, Trace};
 use crate::base::problem::Problem;
 use crate::base::text;
 use crate::base::words::excerpt;
-use crate::policy::{Action, Caller, Decision, Gate, Grants, Permit, Read, Ruling, Standing, Subject};
+use crate::policy::{
+    Action, Bearer, Caller, Decision, Gate, Grants, Permit, Read, Ruling, Standing, Subject,
+};
 use crate::route::context::Instructions;
 use crate::skill::{self, File, SkillPath, Trust};
 
@@ -23,6 +25,7 @@ pub(super) struct Step<'a> {
     pub(super) gate: &'a Arc<Gate>,
     pub(super) subject: Option<Subject<'a>>,
     pub(super) caller: Caller,
+    pub(super) bearer: Option<Bearer>,
     pub(super) recorder: Arc<Recorder>,
     action: Action,
     pub(super) asked: String,
@@ -61,6 +64,7 @@ impl<'a> Step<'a> {
             trace_id: &request.trace.run_id,
             step: request.steps,
             caller: &caller,
+            supplied: &request.supplied.0,
             subject,
             action,
             asked,
@@ -71,6 +75,7 @@ impl<'a> Step<'a> {
             request.bearer.as_ref().is_some_and(|bearer| !state.gate_for_callers().knows(bearer));
         let mut step =
             Self::new(&mut request.trace, config, state, (subject, gate), caller, recorder, (action, asked));
+        step.bearer.clone_from(&request.bearer);
         match fault.as_ref().map(|fault| (fault, fault.cause())) {
             Some((fault, Ok(problem))) => {
                 step.deny(Decision::denial(action, &step.asked, "reload", problem.clone()));
@@ -105,8 +110,19 @@ impl<'a> Step<'a> {
         let mut asked = asked.to_owned();
         recorder.redactor().text(&mut asked);
         let (asked, recorder) = (excerpt(&asked), Arc::new(recorder));
-        let step =
-            Self { trace, config, state, gate, subject, caller, recorder, action, asked, taken: Vec::new() };
+        let step = Self {
+            trace,
+            config,
+            state,
+            gate,
+            subject,
+            caller,
+            bearer: None,
+            recorder,
+            action,
+            asked,
+            taken: Vec::new(),
+        };
         step.trace.selected_skill = step.skill_name().map(Into::into).or(step.trace.selected_skill.take());
         step
     }

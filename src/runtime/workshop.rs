@@ -31,31 +31,34 @@ impl std::fmt::Debug for Workshop {
 
 impl Workshop {
     pub(super) fn add_to(&self, profile: &mut Profile, config: &[Configuration]) -> Result<(), Error> {
-        let mut open = |folder: &Path| {
-            let found = resolve(folder).map_err(|error| {
-                Error::usage(format!("cannot use {}: {error}", folder.display()), "try again")
-            })?;
-            let canonical = found.canonical.clone();
-            profile.grant(found, Access::Write);
-            Ok::<_, Error>(canonical)
-        };
-        let (home, folder) = (self.home.as_deref().map(&mut open).transpose()?, open(&self.folder)?);
+        let (home, folder) =
+            (self.home.as_deref().map(|home| open(home, profile)).transpose()?, open(&self.folder, profile)?);
         profile.cwd = folder;
         profile.env.extend(self.env.iter().cloned());
         let Some(home) = home else { return Ok(()) };
-        for part in config {
-            copy(part, &home).map_err(|error| {
-                let message = format!("cannot copy {} to the worker's home: {error}", part.source.display());
-                Error::Start(Problem::new(
-                    "worker.config",
-                    message,
-                    "name only its settings files in `config`",
-                ))
-            })?;
-        }
+        fill(&home, config)?;
         profile.env.insert("HOME".into(), home.into());
         Ok(())
     }
+}
+
+/// Lets the program write there, and gives the canonical path.
+pub(super) fn open(folder: &Path, profile: &mut Profile) -> Result<PathBuf, Error> {
+    let found = resolve(folder)
+        .map_err(|error| Error::usage(format!("cannot use {}: {error}", folder.display()), "try again"))?;
+    let canonical = found.canonical.clone();
+    profile.grant(found, Access::Write);
+    Ok(canonical)
+}
+
+/// The home must be one in which no program has run yet.
+pub(super) fn fill(home: &Path, config: &[Configuration]) -> Result<(), Error> {
+    config.iter().try_for_each(|part| {
+        copy(part, home).map_err(|error| {
+            let message = format!("cannot copy {} to the worker's home: {error}", part.source.display());
+            Error::Start(Problem::new("worker.config", message, "name only its settings files in `config`"))
+        })
+    })
 }
 
 /// Links within a folder are left out, since the gate was not asked about where they lead.

@@ -41,7 +41,7 @@ const PROTECTED: &[&str] = &[
 /// In a repository's own folder. `commondir` makes Git take the others from elsewhere.
 const PROTECTED_IN_GIT: &[&str] = &["hooks", "config", "config.worktree", "commondir"];
 /// A folder that holds one of these is a tool's cache or a virtual environment.
-const MARKS_OF_BULK: &[&str] = &["pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"];
+pub(crate) const MARKS_OF_BULK: &[&str] = &["pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"];
 /// Entries looked at beneath the top of one grant, and within one protected folder.
 pub(super) const MAX_ENTRIES: usize = 100_000;
 
@@ -274,18 +274,42 @@ impl Walk<'_> {
     }
 }
 
+/// Whether a path, which need not exist, has a protected name below `top`, or lies in a repository's own folder there.
+pub(super) fn is_protected_beneath(top: &Path, path: &Path) -> bool {
+    path.ancestors().take_while(|part| *part != top).any(|part| {
+        let name = fold(&part.file_name().unwrap_or_default().to_string_lossy());
+        name == ".git"
+            || PROTECTED.contains(&name.as_str())
+            || ["HEAD", "objects", "refs"].iter().all(|mark| part.join(mark).exists())
+    })
+}
+
+impl Scope {
+    /// Whether a folder would be protected, or kept secret, if all of `top` were writable. The top of
+    /// a grant is not, so such a folder must not become one on a caller's say.
+    pub(super) fn would_guard(&self, top: &Path, folder: &Path) -> bool {
+        let is_known = |part: &Path| {
+            self.also.iter().chain(&self.policy_folders).any(|own| own == part)
+                || is_sensitive(&fold(&part.file_name().unwrap_or_default().to_string_lossy()))
+                || (self.anchors.iter().any(|anchor| anchor.matches(&slashed(part)))
+                    && part.join("SKILL.md").exists())
+        };
+        is_protected_beneath(top, folder) || folder.ancestors().take_while(|part| *part != top).any(is_known)
+    }
+}
+
 fn entries(folder: &Path) -> Vec<fs::DirEntry> {
     fs::read_dir(folder).into_iter().flatten().flatten().collect()
 }
 
 /// Which file it is, and when it last changed in any way.
 #[cfg(unix)]
-pub(super) fn identity(metadata: &fs::Metadata) -> (u64, i64, i64) {
+pub(crate) fn identity(metadata: &fs::Metadata) -> (u64, i64, i64) {
     use std::os::unix::fs::MetadataExt;
     (metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
 }
 
 #[cfg(not(unix))]
-pub(super) fn identity(metadata: &fs::Metadata) -> (u64, Option<std::time::SystemTime>) {
+pub(crate) fn identity(metadata: &fs::Metadata) -> (u64, Option<std::time::SystemTime>) {
     (0, metadata.modified().ok())
 }

@@ -13,7 +13,7 @@ pub(crate) use self::access::{Access, Refusal};
 pub(crate) use self::connections::Connections;
 pub(crate) use self::load::{Load, Unserved};
 use crate::base::problem::Problem;
-use crate::runtime::{Error, Runtime};
+use crate::runtime::{Cancel, Error, Runtime};
 
 /// The target of the events that a server writes to standard error.
 pub(crate) const LOG: &str = "skillbridge::log";
@@ -62,6 +62,20 @@ pub(crate) async fn listen(address: SocketAddr) -> Result<(tokio::net::TcpListen
             "choose another port, or an address of this machine",
         ))
     })
+}
+
+/// For a command that has something to finish first. If no thread can listen, a signal ends it as usual.
+pub(crate) fn cancel_at_signal() -> Cancel {
+    let cancel = Cancel::new();
+    let its_cancel = cancel.clone();
+    let listen = move || {
+        let executor = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
+        executor.block_on(async { told_to_stop().await });
+        its_cancel.cancel();
+        Some(())
+    };
+    _ = std::thread::Builder::new().spawn(listen);
+    cancel
 }
 
 /// Ends at SIGTERM or Ctrl-C, from the moment of this call.

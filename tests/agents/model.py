@@ -12,6 +12,7 @@ ANSWER = "The notes are done."
 
 def turn(body, results, calls):
     """The next call, or None for the answer. Side requests, such as for a title, have no tools."""
+    calls = calls if Model.loads_skill else calls[1:]
     is_task = body.get("tools") and "Tidy my notes" in json.dumps(body)
     return calls[results] if is_task and results < len(calls) else None
 
@@ -73,6 +74,7 @@ def chat(body):
 
 class Model(BaseHTTPRequestHandler):
     asked = []
+    loads_skill = True
 
     def do_POST(self):
         text = self.rfile.read(int(self.headers["Content-Length"])).decode()

@@ -19,6 +19,7 @@ mod cli;
 mod command;
 mod conformance;
 mod containment;
+mod coordinating;
 mod corpus;
 mod denials;
 mod dependencies;
@@ -69,5 +70,8 @@ mod tiers;
 mod upstream;
 #[cfg(feature = "wasi")]
 mod wasi;
+mod worker_gate;
+mod worker_life;
+mod worker_setup;
 mod workspace;
 mod world;

@@ -69,10 +69,11 @@ pub(crate) fn run(
         .stack_size(64 << 10)
         .spawn(move || finished.recv().map(|mut child| child.wait()));
 
-    let Io { stdin, output, proxy, cancel } = io;
+    let Io { stdin, output, proxy, refused, cancel } = io;
     let mut inbox = Inbox {
         collector: Collector::new(output, profile.limits.output_bytes),
         proxy,
+        refused,
         cancel,
         is_cancelled: false,
         reports: Vec::new(),
@@ -133,6 +134,7 @@ enum Source {
 struct Inbox<'a> {
     collector: Collector<'a>,
     proxy: Option<&'a mut dyn FnMut(TcpStream)>,
+    refused: Option<&'a mut dyn FnMut(&Refusal)>,
     cancel: Option<&'a AtomicBool>,
     is_cancelled: bool,
     reports: Vec<u8>,
@@ -172,8 +174,11 @@ impl Inbox<'_> {
                 Err(error) => return Err(error).step("wait for output"),
             }
             let mut ready = polled.iter().map(|fd| fd.any().unwrap_or(true)).collect::<Vec<_>>().into_iter();
+            let mut has_event = false;
             sources.retain(|(source, fd)| {
-                ready.next() != Some(true) || self.read(*source, fd, &mut buffer, &plan.layout)
+                let is_due = ready.next() == Some(true) && !(has_event && self.refused.is_some());
+                has_event |= is_due && matches!(source, Source::Events);
+                !is_due || self.read(*source, fd, &mut buffer, &plan.layout)
             });
         }
         Ok(true)
@@ -195,11 +200,10 @@ impl Inbox<'_> {
             Source::Output(stream) => return self.collector.add(stream, bytes),
             Source::Events => match serde_json::from_slice(bytes) {
                 Ok(Event::Refused(refusal)) => {
-                    if self.refusals.len() < MAX_REFUSALS
-                        && !self.refusals.contains(&refusal)
-                        && routine::matters(&refusal, layout)
-                    {
-                        self.refusals.push(refusal);
+                    let is_new = self.refusals.len() < MAX_REFUSALS && !self.refusals.contains(&refusal);
+                    if (is_new || self.refused.is_some()) && routine::matters(&refusal, layout) {
+                        self.refused.iter_mut().for_each(|refused| refused(&refusal));
+                        self.refusals.extend(is_new.then_some(refusal));
                     }
                 }
                 Ok(Event::Saw(sighting)) => {

@@ -21,12 +21,16 @@ pub(in crate::cli) enum Policy {
     /// Print the least grant that a skill's code asks for, pinned to its digest; applies nothing
     Suggest {
         /// A folder that holds skills, or a skill's own folder
-        root: PathBuf,
+        #[arg(required_unless_present = "worker")]
+        root: Option<PathBuf>,
         /// The skill's id or name [default: each that has scripts]
         skill: Option<String>,
         /// Also run each script briefly, as `lint --observe` does, and draft what it asks for
         #[arg(long)]
         observe: bool,
+        /// Draft the entry that lets this coding agent be given tasks in the working directory
+        #[arg(long, value_name = "NAME", conflicts_with_all = ["root", "observe"])]
+        worker: Option<String>,
     },
     /// Put the grants, waivers, trust and audit log of a project's .skillbridge folder in force, until it changes
     Approve {
@@ -87,9 +91,9 @@ pub(in crate::cli) enum Preset {
 pub(in crate::cli) struct Explain {
     /// A folder that holds skills, or a skill's own folder
     pub(super) root: PathBuf,
-    /// The skill's id or name; anything, for run_command
+    /// The skill's id or name; the worker, for use_tool; anything, for run_command and dispatch
     pub(super) skill: String,
-    /// activate, read_resource, run_script, run_command, connect, read_path, write_path or use_env
+    /// activate, read_resource, run_script, run_command, connect, read_path, write_path, use_env, dispatch or use_tool
     #[arg(value_parser = |text: &str| Action::parse(text).map_err(|choices| format!("it must be {choices}")))]
     pub(super) action: Action,
     /// The file, script, program, host, path or variable; none for activate

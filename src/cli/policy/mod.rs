@@ -17,8 +17,9 @@ use super::{Outcome, SUCCESS};
 pub(super) fn run(command: &Policy, global: &Global, out: &mut Output) -> Outcome {
     match command {
         Policy::Init { path, preset } => init::run(path, *preset, out),
-        Policy::Suggest { root, skill, observe } => {
-            suggest::run(root, skill.as_deref(), *observe, global, out)
+        Policy::Suggest { worker: Some(worker), .. } => suggest::worker(worker, global, out),
+        Policy::Suggest { root, skill, observe, .. } => {
+            suggest::run(&root.clone().unwrap_or_default(), skill.as_deref(), *observe, global, out)
         }
         Policy::Approve { path, yes } => approve::run(path, *yes, out),
         Policy::Revoke { path } => approve::revoke(path, out),

@@ -4,12 +4,14 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
+use crate::base::places;
 use crate::base::problem::Problem;
 use crate::cli::args::Global;
 use crate::cli::output::Output;
 use crate::cli::{Outcome, SUCCESS};
-use crate::policy::{Draft, project_file};
+use crate::policy::{Addition, Draft, project_file};
 use crate::runtime::Error;
+use crate::workers;
 
 pub(super) fn run(
     root: &PathBuf,
@@ -34,15 +36,32 @@ pub(super) fn run(
     }
     let draft = Draft { gate: &runtime.gate(), skills: &skills };
     if out.is_json() {
-        out.json(&json!({ "ok": true, "skills": skills, "yaml": draft.text() }));
+        out.json(&json!({ "ok": true, "skills": skills, "yaml": draft.addition().text() }));
         return Ok(SUCCESS);
     }
 
-    // Output that is appended to a policy must not repeat a key of it, or every command would stop.
-    let text = match [project_file(&out.base)].iter().chain(&global.policy).find(|file| is_stdout(file)) {
-        None => draft.text(),
-        Some(file) => std::fs::read(file).ok().and_then(|old| draft.text_after(&old, file)).ok_or_else(|| {
-            let message = "the draft cannot be appended here: the skill has an entry already, or `skills` is not the last key";
+    print(&draft.addition(), global, out)
+}
+
+pub(super) fn worker(name: &str, global: &Global, out: &mut Output) -> Outcome {
+    let (name, entries) = workers::draft(name, &out.base)?;
+    let heading =
+        "# A worker is another maker's program, steered by a model. Give it no more than its tasks need.\n";
+    let addition = Addition { heading, head: String::new(), key: "workers", entries, count: 1 };
+    if out.is_json() {
+        out.json(&json!({ "ok": true, "worker": name, "yaml": addition.text() }));
+        return Ok(SUCCESS);
+    }
+    print(&addition, global, out)
+}
+
+/// Output that is appended to a policy must not repeat a key of it, or every command would stop.
+fn print(addition: &Addition, global: &Global, out: &mut Output) -> Outcome {
+    let own = [Some(project_file(&out.base)), places::user().map(|folder| folder.join("policy.yaml"))];
+    let text = match own.iter().flatten().chain(&global.policy).find(|file| is_stdout(file)) {
+        None => addition.text(),
+        Some(file) => std::fs::read(file).ok().and_then(|old| addition.text_after(&old, file)).ok_or_else(|| {
+            let message = format!("the draft cannot be appended here: there is such an entry already, or `{}` is not the last key", addition.key);
             Error::Usage(Problem::new("policy.unwritable", message, "print it without `>>`, and paste it in").at(&**file))
         })?,
     };

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::base::places;
 use crate::base::words::{shell_word, squash};
+use crate::workers::SKILL_NAME;
 
 pub(super) const SERVER: &str = "skillbridge";
 const HOOK_SECONDS: u32 = 30;
@@ -40,6 +41,7 @@ pub(super) struct Plan<'a> {
     pub(super) binary: &'a str,
     /// For both commands.
     pub(super) flags: &'a [&'a str],
+    pub(super) has_workers: bool,
     /// `None` for the user's own configuration.
     pub(super) project: Option<&'a Path>,
 }
@@ -52,8 +54,14 @@ impl Agent {
 
     /// `None` if the user has no home.
     pub(super) fn parts(self, plan: &Plan) -> Option<Vec<Part>> {
-        let args: Vec<_> = ["mcp"].iter().chain(plan.flags).collect();
-        let server = json!({ SERVER: { "command": plan.binary, "args": args } });
+        let args: Vec<_> =
+            ["mcp"].iter().chain(plan.has_workers.then_some(&"--workers")).chain(plan.flags).collect();
+        let mut server = json!({ "command": plan.binary, "args": args });
+        // Codex gives up on a call sooner than `wait_task` returns.
+        if let Some(server) = server.as_object_mut().filter(|_| plan.has_workers && self == Self::Codex) {
+            server.insert("tool_timeout_sec".into(), 600.into());
+        }
+        let server = json!({ SERVER: server });
         let hook = |agent: &str| {
             [plan.binary, "hook", agent]
                 .iter()
@@ -139,6 +147,16 @@ impl Agent {
             }
             Self::Other => vec![part("mcp.json".into(), json!({ "mcpServers": server }))],
         })
+    }
+
+    /// Where the coordinator's skill goes, if the agent reads skills from a folder.
+    pub(super) fn skill_file(self, project: Option<&Path>) -> Option<PathBuf> {
+        let folder = match self {
+            Self::Claude => ".claude/skills",
+            Self::ClaudeDesktop | Self::Other => return None,
+            _ => ".agents/skills",
+        };
+        Some(project.map(PathBuf::from).or_else(places::home)?.join(folder).join(SKILL_NAME).join("SKILL.md"))
     }
 
     /// What the user has yet to do, or should know.

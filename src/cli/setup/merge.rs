@@ -121,7 +121,7 @@ fn input(value: &Value) -> CstInputValue {
     }
 }
 
-/// `new` has only tables, texts and lists of texts.
+/// `new` has only tables, texts, lists of texts and whole numbers. A number that the user has set is kept.
 pub(super) fn toml(old: &str, new: &Map<String, Value>) -> Result<String, String> {
     let mut document: DocumentMut =
         old.parse().map_err(|error: toml_edit::TomlError| error.message().to_owned())?;
@@ -147,6 +147,8 @@ fn merge_table(table: &mut dyn TableLike, new: &Map<String, Value>) -> Result<()
                 continue;
             }
             Value::Array(items) => toml_edit::Value::from_iter(items.iter().filter_map(Value::as_str)),
+            Value::Number(number) if !table.contains_key(key) => number.as_i64().unwrap_or_default().into(),
+            Value::Number(_) => continue,
             other => other.as_str().unwrap_or_default().into(),
         };
         match table.get_mut(key).and_then(Item::as_value_mut) {

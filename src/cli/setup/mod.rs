@@ -19,6 +19,7 @@ use crate::base::problem::Problem;
 use crate::base::words::did_you_mean;
 use crate::hook::Flag;
 use crate::runtime::Error;
+use crate::workers::SKILL;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 const OFFER: &str = "Skills' scripts stay off. With --enable-scripts they run in the sandbox, with the agent's working directory as workspace.";
@@ -33,6 +34,9 @@ pub(super) struct Setup {
     /// Use your own configuration, for every project, and not this project's
     #[arg(long)]
     global: bool,
+    /// Also let it hand tasks to other coding agents, and give it the skill that says how
+    #[arg(long)]
+    workers: bool,
     /// A folder that holds skills [default: the agents' skill folders]
     #[arg(long, value_name = "DIR")]
     skill_dir: Vec<PathBuf>,
@@ -58,9 +62,11 @@ pub(super) fn run(args: &Setup, global: &Global, out: &mut Output) -> Outcome {
     let binary =
         binary.ok_or_else(|| Error::usage("this program's path is not UTF-8", "install it elsewhere"))?;
     let words: Vec<_> = flags.iter().flat_map(Flag::words).collect();
-    let parts =
-        agent.parts(&Plan { binary: &binary, flags: &words, project: (!args.global).then_some(&*out.base) });
-    let parts = parts.ok_or_else(|| Error::usage("there is no home folder", "set HOME"))?;
+    let project = (!args.global).then_some(&*out.base);
+    let parts = agent.parts(&Plan { binary: &binary, flags: &words, has_workers: args.workers, project });
+    let mut parts = parts.ok_or_else(|| Error::usage("there is no home folder", "set HOME"))?;
+    let skill = agent.skill_file(project).filter(|_| args.workers);
+    parts.extend(skill.map(|file| Part { file, content: SKILL.into() }));
 
     // All are merged before any is written.
     let texts = parts.iter().map(|part| {
@@ -96,6 +102,7 @@ pub(super) fn run(args: &Setup, global: &Global, out: &mut Output) -> Outcome {
             .iter()
             .any(|(new, old)| new != old && old.contains(&binary))
             .then_some("The flags of the earlier set-up have been replaced by these."),
+        args.workers.then_some("A worker starts only with an entry in policy: `skillbridge policy suggest --worker NAME` drafts one."),
         (!has_scripts).then_some(OFFER),
         lacks_workspace.then_some(
             "It has no working directory, so scripts get no folder of yours unless you pass --workspace DIR.",
@@ -158,6 +165,10 @@ fn read(file: &Path) -> Result<String, Error> {
 }
 
 fn merged(Part { file, content }: &Part, old: &str) -> Result<String, Error> {
+    // A whole file, of which the user's own version is kept.
+    if let Some(text) = content.as_str() {
+        return Ok(if old.is_empty() { text } else { old }.into());
+    }
     let merge =
         if file.extension().is_some_and(|extension| extension == "toml") { merge::toml } else { merge::json };
     merge(old, &content.as_object().cloned().unwrap_or_default()).map_err(|why| unusable(file, &why))

@@ -54,6 +54,11 @@ impl Confinement {
         Self { observing, ..self }
     }
 
+    /// Its name, if the run is a worker's.
+    pub(crate) fn worker(&self) -> Option<&str> {
+        self.actor.worker.as_deref()
+    }
+
     pub(super) fn decide_variables(&self, taken: &mut Vec<Decision>) -> Result<Vec<String>, Box<Decision>> {
         let mut names = BTreeSet::new();
         for given in &self.grants.variables {
@@ -80,7 +85,11 @@ impl Confinement {
         let mut by_cedar = self.ask_about_variable(name, false, None);
         if by_cedar.allowed && !self.gate.permitted("Variable").any(|(named, _)| named == name) {
             let reason = format!("nothing names {name}, and a `permit` passes on only what is named");
-            let problem = Problem::new("grant.missing", reason, explain::how_to_grant(Action::UseEnv, name));
+            let problem = Problem::new(
+                "grant.missing",
+                reason,
+                explain::how_to_grant(Action::UseEnv, name, self.worker()),
+            );
             by_cedar = Decision::denial(Action::UseEnv, name, "sandbox", problem);
         }
         grants.map(ask).chain([by_cedar.clone()]).min_by_key(|decision| !decision.allowed).unwrap_or(by_cedar)
@@ -100,9 +109,7 @@ impl Confinement {
             grants: grant.into_iter().collect(),
         });
         let giver = grant.and_then(|(_, seat)| seat).unwrap_or(Seat::LOWEST);
-        if matches!(decision.ground, Ground::Ceiling { .. })
-            && self.gate.exceeded(Gift::Secret(name)).binding(giver).is_none()
-        {
+        if decision.is_cancelled() && self.gate.exceeded(Gift::Secret(name)).binding(giver).is_none() {
             decision.remedy = Some("the ceiling admits it as a secret: put it in a skill's `secrets`".into());
         }
         decision
@@ -154,7 +161,8 @@ impl Confinement {
             checks: Vec::new(),
             explain: &|policy| match bound {
                 Some(bound) if policy == "ceiling" => Some(bound.explain(reach.target)),
-                _ => explain::about_reach(policy, reach.target, &self.gate.settings),
+                _ => explain::about_reach(policy, reach.target, &self.gate.settings)
+                    .map(|explained| explained.for_worker(self.worker(), policy, reach.action, reach.target)),
             },
         })
     }
@@ -163,7 +171,7 @@ impl Confinement {
 /// A flag or an entry gets what it asks for, or the run is denied. The exception is an entry that a
 /// ceiling cancels: its project cannot know every machine's ceiling, so the run goes on without.
 fn insist(decision: Decision, giver: Seat, taken: &mut Vec<Decision>) -> Result<(), Box<Decision>> {
-    if matches!(decision.ground, Ground::Ceiling { .. }) && giver.rank != Rank::Flags {
+    if decision.is_cancelled() && giver.rank != Rank::Flags {
         taken.push(decision);
         return Ok(());
     }

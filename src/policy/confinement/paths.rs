@@ -33,9 +33,7 @@ impl Answers {
 
     fn into_right(self, path: Resolved) -> PathRight {
         let access = self.access();
-        let limited_by = [self.read, self.write]
-            .into_iter()
-            .find(|decision| matches!(decision.ground, Ground::Forbid | Ground::Error));
+        let limited_by = [self.read, self.write].into_iter().find(Decision::is_forbidden);
         PathRight { path, access, limited_by }
     }
 }
@@ -117,6 +115,11 @@ impl Confinement {
     pub(crate) fn guard(&self, path: Resolved, sensitive: bool) -> PathRight {
         self.ask_about_path(&path.canonical, None, PathFacts { guarded: true, sensitive, protected: false })
             .into_right(path)
+    }
+
+    /// Whether a canonical path with a protected name may be written.
+    pub(crate) fn about_guarded(&self, path: &Path) -> Decision {
+        self.ask_about_path(path, None, PathFacts { guarded: true, ..PathFacts::default() }).write
     }
 
     /// What policy says of one canonical path, whether or not anything names it.

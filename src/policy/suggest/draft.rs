@@ -14,8 +14,7 @@ pub(crate) struct Draft<'a> {
 }
 
 impl Draft<'_> {
-    /// A whole policy file.
-    pub(crate) fn text(&self) -> String {
+    pub(crate) fn addition(&self) -> Addition {
         let switch = &self.gate.settings.scripts_enabled;
         let head = match switch.origin {
             _ if switch.value => String::new(),
@@ -24,25 +23,42 @@ impl Draft<'_> {
             }
             ref origin => format!("# Scripts are switched off at {}.\n", origin.to_string().escape_debug()),
         };
-        format!("{HEADING}{head}skills:\n{}", self.entries())
+        let entries = self.skills.iter().flat_map(Suggestion::lines).map(|line| line + "\n").collect();
+        Addition { heading: HEADING, head, key: "skills", entries, count: self.skills.len() }
+    }
+}
+
+/// New entries beneath one key of a policy.
+pub(crate) struct Addition {
+    pub(crate) heading: &'static str,
+    /// Other keys, which a policy may have already.
+    pub(crate) head: String,
+    pub(crate) key: &'static str,
+    pub(crate) entries: String,
+    pub(crate) count: usize,
+}
+
+impl Addition {
+    /// A whole policy file.
+    pub(crate) fn text(&self) -> String {
+        let Self { heading, head, key, entries, .. } = self;
+        format!("{heading}{head}{key}:\n{entries}")
     }
 
     /// What can be appended to this policy file and leave it valid, if anything can.
     pub(crate) fn text_after(&self, old: &[u8], file: &Path) -> Option<String> {
-        let entries = self.entries();
-        let parse = |new: &str| {
-            Document::parse(&[old, new.as_bytes()].concat(), file, base_of(file.parent()?), false).ok()
+        let Self { heading, key, entries, count, .. } = self;
+        let count_with = |new: &str| {
+            let now = Document::parse(&[old, new.as_bytes()].concat(), file, base_of(file.parent()?), false)
+                .ok()?;
+            Some(if *key == "skills" { now.skills.len() } else { now.workers.len() })
         };
-        let before = parse("")?.skills.len();
-        let choices =
-            [self.text(), format!("{HEADING}skills:\n{entries}"), entries].map(|text| format!("\n{text}"));
+        let before = count_with("")?;
+        let choices = [self.text(), format!("{heading}{key}:\n{entries}"), entries.clone()];
         choices
+            .map(|text| format!("\n{text}"))
             .into_iter()
-            .find(|text| parse(text).is_some_and(|now| now.skills.len() == before + self.skills.len()))
-    }
-
-    fn entries(&self) -> String {
-        self.skills.iter().flat_map(Suggestion::lines).map(|line| line + "\n").collect()
+            .find(|text| count_with(text) == Some(before + count))
     }
 }
 

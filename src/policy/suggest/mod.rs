@@ -11,7 +11,7 @@ use std::path::Path;
 use serde::Serialize;
 use skillbridge_sandbox::Access;
 
-pub(crate) use self::draft::Draft;
+pub(crate) use self::draft::{Addition, Draft};
 use super::ceiling::Gift;
 use super::host::{Endpoint, HostPattern, is_private};
 use super::seat::Seat;

@@ -5,9 +5,12 @@ use super::Fault;
 use crate::base::problem::Position;
 use crate::base::yaml::{Node, Pair, Value};
 
+/// With its line.
+type Named<'a, T> = (&'a str, u32, T);
+
 /// A map of sections, each a map of texts.
 pub(in crate::repo) fn parse(text: &str) -> Result<Node, Fault> {
-    let mut sections: Vec<(&str, u32, Vec<(&str, u32, String)>)> = Vec::new();
+    let mut sections: Vec<Named<Vec<Named<String>>>> = Vec::new();
     // That of the line with the last key.
     let mut depth = None;
     for (line, whole) in (1..).zip(text.lines()) {

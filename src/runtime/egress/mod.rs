@@ -1,6 +1,7 @@
 //! The proxy of one run. It is a script's only way to the network, and asks the gate about each connection.
 
 mod http;
+mod skills;
 
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -10,6 +11,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
+pub(super) use self::skills::Skills;
+pub(crate) use self::skills::{RELAY_FLAG, relay};
 use super::recorder::Recorder;
 use crate::audit::Record;
 use crate::policy::{Confinement, Decision, Route};
@@ -19,7 +22,9 @@ pub(super) const MAX_OPEN: usize = 256;
 pub(super) const MAX_CONNECTIONS: usize = 10_000;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
+#[derive(Clone)]
 pub(super) struct Egress {
+    skills: Option<Arc<Skills>>,
     confinement: Arc<Confinement>,
     recorder: Arc<Recorder>,
     shared: Arc<Mutex<Shared>>,
@@ -33,7 +38,7 @@ struct Shared {
     log: Log,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Log {
     pub(super) decisions: Vec<Decision>,
     /// Whether a connection was turned away for being one too many.
@@ -45,8 +50,12 @@ fn lock(shared: &Mutex<Shared>) -> MutexGuard<'_, Shared> {
 }
 
 impl Egress {
-    pub(super) fn new(confinement: Arc<Confinement>, recorder: Arc<Recorder>) -> Self {
-        Self { confinement, recorder, shared: Arc::default() }
+    pub(super) fn new(
+        confinement: Arc<Confinement>,
+        recorder: Arc<Recorder>,
+        skills: Option<Skills>,
+    ) -> Self {
+        Self { skills: skills.map(Arc::new), confinement, recorder, shared: Arc::default() }
     }
 
     /// Each connection gets a thread that nobody waits for, as a lookup cannot be interrupted.
@@ -57,27 +66,28 @@ impl Egress {
             return;
         }
         shared.accepted += 1;
-        let connection = Connection {
-            id: shared.accepted,
-            confinement: self.confinement.clone(),
-            recorder: self.recorder.clone(),
-            shared: self.shared.clone(),
-        };
+        let Self { skills, confinement, recorder, shared: all } = self.clone();
+        let connection = Connection { id: shared.accepted, skills, confinement, recorder, shared: all };
         shared.open.insert(connection.id, client.try_clone().into_iter().collect());
         drop(shared);
         // Without a thread, or after an error, the script sees its connection closed.
         let _ = thread::Builder::new().spawn(move || connection.serve(client));
     }
 
-    pub(super) fn finish(self) -> Log {
+    pub(super) fn decisions_from(&self, first: usize) -> Vec<Decision> {
+        lock(&self.shared).log.decisions.iter().skip(first).cloned().collect()
+    }
+
+    pub(super) fn finish(&self) -> Log {
         let mut shared = lock(&self.shared);
         shared.open.drain().flat_map(|(_, sockets)| sockets).for_each(|socket| shut(&socket, Shutdown::Both));
-        std::mem::take(&mut shared.log)
+        shared.log.clone()
     }
 }
 
 struct Connection {
     id: usize,
+    skills: Option<Arc<Skills>>,
     confinement: Arc<Confinement>,
     recorder: Arc<Recorder>,
     shared: Arc<Mutex<Shared>>,
@@ -96,6 +106,9 @@ impl Drop for Connection {
 
 impl Connection {
     fn serve(&self, client: TcpStream) -> io::Result<()> {
+        if let Some(skills) = self.skills.as_ref().filter(|_| Skills::are_asked_for(&client)) {
+            return skills.serve(client);
+        }
         let mut from_client = io::BufReader::new(client.try_clone()?);
         let request = match http::Request::read(&mut from_client) {
             Ok(request) => request,

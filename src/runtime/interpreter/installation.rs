@@ -63,6 +63,13 @@ impl Interpreter {
         Some(Self { links: real.links, readable, ..Self::bare(program.into()) })
     }
 
+    /// An executable file, and nothing beside it.
+    pub(super) fn alone(program: &Path) -> Option<Self> {
+        program.metadata().ok().filter(|found| found.is_file() && files::is_executable(found))?;
+        let real = resolve(program).ok().filter(|_| program.is_absolute())?;
+        Some(Self { links: real.links.clone(), readable: vec![real], ..Self::bare(program.into()) })
+    }
+
     pub(super) fn in_system(program: &Path) -> Option<Self> {
         let real = resolve(program).ok()?;
         (is_system_path(program) && is_system_path(&real.canonical)).then(|| Self::at(program))?

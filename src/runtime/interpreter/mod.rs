@@ -24,7 +24,7 @@ use crate::skill::File;
 pub(crate) struct Toolchain {
     pub(crate) python: Option<Interpreter>,
     pub(crate) node: Option<Interpreter>,
-    /// Those that only a repository's commands get.
+    /// Those that only a repository's commands and a worker get.
     tools: Vec<Interpreter>,
     /// Whether a stranger may have chosen the program, whose path then earns it nothing.
     is_foreign: bool,
@@ -48,6 +48,10 @@ impl Toolchain {
         let (usual, mut tools) = (Self::find(), Interpreter::toolchains(cwd, top));
         let own = tools.extract_if(.., |tool| tool.is_environment()).next();
         Self { python: own.or(usual.python), tools, is_foreign: true, ..usual }
+    }
+
+    pub(super) fn of_worker() -> Self {
+        Self { tools: Interpreter::installed_tools(), ..Self::find() }
     }
 
     /// The interpreter, with the options that go before the script's path.
@@ -149,12 +153,33 @@ impl Toolchain {
     }
 }
 
-/// An agent's program on `PATH`, with the packages beside it if npm installed it.
+/// An agent's program, by its name or its whole path, with the packages beside it if npm, pipx or uv
+/// installed it. The user chose it, so it may be a script.
 pub(crate) fn find_agent(name: &str) -> Result<Interpreter, Problem> {
-    let at = |path: PathBuf| Interpreter::in_package(&path).or_else(|| Interpreter::at(&path));
-    search::folders().into_iter().find_map(|folder| at(folder.join(name))).ok_or_else(|| {
+    let at = |path: PathBuf| Interpreter::tool(&path).or_else(|| Interpreter::alone(&path));
+    let on_path = || {
+        search::folders()
+            .into_iter()
+            .filter(|folder| !folder.ends_with("shims"))
+            .find_map(|folder| at(folder.join(name)))
+    };
+    let interpreter = (is_interpreter(name) && !name.contains('/')).then(|| search::on_path(name)).flatten();
+    interpreter.or_else(on_path).ok_or_else(|| {
         Problem::new("agent.not_installed", format!("`{}` is not installed", excerpt(name)), INSTALL_IT)
     })
+}
+
+impl Interpreter {
+    /// This very program.
+    pub(crate) fn of_gateway() -> Result<Self, Problem> {
+        std::env::current_exe().ok().and_then(|own| Self::alone(&own)).ok_or_else(|| {
+            Problem::new(
+                "agent.not_installed",
+                "skillbridge's own program has been replaced",
+                "start it again",
+            )
+        })
+    }
 }
 
 const INSTALL_IT: &str = "install it, and put the folder with its real binary on PATH";

@@ -20,8 +20,12 @@ impl Interpreter {
         let own =
             folders.flat_map(|folder| [".venv", "venv"].map(|name| folder.join(name).join("bin/python")));
         let own = own.filter_map(|python| Self::at(&python)).find_map(|python| python.within(top));
+        own.into_iter().chain(Self::installed_tools()).collect()
+    }
+
+    pub(super) fn installed_tools() -> Vec<Self> {
         let find = |name| search::folders().into_iter().find_map(|folder| Self::tool(&folder.join(name)));
-        let mut tools: Vec<_> = own.into_iter().chain(TOOLS.split(' ').filter_map(find)).collect();
+        let mut tools: Vec<_> = TOOLS.split(' ').filter_map(find).collect();
         tools.iter_mut().filter(|tool| tool.program.ends_with("cargo")).for_each(Self::add_rust);
         // Or every run would report that npm was refused its registry.
         let npm = tools.iter_mut().filter(|tool| tool.program.ends_with("npm"));
@@ -49,7 +53,7 @@ impl Interpreter {
         Some(self)
     }
 
-    fn tool(path: &Path) -> Option<Self> {
+    pub(super) fn tool(path: &Path) -> Option<Self> {
         Self::in_package(path).or_else(|| Self::at(path)).or_else(|| Self::in_environment(path))
     }
 

@@ -6,7 +6,7 @@ use super::{Ended, Hands};
 use crate::base::files::slashed;
 use crate::base::problem::Problem;
 use crate::base::words::{cause_in, count, excerpt, fold, one_line, squash};
-use crate::headless::{Call, Ending, Program, Session};
+use crate::headless::{Call, Ending, FLOOD, Program, Session};
 use crate::policy::Decision;
 use crate::runtime::{Error, Workshop};
 use crate::skilltest::episode::{Activation, EVERY_TOOL, ToolCall};
@@ -64,9 +64,9 @@ pub(super) fn play(hands: &mut Hands, program: &Program, prompt: &str) -> Result
 
 fn with_example(mut error: Error, Program { command, usual_entry, .. }: &Program) -> Error {
     if let Error::Denied(denial) = &mut error
-        && let Some(remedy) = denial.remedy.as_mut().filter(|_| denial.policy == "default-deny")
+        && let Some(remedy) = denial.remedy.as_mut().filter(|_| denial.policy == "worker-entry")
     {
-        *remedy += &format!(", such as `workers: {{ {command}: {usual_entry} }}`");
+        *remedy += &format!(", or write one such as `workers: {{ {command}: {usual_entry} }}`");
     }
     error
 }
@@ -77,7 +77,7 @@ fn fault(
     Session { transcript, result, complaint, has_flooded }: &Session,
 ) -> Option<Error> {
     let (what, said) = match &transcript.ending {
-        _ if *has_flooded => ("was ended".into(), "it printed more than 64 MiB"),
+        _ if *has_flooded => ("was ended".into(), FLOOD),
         _ if result.timed_out => return Some(hands.too_late()),
         // A case may expect a failure that the program itself reports, by its exit code.
         Some(Ending::Failed(_))
