@@ -1,4 +1,5 @@
 //! Turns the rules in `rules/` into one JSON document, which every start reads ten times as fast as YAML.
+#![allow(clippy::disallowed_methods, reason = "it is no part of the gateway")]
 
 use std::error::Error;
 use std::path::{Path, PathBuf};

@@ -3,6 +3,7 @@
 //! ```sh
 //! cargo bench --bench lint -- FOLDER    # needs `skill-scanner`, `agnix`, GNU `time` and `unshare` on PATH
 //! ```
+#![allow(clippy::disallowed_methods, reason = "it is no part of the gateway")]
 
 use std::error::Error;
 use std::ffi::OsStr;

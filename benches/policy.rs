@@ -1,8 +1,11 @@
 //! What a decision costs with 10 `skills` entries and with 1,000. docs/performance.md has the current figures.
 //!
 //! ```sh
-//! cargo bench --bench policy
+//! cargo bench --bench policy    # needs GNU `time`
 //! ```
+#![allow(clippy::disallowed_methods, reason = "it is no part of the gateway")]
+
+mod peak;
 
 use std::error::Error;
 use std::fs;
@@ -40,10 +43,17 @@ fn main() -> Outcome {
         let decision = loaded.plain.explain("one", action, target)?;
         if decision.allowed == allowed { Ok(()) } else { Err(decision.to_string().into()) }
     };
-    let command = |loaded: &Loaded| -> Outcome {
+    let run = |loaded: &Loaded| {
         let mut command = Command::new(BINARY);
         command.arg("run").arg(&skill).args(["scripts/hello.sh", "--policy"]).arg(&loaded.policy);
-        if command.stdout(Stdio::null()).status()?.success() { Ok(()) } else { Err("the run failed".into()) }
+        command
+    };
+    let command = |loaded: &Loaded| -> Outcome {
+        if run(loaded).stdout(Stdio::null()).status()?.success() {
+            Ok(())
+        } else {
+            Err("the run failed".into())
+        }
     };
     type Case<'a> = (&'a str, usize, &'a dyn Fn(&Loaded) -> Outcome);
     let cases: [Case; 6] = [
@@ -75,6 +85,11 @@ fn main() -> Outcome {
             times.get(rounds / 2).copied().unwrap_or_default()
         });
         println!("| {name} | {few:.3} | {many:.3} | {:.2} |", many / few);
+    }
+    if let [few, many] =
+        *loaded.iter().map(|loaded| peak::megabytes(&run(loaded))).collect::<Outcome<Vec<_>>>()?
+    {
+        println!("| Its peak memory, MB | {few:.0} | {many:.0} | {:.2} |", many / few);
     }
     Ok(())
 }

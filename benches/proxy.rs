@@ -1,9 +1,10 @@
-//! The proxy with 2,000 skills beside nginx, in front of the same upstream.
+//! The proxy with 2,000 skills, and with 200, beside nginx, in front of the same upstream.
 //! docs/performance.md has the current figures.
 //!
 //! ```sh
 //! cargo bench --bench proxy -- FOLDER    # real skills, of which copies are made; needs nginx, wrk and curl
 //! ```
+#![allow(clippy::disallowed_methods, reason = "it is no part of the gateway")]
 
 mod collection;
 
@@ -45,14 +46,18 @@ impl Drop for Server {
 
 fn main() -> Outcome {
     let (real, scratch) = (collection::real()?, tempfile::tempdir()?);
-    let (top, root) = (scratch.path(), copies(&real, SKILLS, scratch.path())?);
+    let top = scratch.path();
     let body = |(skill, number)| {
         let task = format!("{} for w{number}x0, ticket NUMBER", opening(skill));
         let messages =
             json!([{ "role": "system", "content": "You are helpful." }, { "role": "user", "content": task }]);
         format!("{}\n", json!({ "model": "m", "messages": messages }))
     };
-    fs::write(top.join("bodies"), real.iter().cycle().zip(0..SKILLS).map(body).collect::<String>())?;
+    let collection = |count| {
+        fs::write(top.join("bodies"), real.iter().cycle().zip(0..count).map(body).collect::<String>())?;
+        copies(&real, count, top)
+    };
+    let root = collection(SKILLS)?;
     fs::write(top.join("load.lua"), SCRIPT)?;
 
     let upstream = nginx(top, "", &format!("default_type application/json; return 200 '{COMPLETION}';"))?;
@@ -75,7 +80,9 @@ fn main() -> Outcome {
         late / early
     );
     compare("answers at once", top, (plain, ours))?;
-    compare("takes 10 ms", top, in_front_of(slow_upstream()?, top, &root)?)
+    compare("takes 10 ms", top, in_front_of(slow_upstream()?, top, &root)?)?;
+    let few = in_front_of(upstream.1, top, &collection(SKILLS / 10)?)?;
+    compare("answers at once, with 200 skills", top, few)
 }
 
 /// nginx, and the proxy.
@@ -119,12 +126,13 @@ fn compare(upstream: &str, top: &Path, (plain, ours): (Server, Server)) -> Outco
             );
         }
     }
+    let peak = memory(ours.0.id(), "VmHWM")?;
     let [plain, ours] = rates.map(|mut rates| {
         rates.sort_by(f64::total_cmp);
         rates.get(ROUNDS / 2).copied().unwrap_or_default()
     });
     println!(
-        "| Requests a second, if the upstream {upstream} | {ours:.0} | nginx {plain:.0} | {:.2} |",
+        "| Requests a second, if the upstream {upstream} | {ours:.0}, in {peak:.0} MB | nginx {plain:.0} | {:.2} |",
         ours / plain
     );
     Ok(())

@@ -3,6 +3,7 @@
 //! ```sh
 //! cargo bench --bench repo
 //! ```
+#![allow(clippy::disallowed_methods, reason = "it is no part of the gateway")]
 
 use std::error::Error;
 use std::fs;

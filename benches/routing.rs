@@ -2,8 +2,9 @@
 //! docs/performance.md has the current figures.
 //!
 //! ```sh
-//! cargo bench --bench routing -- FOLDER    # real skills, of which copies are made
+//! cargo bench --bench routing -- FOLDER    # real skills, of which copies are made; needs bm25s in `python3`
 //! ```
+#![allow(clippy::disallowed_methods, reason = "it is no part of the gateway")]
 
 mod collection;
 
@@ -58,6 +59,10 @@ fn main() -> Outcome {
     row("Routing a message and writing its context, median ms", &medians);
     row("Loading, indexing and the first message, s", &cold);
 
+    let peer = roots.iter().map(|root| bm25s(root, &messages)).collect::<Outcome<Vec<_>>>()?;
+    row("bm25s ranking the same, median ms", &peer.iter().map(|(time, _)| *time).collect::<Vec<_>>());
+    row("Its peak memory, MB", &peer.iter().map(|(_, memory)| *memory).collect::<Vec<_>>());
+
     let served = roots.iter().map(|root| serve(root, &messages)).collect::<Outcome<Vec<_>>>()?;
     let names = [
         "A server's peak memory after the messages, MB",
@@ -69,6 +74,15 @@ fn main() -> Outcome {
         row(name, &served.iter().filter_map(|figures| figures.get(index).copied()).collect::<Vec<_>>());
     }
     Ok(())
+}
+
+fn bm25s(root: &Path, messages: &[String]) -> Outcome<(f64, f64)> {
+    let mut python = Command::new("python3");
+    python
+        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/bm25.py"))
+        .arg(root)
+        .arg(json!(messages).to_string());
+    Ok(serde_json::from_slice(&python.stderr(Stdio::inherit()).output()?.stdout)?)
 }
 
 fn serve(root: &Path, messages: &[String]) -> Outcome<[f64; 4]> {

@@ -1,8 +1,11 @@
 //! What starting a sandbox costs, beside bubblewrap. docs/performance.md has the current figures.
 //!
 //! ```sh
-//! cargo bench --bench sandbox    # needs `bwrap` on PATH
+//! cargo bench --bench sandbox    # needs `bwrap` and GNU `time`
 //! ```
+#![allow(clippy::disallowed_methods, reason = "it is no part of the gateway")]
+
+mod peak;
 
 use std::error::Error;
 use std::fs;
@@ -12,6 +15,7 @@ use std::time::{Duration, Instant};
 use skillbridge_sandbox::{Exit, Io, Profile, RunDir, Sandbox, Tier};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_skillbridge");
+const REFERENCE: &str = include_str!("../docs/hooks.md");
 const ROUNDS: usize = 200;
 /// The kernel takes namespaces apart in the background, which must not be charged to the next case.
 const PAUSE: Duration = Duration::from_millis(30);
@@ -20,27 +24,38 @@ type Outcome = Result<(), Box<dyn Error>>;
 
 fn main() -> Outcome {
     let project = tempfile::tempdir()?;
-    fs::create_dir_all(project.path().join("one/scripts"))?;
-    fs::write(
-        project.path().join("one/SKILL.md"),
-        "---\nname: one\ndescription: Says hello\n---\nRun scripts/hello.sh.\n",
-    )?;
-    fs::write(project.path().join("one/scripts/hello.sh"), "echo hello\n")?;
+    // Each skill is named after the number of its references.
+    for references in [0, 10, 100] {
+        let skill = project.path().join(references.to_string());
+        fs::create_dir_all(skill.join("scripts"))?;
+        fs::write(
+            skill.join("SKILL.md"),
+            "---\nname: one\ndescription: Says hello\n---\nRun scripts/hello.sh.\n",
+        )?;
+        fs::write(skill.join("scripts/hello.sh"), "echo hello\n")?;
+        for number in 0..references {
+            fs::write(skill.join(format!("{number}.md")), format!("Page {number}.\n\n{REFERENCE}"))?;
+        }
+    }
 
-    let run = |tier: &str| {
+    let run = |skill: &str| {
         let mut command = Command::new(BINARY);
-        command.args(["run", "one", "scripts/hello.sh", "--enable-scripts"]).current_dir(&project);
-        succeed(command.env("SKILLBRIDGE_SANDBOX", tier))
+        command.args(["run", skill, "scripts/hello.sh", "--enable-scripts"]).current_dir(&project);
+        command
     };
-    let cases: [(&str, &dyn Fn() -> Outcome); 5] = [
-        ("`bwrap --unshare-all` of `/bin/true`", &|| {
-            let args = "--unshare-all --ro-bind / / --proc /proc --dev /dev /bin/true";
-            succeed(Command::new("bwrap").args(args.split(' ')))
-        }),
+    let bubblewrap = || {
+        let mut command = Command::new("bwrap");
+        command.args("--unshare-all --ro-bind / / --proc /proc --dev /dev /bin/true".split(' '));
+        command
+    };
+    let cases: [(&str, &dyn Fn() -> Outcome); 7] = [
+        ("`bwrap --unshare-all` of `/bin/true`", &|| succeed(&mut bubblewrap())),
         ("Library: `/bin/true` in `namespaces`", &|| start(Tier::Namespaces)),
         ("Library: `/bin/true` in `landlock`", &|| start(Tier::Landlock)),
-        ("`skillbridge run` of one line of shell, choosing its tier", &|| run("")),
-        ("The same, in `landlock`", &|| run("landlock")),
+        ("`skillbridge run` of one line of shell, choosing its tier", &|| succeed(&mut run("0"))),
+        ("The same, in `landlock`", &|| succeed(run("0").env("SKILLBRIDGE_SANDBOX", "landlock"))),
+        ("The same in a skill with 10 references, choosing its tier", &|| succeed(&mut run("10"))),
+        ("With 100 references", &|| succeed(&mut run("100"))),
     ];
 
     // In turns, so that a busy moment weighs on all alike.
@@ -62,6 +77,12 @@ fn main() -> Outcome {
     for ((name, _), median) in cases.iter().zip(medians) {
         println!("| {name} | {median:.1} | {:.2} |", median / bwrap);
     }
+    let [bwrap, small, large] =
+        [bubblewrap(), run("10"), run("100")].map(|command| peak::megabytes(&command));
+    println!(
+        "\nPeak MB: bwrap {:.0}; a run with 10 references {:.0}, and with 100 {:.0}",
+        bwrap?, small?, large?
+    );
     Ok(())
 }
 

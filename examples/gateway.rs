@@ -8,6 +8,7 @@ use std::path::Path;
 
 use skillbridge::{RunOptions, Runtime};
 
+#[expect(clippy::disallowed_methods, reason = "it copies its own sample data")]
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     skillbridge::init();
 

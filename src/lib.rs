@@ -19,11 +19,15 @@
 //! # }
 //! ```
 #![forbid(unsafe_code)]
+#![cfg_attr(test, allow(clippy::disallowed_methods, reason = "a test makes its own files and servers"))]
 
 mod audit;
 mod base;
 #[doc(hidden)]
 pub mod cli;
+#[cfg(any(fuzzing, test))]
+#[doc(hidden)]
+pub mod fuzz;
 mod headless;
 mod hook;
 mod install;

@@ -70,6 +70,7 @@ impl Completion {
 }
 
 impl Model {
+    #[expect(clippy::disallowed_methods, reason = "no permit: the operator names the model's address")]
     pub(crate) fn new(url: &str, name: &str, key: Option<String>) -> Result<Self, Problem> {
         let invalid = |why: &str| Problem::new("usage", why, "correct the model's URL or key");
         let mut url =

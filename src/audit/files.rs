@@ -28,6 +28,7 @@ pub(super) fn folder_of(file: &Path) -> &Path {
 }
 
 /// Never through a link, which could lead our records into a file that a shell runs.
+#[expect(clippy::disallowed_methods, reason = "no skill's file: the audit log")]
 pub(super) fn open(path: &Path, purpose: Purpose) -> io::Result<File> {
     let mut options = OpenOptions::new();
     options.read(true).follow(FollowSymlinks::No).nonblock(true);
@@ -80,6 +81,7 @@ fn is_same(one: &File, other: &File) -> bool {
 }
 
 /// Makes the names in a folder last through a power cut.
+#[expect(clippy::disallowed_methods, reason = "no skill's file: the audit log")]
 pub(super) fn sync_folder(folder: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }

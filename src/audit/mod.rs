@@ -4,6 +4,8 @@ mod archive;
 mod aside;
 mod chain;
 mod files;
+#[cfg(any(fuzzing, test))]
+pub(crate) mod fuzz;
 mod reader;
 mod trace;
 mod writer;

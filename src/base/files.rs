@@ -18,6 +18,7 @@ pub(crate) enum ReadError {
 }
 
 /// The one use of ambient authority: everything beneath is then reached through the handle.
+#[expect(clippy::disallowed_methods, reason = "each caller answers for its use")]
 pub(crate) fn open_folder(path: &Path) -> io::Result<Dir> {
     Dir::open_ambient_dir(path, cap_std::ambient_authority())
 }
@@ -31,6 +32,7 @@ pub(crate) fn read_in(folder: &Dir, path: &Path, limit: u64) -> Result<Vec<u8>, 
 }
 
 /// Reads a regular file that the operator chose, through any links.
+#[expect(clippy::disallowed_methods, reason = "each caller answers for its use")]
 pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>, ReadError> {
     let path = path.canonicalize()?;
     let (folder, name) = path.parent().zip(path.file_name()).ok_or(ReadError::NotRegular)?;
@@ -38,6 +40,7 @@ pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>, ReadError> {
 }
 
 /// `None` if there is no such file.
+#[expect(clippy::disallowed_methods, reason = "each caller answers for its use")]
 pub(crate) fn read_if_there(path: &Path, limit: u64) -> Result<Option<Vec<u8>>, ReadError> {
     match path.symlink_metadata() {
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
@@ -45,6 +48,31 @@ pub(crate) fn read_if_there(path: &Path, limit: u64) -> Result<Option<Vec<u8>>, 
         }
         _ => read(path, limit).map(Some),
     }
+}
+
+/// Writes a file beneath `folder` in one step, with the permissions that it had. A link that lies there is replaced.
+pub(crate) fn replace_in(folder: &Dir, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let new = path.with_file_name(format!(".skillbridge-{}", uuid::Uuid::new_v4()));
+    let old = folder.symlink_metadata(path).ok().filter(cap_std::fs::Metadata::is_file);
+    let mut options = OpenOptions::new();
+    // Nobody else may open it before it has those permissions.
+    #[cfg(unix)]
+    cap_std::fs::OpenOptionsExt::mode(&mut options, if old.is_some() { 0o600 } else { 0o666 });
+    let mut file = folder.open_with(&new, options.write(true).create_new(true))?;
+    old.map_or(Ok(()), |old| file.set_permissions(old.permissions()))
+        .and_then(|()| file.write_all(bytes))
+        .and_then(|()| file.sync_all())
+        .and_then(|()| folder.rename(&new, folder, path))
+        .inspect_err(|_| drop(folder.remove_file(&new)))
+}
+
+/// The same for a file that the operator chose, through any links. A new one is made with its folders.
+#[expect(clippy::disallowed_methods, reason = "it only writes")]
+pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let path = real(&std::path::absolute(path)?);
+    let (folder, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+    std::fs::create_dir_all(folder)?;
+    replace_in(&open_folder(folder)?, name.as_ref(), bytes)
 }
 
 /// Writes JSON in the file's place in one step. A link that lies there is replaced, and not followed.
@@ -59,6 +87,7 @@ pub(crate) fn replace_with_json(path: &Path, value: &impl serde::Serialize) -> i
 }
 
 #[cfg(unix)]
+#[expect(clippy::disallowed_methods, reason = "it only writes")]
 pub(crate) fn create(path: &Path, executable: bool) -> io::Result<File> {
     use std::os::unix::fs::OpenOptionsExt;
     File::options().write(true).create_new(true).mode(if executable { 0o755 } else { 0o644 }).open(path)

@@ -3,6 +3,7 @@
 pub(crate) mod digest;
 pub(crate) mod disposable;
 pub(crate) mod files;
+pub(crate) mod git;
 pub(crate) mod glob;
 pub(crate) mod json;
 pub(crate) mod places;

@@ -43,6 +43,11 @@ pub(crate) fn state_file(folder: &str, path: &Path) -> Option<PathBuf> {
     Some(state()?.join(folder).join(Digest::of(path.as_os_str().as_encoded_bytes()).hex(32) + ".json"))
 }
 
+/// What is kept of workers and their tasks.
+pub(crate) fn workers() -> Option<PathBuf> {
+    Some(state()?.join("workers"))
+}
+
 /// Where `policy init` puts the audit log.
 pub(crate) fn audit_log() -> Option<PathBuf> {
     Some(state()?.join("audit.jsonl"))

@@ -99,7 +99,7 @@ pub(super) enum Command {
         /// The rule to explain
         id: Option<String>,
     },
-    /// List the skills in some folders, with the hosts, variables, programs and paths that they use
+    /// List skills, with the hosts, variables, programs and paths that they use
     Scan(Roots),
     /// Find the skills that fit a message
     Search(Search),
@@ -116,7 +116,7 @@ pub(super) enum Command {
     Read(Target),
     /// Run a script of a skill in the sandbox, if policy allows it
     #[command(
-        override_usage = "skillbridge run [OPTIONS] <ROOT> <SKILL> <SCRIPT> [-- <ARGS>...]\n       skillbridge run [OPTIONS] <SKILL_DIR> <SCRIPT> [-- <ARGS>...]"
+        override_usage = "skillbridge run [OPTIONS] <ROOT> <SKILL> <FILE> [-- <ARGS>...]\n       skillbridge run [OPTIONS] <SKILL_DIR> <FILE> [-- <ARGS>...]"
     )]
     Run(Run),
     /// Run any command in the sandbox, under the same gate
@@ -132,7 +132,7 @@ pub(super) enum Command {
     Find(install::Find),
     /// Fetch and scan a source's skills, and install nothing
     Preview(install::Preview),
-    /// Install skills from a source, if policy admits them; with no source, restore the locked ones
+    /// Install skills, if policy admits them; with no source, restore the locked ones
     Install(install::Install),
     /// Remove an installed skill
     Uninstall(install::Named),
@@ -326,7 +326,7 @@ pub(super) struct Sandbox {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "What the script may do")]
+#[command(next_help_heading = "What it may do")]
 pub(super) struct Grants {
     /// Let scripts run; they are off unless this or the policy turns them on
     #[arg(long, env = "SKILLBRIDGE_ENABLE_SCRIPTS", value_parser = BoolishValueParser::new())]

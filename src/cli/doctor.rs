@@ -66,6 +66,7 @@ struct Agent {
     in_policy: bool,
 }
 
+#[expect(clippy::disallowed_methods, reason = "no permit: a probe starts no program but our launcher")]
 pub(super) fn run(args: &Doctor, global: &Global, out: &mut Output) -> Outcome {
     let sandbox = tier::capped(Sandbox::new())?;
     let tiers = Tiers::from_environment()?;

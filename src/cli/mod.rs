@@ -6,6 +6,7 @@ mod diagnostics;
 mod doctor;
 mod eval;
 mod guarantees;
+mod help;
 mod hook;
 mod install;
 mod lint;
@@ -61,7 +62,9 @@ pub fn main() -> ExitCode {
     let parsed = if is_skill {
         install::as_skill(arguments)
     } else {
-        Cli::try_parse_from(arguments).map_err(|error| usage_error(&error))
+        Cli::try_parse_from(&arguments).map_err(|error| {
+            usage_error(&help::grouped().try_get_matches_from(&arguments).err().unwrap_or(error))
+        })
     };
     let cli = match parsed {
         Ok(cli) => cli,

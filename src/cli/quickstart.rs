@@ -153,6 +153,7 @@ impl Tour<'_> {
         Ok(())
     }
 
+    #[expect(clippy::disallowed_methods, reason = "no skill's file: the demonstration's workspace")]
     fn work(&mut self, request: &mut Request, top: &Path) -> Result<(), Error> {
         let result =
             request.run("expense-report", "scripts/total.sh", RunOptions::new().args(["expenses.csv"]))?;

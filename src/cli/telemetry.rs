@@ -51,6 +51,7 @@ impl Telemetry {
     }
 
     /// `None` unless a variable asks for it.
+    #[expect(clippy::disallowed_methods, reason = "no permit: the operator names the collector")]
     fn exporter() -> Result<Option<SdkTracerProvider>, Problem> {
         let exporters = variable("OTEL_TRACES_EXPORTER");
         let is_asked = match &exporters {

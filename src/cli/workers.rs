@@ -67,7 +67,7 @@ pub(super) fn run(command: &Workers, global: &Global, out: &mut Output) -> Outco
         }
         Workers::Run(args) => return run_task(args, &workers, &mut request, out),
         Workers::Reset { agent } => {
-            let was_there = workers::Workers::reset(&request, agent)?;
+            let was_there = workers::Workers::reset(agent)?;
             match was_there {
                 _ if out.is_json() => out.json(&json!({ "ok": true, "removed": was_there })),
                 true => out.print(Stream::Out, GOOD, "removed", format_args!(" the home of {agent}")),
@@ -87,7 +87,7 @@ fn list(roster: &Roster, out: &mut Output) {
                 .collect::<serde_json::Map<_, _>>(),
         );
     }
-    roster.notices.iter().for_each(|notice| out.warn(notice));
+    roster.warnings.iter().for_each(|notice| out.warn(notice));
     let width = roster.agents.iter().map(|probe| probe.agent.len()).max().unwrap_or(0);
     for probe in &roster.agents {
         let (style, state) = match (probe.available, probe.granted) {

@@ -10,9 +10,11 @@ use crate::base::problem::Problem;
 use crate::base::sync::lock;
 use crate::runtime::{Cancel, Error, Request, RunOptions, RunResult, Streams};
 
-pub(crate) const FLOOD: &str = "it printed more than 64 MiB, or a line of more than 16 MiB";
+pub(crate) const FLOOD: &str = "it printed more than 64 MiB, or a line of more than 16 MiB or 100,000 values";
 const MAX_TURN_BYTES: usize = 64 << 20;
 const MAX_LINE_BYTES: usize = 16 << 20;
+/// Parsed, a value takes some tens of times the room of its text.
+const MAX_LINE_VALUES: usize = 100_000;
 const KEPT_ERROR_BYTES: usize = 16 << 10;
 
 /// Other threads may read its gauges, and end the program, while that runs.
@@ -46,6 +48,13 @@ impl Pipe {
             .spawn(move || input.into_iter().try_for_each(|bytes| feed.write_all(&bytes)))
             .map_err(|error| no_resources(&error))?;
         let mut line = Vec::new();
+        let mut pass = |line: Vec<u8>| {
+            if line.len() <= MAX_LINE_VALUES || count_values(&line) <= MAX_LINE_VALUES {
+                return hear(line);
+            }
+            self.readings().has_flooded = true;
+            self.end();
+        };
         let mut take = |stream, bytes: &[u8]| {
             if !self.measure(stream, bytes, line.len()) {
                 line.clear();
@@ -54,7 +63,7 @@ impl Pipe {
                 for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
                     line.extend(piece);
                     if piece.ends_with(b"\n") {
-                        hear(std::mem::take(&mut line));
+                        pass(std::mem::take(&mut line));
                     }
                 }
             }
@@ -63,7 +72,7 @@ impl Pipe {
         let streams = Streams { stdin: Some(stdin), output: Some(&mut take) };
         let result = request.dispatch(worker, command, options.cancel(&self.cancel), streams)?;
         if !line.is_empty() {
-            hear(line);
+            pass(line);
         }
         Ok(result)
     }
@@ -122,6 +131,17 @@ impl Pipe {
     fn readings(&self) -> MutexGuard<'_, Readings> {
         lock(&self.readings)
     }
+}
+
+/// Roughly, if it is JSON.
+fn count_values(line: &[u8]) -> usize {
+    let (mut is_text, mut is_escaped) = (false, false);
+    let is_separator = |byte: &&u8| {
+        is_text ^= **byte == b'"' && !is_escaped;
+        is_escaped = is_text && **byte == b'\\' && !is_escaped;
+        !is_text && b",[{".contains(byte)
+    };
+    line.iter().filter(is_separator).count()
 }
 
 pub(crate) fn no_resources(error: &std::io::Error) -> Error {

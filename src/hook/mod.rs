@@ -3,6 +3,8 @@
 
 mod agent;
 mod command;
+#[cfg(any(fuzzing, test))]
+pub(crate) mod fuzz;
 mod grants;
 mod programs;
 mod shell;

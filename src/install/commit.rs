@@ -79,6 +79,7 @@ enum Undo {
 }
 
 impl Transaction {
+    #[expect(clippy::disallowed_methods, reason = "no skill's file: our own state")]
     pub(super) fn begin(lock: &Path) -> Result<Self, Problem> {
         let turn = take_turn("store")?;
         // For other users of the project, where a folder can be locked.

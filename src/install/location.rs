@@ -210,6 +210,7 @@ fn approval_file(project: &Path) -> Result<PathBuf, Problem> {
     state_file("stores", project)
 }
 
+#[expect(clippy::disallowed_methods, reason = "no skill's file: our own state")]
 fn approved(project: &Path) -> Result<Vec<PathBuf>, Problem> {
     let file = approval_file(project)?;
     let damaged = || Problem::new("store.state", "cannot read the approval", "remove this file").at(&*file);

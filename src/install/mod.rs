@@ -24,6 +24,8 @@ use std::sync::Arc;
 pub use self::builder::{InstallOptions, StoreBuilder};
 pub use self::dependencies::{Installer, InstallerError, Workbench};
 use self::fetch::Network;
+#[cfg(any(fuzzing, test))]
+pub(crate) use self::fetch::fuzz;
 pub use self::fetch::{Found, Progress, SearchResult};
 use self::location::Location;
 pub use self::plan::Preview;

@@ -144,6 +144,7 @@ impl Offered {
         Ok(Staged { warnings: staged.warnings.into_iter().map(relocated).collect(), ..staged })
     }
 
+    #[expect(clippy::disallowed_methods, reason = "no permit: a scratch copy, which is scanned next")]
     fn stage_in(&self, copy: &Path, rules: &RuleSet, location: &Location) -> Result<Staged, Problem> {
         let (name, original) = (self.name(), &self.entry.folder);
         if !is_name(&name)

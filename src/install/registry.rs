@@ -27,6 +27,7 @@ fn name_of(entry: &Value) -> Option<&str> {
 }
 
 impl Registry {
+    #[expect(clippy::disallowed_methods, reason = "no skill's file: a store's registry")]
     pub(super) fn read(store: &Path) -> Result<Self, Problem> {
         let file = store.join(REGISTRY);
         let corrupt = |why: &dyn std::fmt::Display| {

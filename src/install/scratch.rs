@@ -33,6 +33,7 @@ pub(super) fn unwritable(path: &Path) -> impl Fn(io::Error) -> Problem {
     }
 }
 
+#[expect(clippy::disallowed_methods, reason = "no skill's file: our own state")]
 fn lock_file(path: &Path) -> io::Result<File> {
     File::options().create(true).append(true).open(path)
 }

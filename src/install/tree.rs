@@ -19,6 +19,10 @@ pub(super) fn is_as_locked(folder: &Path, locked: &Locked) -> bool {
 }
 
 /// Fills the new or empty folder `to` with all that was hashed. `is_lasting` waits for the disk.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "no permit for a scratch copy; one into a store follows the install's"
+)]
 pub(super) fn copy(snapshot: &Snapshot, to: &Path, is_lasting: bool) -> Result<(), Problem> {
     let reader = snapshot.reader()?;
     fs::create_dir_all(to).map_err(unwritable(to))?;

@@ -77,6 +77,7 @@ impl Lock {
     }
 
     /// One that is not there is empty.
+    #[expect(clippy::disallowed_methods, reason = "no skill's file: a project's lock")]
     pub(crate) fn read(file: &Path) -> Result<Self, Problem> {
         let corrupt = |why: &dyn std::fmt::Display, remedy| {
             Problem::new("lock.corrupt", format!("cannot read the lock: {why}"), remedy).at(file)

@@ -7,7 +7,7 @@ mod record;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 pub use self::lock::Difference;
 pub(crate) use self::lock::{LOCK, Lock, Locked, digests_of, is_foreign};
@@ -15,6 +15,7 @@ pub(crate) use self::record::{Environment, Installation, Record, Track, stranger
 use crate::base::files::slashed;
 use crate::base::places;
 use crate::base::problem::Problem;
+use crate::base::sync::lock;
 use crate::skill::{Folder, Snapshot, Trust};
 
 /// What the gate is to know of how a skill came to be where it is.
@@ -123,7 +124,7 @@ impl Ledger {
     }
 
     fn lock(&self, file: &Path) -> Result<Arc<Known>, Problem> {
-        let mut known = self.locks.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.locks);
         known.entry(file.into()).or_insert_with(|| Known::read(file).map(Arc::new)).clone()
     }
 }

@@ -36,6 +36,7 @@ fn is_shared(_: &Path) -> bool {
     false
 }
 
+#[expect(clippy::disallowed_methods, reason = "no skill's file: a project's settings")]
 pub(crate) fn settings(project: &Path) -> Result<Map<String, Value>, Problem> {
     let file = project.join(SETTINGS);
     let corrupt = |why: &dyn std::fmt::Display| {

@@ -77,6 +77,7 @@ impl Record {
         Self { version: FORMAT_VERSION, path, lock, key, current: None, pending: None }
     }
 
+    #[expect(clippy::disallowed_methods, reason = "no skill's file: our own state")]
     pub(crate) fn read(skill: &Path) -> Result<Option<Self>, Problem> {
         let Some(file) = file_for(skill) else { return Ok(None) };
         let damaged = |why: &dyn std::fmt::Display| {
@@ -100,6 +101,7 @@ impl Record {
     }
 
     /// Those of the skills that are on disk, and were pinned in this lock.
+    #[expect(clippy::disallowed_methods, reason = "no skill's file: our own state")]
     pub(crate) fn all_of(lock: &Path) -> Vec<Self> {
         let files = folder().into_iter().flat_map(std::fs::read_dir).flatten().flatten();
         let read = |file: std::fs::DirEntry| {

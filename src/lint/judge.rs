@@ -46,6 +46,10 @@ pub(crate) fn judge(model: &Model, subject: &Subject, mask: &dyn Fn(&str) -> Str
 }
 
 impl Judged {
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "no permit: a part of scanning, which the operator asked for"
+    )]
     fn ask(
         &mut self,
         model: &Model,

@@ -1,6 +1,6 @@
 //! Adds waivers to a policy file, and leaves the rest of its text as it was.
 
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value as Json, json};
@@ -23,6 +23,7 @@ pub(crate) struct NewWaiver<'a> {
 
 /// `file` is absolute, and need not exist. Nothing is written unless the result reads back as the
 /// old policy with exactly these waivers more.
+#[expect(clippy::disallowed_methods, reason = "no skill's file: the operator's")]
 pub(crate) fn add_waivers(
     file: &Path,
     new: &[NewWaiver],
@@ -75,19 +76,10 @@ pub(crate) fn add_waivers(
     }
     Document::parse(edited.as_bytes(), file, base, false)?;
 
-    let write = || {
-        std::fs::create_dir_all(folder)?;
-        let permissions =
-            std::fs::File::options().create(true).append(true).open(file)?.metadata()?.permissions();
-        let mut temporary = tempfile::NamedTempFile::new_in(folder)?;
-        temporary.write_all(edited.as_bytes())?;
-        temporary.as_file().set_permissions(permissions)?;
-        temporary.persist(file).map(drop).map_err(std::io::Error::from)
-    };
     if file.is_symlink() {
         return Err(failed(&"it is a link", "name the link's target with --write-waivers=FILE"));
     }
-    write().map_err(|error| failed(&error, elsewhere))
+    files::replace(file, edited.as_bytes()).map_err(|error| failed(&error, elsewhere))
 }
 
 /// With `..` where needed, so that the policy can move with the skills.

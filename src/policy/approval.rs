@@ -39,6 +39,7 @@ pub(super) fn file_for(folder: &Path) -> Option<PathBuf> {
 }
 
 /// Whether the operator approved exactly these bytes in exactly this place.
+#[expect(clippy::disallowed_methods, reason = "no skill's file: our own state")]
 pub(super) fn holds_for(layer: &Layer) -> Result<bool, Problem> {
     let Some(file) = file_for(&layer.folder) else { return Ok(false) };
     // Going on without it could put the layer out of force, if it lies in a skill's folder.

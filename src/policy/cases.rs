@@ -75,6 +75,7 @@ pub(crate) struct Case {
 
 impl Suite {
     /// `file` is absolute. Its relative paths start where those of a policy beside it would.
+    #[expect(clippy::disallowed_methods, reason = "no skill's file: the operator's")]
     pub(crate) fn read(file: &Path) -> Parsed<Self> {
         let bytes = files::read(file, layer::MAX_FILE_BYTES).map_err(|error| unreadable(file, &error))?;
         let node = nodes::read(&bytes, file)?;

@@ -100,7 +100,7 @@ impl Grants {
         }
         let writable = explicit.iter().filter(|(grant, ..)| grant.access == Access::Write);
         let writable = writable.map(|(_, resolved, _)| resolved.canonical.clone());
-        let writable: Vec<_> = writable.chain(writable_by_permit(gate)).collect();
+        let writable: Vec<_> = writable.chain(writable_by_others(gate)).collect();
         let mut paths = Vec::new();
         for (grant, resolved, seat) in explicit {
             refuse_planted_link(&grant.origin, &resolved, writable.iter().chain(&grant.base))?;
@@ -176,11 +176,18 @@ impl PathGrant {
     }
 }
 
-/// What a `permit` may let some script write, whichever skill it is for.
-fn writable_by_permit(gate: &Gate) -> impl Iterator<Item = PathBuf> {
+/// What a `permit` may let some script write, whichever skill it is for, and what any task of a worker may.
+pub(super) fn writable_by_others(gate: &Gate) -> impl Iterator<Item = PathBuf> {
+    let workers = gate.layers().filter(|layer| layer.may_loosen()).flat_map(|layer| &layer.document.workers);
+    let of_workers = writable(workers.flat_map(|worker| [&worker.workspaces, &worker.grants]));
     let permits = gate.own_policies().filter(|(written, _)| written.may_permit(Action::WritePath));
     let named = permits.flat_map(|(written, _)| written.names("Path"));
-    named.filter_map(|path| Some(resolve_so_far(path.as_ref()).ok()?.canonical))
+    named.filter_map(|path| Some(resolve_so_far(path.as_ref()).ok()?.canonical)).chain(of_workers)
+}
+
+pub(super) fn writable<'a>(entries: impl Iterator<Item = &'a SkillEntry>) -> impl Iterator<Item = PathBuf> {
+    let grants = entries.flat_map(|entry| &entry.paths).filter(|grant| grant.access == Access::Write);
+    grants.filter_map(|grant| Some(grant.resolve().ok()?.canonical))
 }
 
 /// `write: [./out]` must not follow an `out` that a later commit, or a script, has turned into a

@@ -24,7 +24,7 @@ use crate::base::problem::Problem;
 use crate::skill::Trust;
 
 pub(super) const DEFAULTS: &str = include_str!("../../policies/defaults.yaml");
-pub(super) const MAX_FILE_BYTES: u64 = 4 << 20;
+pub(crate) const MAX_FILE_BYTES: u64 = 4 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Authority {
@@ -213,6 +213,7 @@ impl Layer {
         Ok(Some(layer))
     }
 
+    #[expect(clippy::disallowed_methods, reason = "no permit: policy is what the gate is made of")]
     fn read(folder: &Path, listing: &Listing, authority: Authority) -> Result<Self, Problem> {
         // `.skillbridge` itself is not resolved. Were it a link to another project's approved
         // layer, this project's skills would come under that approval.

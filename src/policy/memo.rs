@@ -3,11 +3,12 @@
 //! An answer is a function of the skill, the policy, the caller and the day, on which waivers
 //! expire. The first two cannot change while this lives, and the other two are its key.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 
 use super::{Caller, Decision};
+use crate::base::sync::lock;
 
 const CALLERS: usize = 8;
 
@@ -29,7 +30,7 @@ impl Memo {
         caller: &Caller,
         ask: impl FnOnce() -> Result<Decision, E>,
     ) -> Result<Arc<Decision>, E> {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.0);
         if let Some((.., decision)) = known.iter().find(|(own, day, _)| own == caller && *day == today) {
             return Ok(decision.clone());
         }

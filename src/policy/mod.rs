@@ -22,6 +22,8 @@ mod document;
 pub(crate) mod effective;
 mod explain;
 mod facts;
+#[cfg(any(fuzzing, test))]
+pub(crate) mod fuzz;
 mod gate;
 mod grants;
 mod host;
@@ -52,7 +54,7 @@ pub(crate) use document::SENSITIVE_FILE_RULE;
 pub(crate) use gate::{Gate, Launch, Ruling, Subject};
 pub(crate) use grants::Grants;
 pub(crate) use host::{Endpoint, is_private};
-pub(crate) use layer::{Flags, Layer};
+pub(crate) use layer::{Flags, Layer, MAX_FILE_BYTES};
 pub(crate) use listing::{FOLDER, found_above, holds_policy, project_file};
 pub(crate) use of_case::CasePolicy;
 pub use origin::Origin;

@@ -83,6 +83,7 @@ impl Drop for Watch {
     }
 }
 
+#[expect(clippy::disallowed_methods, reason = "no skill's file: our own state")]
 pub(super) fn check(layer: &Layer) -> Result<(), Problem> {
     for entry in notes_of(layer).and_then(|notes| fs::read_dir(notes).ok()).into_iter().flatten().flatten() {
         // Its run may just have ended.

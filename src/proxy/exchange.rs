@@ -10,6 +10,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::Proxy;
 use super::failure::Failure;
 use super::rounds::refusal;
+use crate::base::sync::lock;
 use crate::policy::Bearer;
 use crate::runtime::{Operation, Prepared, Request};
 
@@ -52,7 +53,7 @@ impl Exchange {
             let Proxy { runtime, access, .. } = &*open.proxy;
             runtime.catch_up(arrived);
             access.confirm(&open.caller)?;
-            let mut request = open.request.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut request = lock(&open.request);
             request.arrived = Some(arrived);
             request.prepare_conversation(&said).map_err(|error| Failure::unavailable(&error, runtime))
         };
@@ -67,7 +68,7 @@ impl Exchange {
             (self.open.clone(), Operation::named(&name).filter(|operation| *operation != Operation::Refresh));
         let is_script = operation == Some(Operation::RunScript);
         let call = move |cancel: &_| {
-            let mut request = open.request.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut request = lock(&open.request);
             let result = operation.and_then(|_| request.call_tool(&name, &arguments, cancel));
             let has_run = request.trace().events.iter().any(|event| event.kind == "script_run_start");
             open.has_run_a_script.store(has_run, Ordering::Relaxed);

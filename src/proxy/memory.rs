@@ -1,10 +1,11 @@
 //! What a client did not see of a turn that it has to answer. Losing it costs the model those results, and no more.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::base::digest::Digest;
+use crate::base::sync::lock;
 
 const MAX_BYTES: usize = 64 << 20;
 /// What an entry costs beyond its text.
@@ -45,7 +46,7 @@ impl Memory {
         if cost > MAX_BYTES / 8 {
             return;
         }
-        let inner = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let inner = &mut *lock(&self.0);
         inner.texts.insert(key, (now, text.into()));
         inner.order.push_back((key, now, cost));
         inner.bytes += cost;
@@ -60,7 +61,7 @@ impl Memory {
     }
 
     pub(super) fn recall(&self, key: Key) -> Option<Arc<str>> {
-        let inner = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let inner = lock(&self.0);
         inner.texts.get(&key).filter(|(since, _)| since.elapsed() <= LIFETIME).map(|(_, text)| text.clone())
     }
 }

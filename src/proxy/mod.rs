@@ -27,6 +27,8 @@ use axum::http::HeaderName;
 use clap::ValueEnum;
 use serde::Serialize;
 
+#[cfg(any(fuzzing, test))]
+pub(crate) use self::chat::fuzz;
 use self::memory::Memory;
 use self::metrics::Metrics;
 use self::traces::Traces;

@@ -1,12 +1,13 @@
 //! The latest traces, each for its own caller alone.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
 use crate::audit::Trace;
+use crate::base::sync::lock;
 
 pub(super) struct Traces {
     /// Oldest first.
@@ -43,7 +44,7 @@ impl Traces {
     }
 
     fn fresh(&self) -> MutexGuard<'_, VecDeque<Kept>> {
-        let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = lock(&self.kept);
         while kept.pop_front_if(|oldest| oldest.since.elapsed() > self.lifetime).is_some() {}
         kept
     }

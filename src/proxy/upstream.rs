@@ -25,6 +25,7 @@ pub(super) struct Upstream {
 }
 
 impl Upstream {
+    #[expect(clippy::disallowed_methods, reason = "no permit: the operator names the upstream")]
     pub(super) fn new(Target { base, key, connect_timeout, idle_timeout }: Target) -> Result<Self, Error> {
         // A compressed stream arrives in lumps. One that is compressed all the same is unpacked.
         let mut headers = HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static("identity"))]);

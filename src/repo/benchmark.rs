@@ -1,7 +1,6 @@
 //! Measures the resolver on repositories for which the right answers were written down beforehand.
 
 use std::path::Path;
-use std::process::Stdio;
 use std::time::Instant;
 
 use schemars::JsonSchema;
@@ -62,9 +61,16 @@ pub(crate) struct Report {
     /// The share of the expectations that it takes an override to meet.
     pub(crate) override_rate: f64,
     /// To analyse one repository: the mean, the median and the 95th percentile.
-    pub(crate) milliseconds: [f64; 3],
+    pub(crate) milliseconds: Times,
     pub(crate) results: Vec<Row>,
     pub(crate) errors: Vec<String>,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub(crate) struct Times {
+    pub(crate) mean: f64,
+    pub(crate) p50: f64,
+    pub(crate) p95: f64,
 }
 
 #[derive(Serialize)]
@@ -139,7 +145,11 @@ pub(crate) fn run(
         accuracy: share(right, right + wrong),
         ambiguity_rate: share(ambiguous, all),
         override_rate: share(wrong + ambiguous + missed, all),
-        milliseconds: [times.iter().sum::<f64>() / times.len().max(1) as f64, percentile(50), percentile(95)],
+        milliseconds: Times {
+            mean: times.iter().sum::<f64>() / times.len().max(1) as f64,
+            p50: percentile(50),
+            p95: percentile(95),
+        },
         ..report
     })
 }
@@ -197,26 +207,8 @@ impl Pinned {
             ))
         };
         let git = |args: &[&str]| {
-            let mut git = std::process::Command::new("git");
-            git.args([
-                "--git-dir=.git",
-                "--work-tree=.",
-                "-c",
-                "core.hooksPath=/dev/null",
-                "-c",
-                "core.fsmonitor=false",
-            ])
-            .args(args)
-            .current_dir(&target)
-            .stdin(Stdio::null());
-            let output = git
-                .envs([
-                    ("GIT_ALLOW_PROTOCOL", "https:file"),
-                    ("GIT_TERMINAL_PROMPT", "0"),
-                    ("GIT_LFS_SKIP_SMUDGE", "1"),
-                ])
-                .output()
-                .map_err(|error| failed(&error))?;
+            let mut git = crate::base::git::command(&target, ".git", "https:file");
+            let output = git.arg("--work-tree=.").args(args).output().map_err(|error| failed(&error))?;
             let said = |bytes: &[u8]| excerpt(&one_line(&String::from_utf8_lossy(bytes)));
             if output.status.success() {
                 Ok(said(&output.stdout))

@@ -89,6 +89,7 @@ pub(super) fn upwards(folder: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Files {
+    #[expect(clippy::disallowed_methods, reason = "no skill's file: the repository that the operator named")]
     pub(super) fn open(root: &Path) -> Result<Self, Problem> {
         let folder = files::open_folder(root).map_err(|error| {
             Problem::new(

@@ -60,6 +60,7 @@ impl Repository {
     }
 
     /// With how its last verification on this machine went.
+    #[expect(clippy::disallowed_methods, reason = "no skill's file: our own state")]
     pub(crate) fn with_verification(&self, answer: Answer) -> Answer {
         let read = |file: PathBuf| {
             json::versioned::<Record>(

@@ -21,6 +21,7 @@ pub(crate) struct Case {
     pub(crate) at: Position,
 }
 
+#[expect(clippy::disallowed_methods, reason = "no skill's file: the operator's")]
 pub(crate) fn read(file: &Path) -> Result<Vec<Case>, Problem> {
     let remedy = r#"write one object a line: {"query": "…", "expectedSkill": "ID"}, or null for no skill"#;
     let invalid = |message: &dyn std::fmt::Display| Problem::new("eval.invalid", message, remedy);

@@ -7,6 +7,7 @@ use super::message::Message;
 use super::profile::{FIELDS, Strength, profile};
 use super::terms::Term;
 use super::{Document, Hit};
+use crate::base::sync::lock;
 
 /// The collection is taken together with this many imagined skills, of which a share has each word.
 const IMAGINED: f32 = 60.0;
@@ -91,10 +92,10 @@ impl Index {
         };
         // Plain threads: a caller on rayon's pool that waits for this index must not be needed to build it.
         let (queue, postings) = (Mutex::new(documents.iter().zip(0..)), Mutex::new(Vec::new()));
-        let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let next = || lock(&queue).next();
         let work = || {
             while let Some(own) = next().as_ref().map(post) {
-                postings.lock().unwrap_or_else(PoisonError::into_inner).extend(own);
+                lock(&postings).extend(own);
             }
         };
         thread::scope(|scope| {

@@ -2,16 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::net::TcpStream;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::{fs, io};
 
+use skillbridge_sandbox::{Access, Profile};
+
+use super::denials::Background;
 use super::step::Step;
 use super::{Error, Runtime, RuntimeBuilder, Warden, workshop};
 use crate::base::digest::Digest;
 use crate::base::problem::Problem;
-use crate::policy::{Configuration, Errand};
+use crate::policy::{Configuration, Decision, Errand, Post};
 
 /// Answers MCP on a connection until that ends.
 pub(crate) type SkillServer = fn(Runtime, TcpStream);
@@ -74,10 +77,27 @@ impl Assignment {
     }
 }
 
+/// What a worker has of its task's folder.
+#[derive(Debug)]
+pub(super) struct TaskFolder {
+    /// Canonical, so that a link in its place shows.
+    pub(super) folder: PathBuf,
+    /// Where it has less than all, and why.
+    pub(super) limits: Vec<(PathBuf, Access, Decision)>,
+}
+
+impl TaskFolder {
+    pub(super) fn of(post: &Post, profile: &Profile, background: &Background) -> Self {
+        let within = background.limited.iter().filter(|(path, _)| path.starts_with(&post.folder));
+        let limits = within.map(|(path, why)| (path.clone(), profile.access(path), why.clone())).collect();
+        Self { folder: post.folder.clone(), limits }
+    }
+}
+
 impl RuntimeBuilder {
     /// For serving skills to a worker. It acts as the caller who dispatched it, so that no `forbid`
     /// of that caller's is escaped, and its scripts get the task's folder and none of the flags' grants.
-    pub(super) fn deputy(&self, step: &Step, folder: &Path) -> Self {
+    pub(super) fn deputy(&self, step: &Step, task: TaskFolder) -> Self {
         let mut this = self.clone().surface("mcp");
         this.caller.name.clone_from(&step.caller.name);
         this.caller.groups.push("workers".into());
@@ -86,10 +106,10 @@ impl RuntimeBuilder {
         *flags = crate::policy::Flags {
             enable_scripts: flags.enable_scripts,
             timeout: flags.timeout,
-            workspace: Some(folder.into()),
+            workspace: Some(task.folder.clone()),
             ..Default::default()
         };
-        this.task_folder = Some(folder.into());
+        this.task = Some(task.into());
         this
     }
 }

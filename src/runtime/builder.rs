@@ -22,8 +22,8 @@ pub struct RuntimeBuilder {
     pub(super) caller: Caller,
     /// Whose token must still hold at each action.
     pub(super) bearer: Option<Bearer>,
-    /// The workspace, if that is a task's folder, which a link must not have replaced.
-    pub(super) task_folder: Option<PathBuf>,
+    /// If it serves a worker.
+    pub(super) task: Option<Arc<super::assignment::TaskFolder>>,
     pub(super) sandbox: Sandbox,
     pub(super) tiers: Arc<Tiers>,
     pub(super) reload: Option<Duration>,
@@ -74,7 +74,7 @@ impl Default for RuntimeBuilder {
             sources: Sources::default(),
             caller: Caller::new("library", "operator", Vec::new()),
             bearer: None,
-            task_folder: None,
+            task: None,
             sandbox: Sandbox::new(),
             tiers: Arc::default(),
             reload: None,

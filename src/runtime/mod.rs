@@ -44,6 +44,8 @@ pub(crate) use admission::Applicant;
 pub(crate) use assignment::{Assignment, SkillServer, Variables};
 pub(crate) use builder::MIN_SECRET_BYTES;
 pub use builder::RuntimeBuilder;
+#[cfg(any(fuzzing, test))]
+pub(crate) use egress::fuzz;
 pub(crate) use egress::{RELAY_FLAG, relay};
 pub use error::Error;
 pub(crate) use foresight::{Foresight, Hypothesis};

@@ -23,6 +23,7 @@ pub struct Resource {
 }
 
 impl Resource {
+    #[expect(clippy::disallowed_methods, reason = "permit: it takes the read's")]
     pub(super) fn read(permit: Permit<Read>, subject: &Subject) -> Result<Self, Problem> {
         let snapshot = &subject.inspection.snapshot;
         let Read { file } = permit.redeem(Some(snapshot))?;

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 use skillbridge_sandbox::Tier;
@@ -12,6 +12,7 @@ use super::redact::Redactor;
 use super::{Change, Denial, Error, RunResult, RuntimeBuilder};
 use crate::audit::{self, Record};
 use crate::base::problem::Problem;
+use crate::base::sync::lock;
 use crate::base::text::part;
 use crate::base::words::EXCERPT_CHARS;
 use crate::policy::{Action, Caller, Decision, Endpoint, Gate, Log, Ruling, Subject};
@@ -277,7 +278,7 @@ impl Recorder {
     /// Each log is tried, whatever becomes of the others.
     fn write(&self, records: &[Record]) -> Result<(), Problem> {
         let _turn = self.turn.try_lock().unwrap_or_else(|_| {
-            let turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+            let turn = lock(&self.turn);
             // Long enough for another process to get its turn.
             std::thread::sleep(2 * audit::LOCK_POLL);
             turn

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::state::State;
 use super::workspace::identity;
 use super::{Error, RuntimeBuilder};
+use crate::base::sync::lock;
 use crate::skill::{self, Root, limits};
 
 /// Two writes within one tick of a file system's clock leave the same time.
@@ -95,20 +96,17 @@ impl Loaded {
     }
 
     pub(super) fn last(&self) -> Arc<State> {
-        self.last.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.last).clone()
     }
 
     fn load(&self, inner: &mut Inner, config: &RuntimeBuilder, stamps: Stamps) {
         inner.load(config, stamps);
-        let earlier = std::mem::replace(
-            &mut *self.last.lock().unwrap_or_else(PoisonError::into_inner),
-            inner.current.state.clone(),
-        );
+        let earlier = std::mem::replace(&mut *lock(&self.last), inner.current.state.clone());
         drop(earlier);
     }
 
     fn lock(&self) -> MutexGuard<'_, Inner> {
-        self.inner.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.inner)
     }
 }
 

@@ -1,10 +1,11 @@
 //! One run from beginning to end: ask the gate, prepare, run, explain, record.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 use skillbridge_sandbox::{Access, Exit, Io, Outcome, Refusal, Sighting, Stream, Tier};
 
+use super::assignment::TaskFolder;
 use super::command::Command;
 use super::egress::{Egress, Skills};
 use super::job::{Job, Program, Setting};
@@ -12,6 +13,8 @@ use super::options::Sink;
 use super::redact::Redactor;
 use super::step::Step;
 use super::{Error, Hint, RunOptions, RunResult, Streams, Warden, denials, hints};
+use crate::base::files;
+use crate::base::sync::lock;
 use crate::policy::{Grants, Launch, Watch};
 use crate::skill::File;
 
@@ -142,6 +145,10 @@ impl Running<'_> {
         Ok(job)
     }
 
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "permit: the profile is that of a `Job`, which only a permit makes"
+    )]
     fn execute(
         &mut self,
         job: Job,
@@ -164,8 +171,12 @@ impl Running<'_> {
 
         let (step, scratch) = (&self.step, dir.scratch());
         let skills = assignment.as_ref().zip(post.as_ref().filter(|post| post.has_skills));
-        let skills = skills
-            .map(|(assignment, post)| Skills::new(step.config.deputy(step, &post.folder), assignment.skills));
+        let skills = skills.map(|(assignment, post)| {
+            Skills::new(
+                step.config.deputy(step, TaskFolder::of(post, &profile, &background)),
+                assignment.skills,
+            )
+        });
         let ungranted = ungranted.iter().map(|name| {
             format!(
                 "agents.toml sets {name}, which is left out; add it to `workers.{}.env`, or to `secrets`",
@@ -180,6 +191,7 @@ impl Running<'_> {
             own: [scratch.clone()].into_iter().chain(home).collect(),
             withheld: step.withheld().map(|hint| hint.hint).chain(ungranted).collect(),
             survey: survey.into(),
+            folder: files::identity(&profile.cwd),
             told: Default::default(),
             confinement,
             profile,
@@ -225,7 +237,7 @@ impl Running<'_> {
         // Libraries try UDP to learn the machine's own name or address, and do without.
         refusals.retain(|refusal| *refusal != Refusal::Datagram || exit != Exit::Code(0));
         let streamed = relay.map(Relay::finish);
-        let mut survey = warden.survey.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut survey = lock(&warden.survey);
         let protected_changes = survey.changes();
         let evidence = hints::Evidence {
             profile,

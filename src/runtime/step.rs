@@ -1,6 +1,6 @@
 //! One action of a request: finding its file, and recording what the gate said before anything is done.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use serde_json::json;
 
@@ -10,6 +10,7 @@ use super::state::{Card, State};
 use super::{Error, Hint, Request, Resource, RuntimeBuilder};
 use crate::audit::{self, Record, Trace};
 use crate::base::problem::Problem;
+use crate::base::sync::lock;
 use crate::base::text;
 use crate::base::words::excerpt;
 use crate::policy::{
@@ -51,7 +52,7 @@ impl<'a> Step<'a> {
         if let Some(Subject { skill, .. }) =
             subject.filter(|subject| subject.skill.header.rights.not_for_models.is_some())
         {
-            let mut chosen = request.runtime.chosen.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut chosen = lock(&request.runtime.chosen);
             let choice = (caller.name.clone(), skill.ids.alias.clone());
             let is_choosing = action == Action::Activate || asked.eq_ignore_ascii_case("SKILL.md");
             chosen.extend((is_choosing && !caller.by_model).then(|| choice.clone()));
@@ -157,6 +158,7 @@ impl<'a> Step<'a> {
     }
 
     /// The card's instructions, once the gate has allowed them and that is on record.
+    #[expect(clippy::disallowed_methods, reason = "permit: it redeems the activation's")]
     pub(super) fn activate<'c>(&mut self, card: &'c Card) -> Result<&'c Instructions, Error> {
         let subject = self.subject()?;
         let ruling = self.gate.activate(&self.caller, &subject).map_err(|problem| self.refuse(problem))?;

@@ -25,6 +25,7 @@ impl Tiers {
     }
 
     /// The strongest tier whose whole set-up works. If none does, the run itself says why.
+    #[expect(clippy::disallowed_methods, reason = "no permit: a probe starts no program but our launcher")]
     pub(super) fn native(&self, sandbox: &Sandbox) -> Tier {
         self.known().unwrap_or_else(|| self.learn(sandbox.probe(Tier::Namespaces).as_ref().err()))
     }

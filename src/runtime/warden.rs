@@ -31,6 +31,8 @@ pub(crate) struct Warden {
     pub(super) background: Background,
     pub(super) egress: Egress,
     pub(super) survey: Mutex<Survey>,
+    /// The identity of the folder in which it started.
+    pub(super) folder: Option<String>,
     /// The scratch folder and the home, which are no grant.
     pub(super) own: Vec<PathBuf>,
     pub(crate) post: Option<Post>,
@@ -133,6 +135,11 @@ impl Warden {
             .chain(changes.iter_mut().map(|change| &mut change.path))
             .for_each(|text| *text = self.clean(text));
         (denials, changes, recorded)
+    }
+
+    /// Whether a new process would be given the same folder, and be kept from the same things in it.
+    pub(crate) fn is_up_to_date(&self) -> bool {
+        self.folder == files::identity(&self.profile.cwd) && lock(&self.survey).still_holds()
     }
 
     /// Of the policy under which it started.

@@ -62,6 +62,7 @@ pub(super) fn fill(home: &Path, config: &[Configuration]) -> Result<(), Error> {
 }
 
 /// Links within a folder are left out, since the gate was not asked about where they lead.
+#[expect(clippy::disallowed_methods, reason = "permit: the dispatch's names the configuration")]
 fn copy(Configuration { place, source, holes }: &Configuration, home: &Path) -> io::Result<()> {
     let (mut pending, mut entries, mut bytes) = (vec![(source.clone(), home.join(place))], 0, 0);
     while let Some((from, to)) = pending.pop() {

@@ -57,6 +57,8 @@ pub(super) struct Scope {
     pub(super) writable: Vec<PathBuf>,
     /// Canonical paths that count where they lie within a writable grant: skills, policy files, interpreters.
     pub(super) also: Vec<PathBuf>,
+    /// What the guarded names above a task's folder lead to.
+    pub(super) from_above: Vec<(PathBuf, Kind)>,
     /// Folders in which any Cedar file is policy.
     pub(super) policy_folders: Vec<PathBuf>,
     /// Where policy anchors skills. Whatever lies there has their grants.
@@ -114,6 +116,11 @@ impl Survey {
         old.chain(new.map(|(path, _)| path).chain(marks).map(|path| change(path, "created"))).collect()
     }
 
+    /// Whether the same things would be guarded now. One that was replaced has lost its guard.
+    pub(super) fn still_holds(&mut self) -> bool {
+        self.look(None) == self.found
+    }
+
     /// A second look skips only what the first did.
     fn look(&mut self, skipped_before: Option<&BTreeSet<PathBuf>>) -> BTreeMap<PathBuf, (Kind, u64)> {
         let scope = &self.scope;
@@ -121,6 +128,7 @@ impl Survey {
             |path: &&PathBuf| scope.writable.iter().any(|grant| path.starts_with(grant) && *path != grant);
         let mut found: BTreeMap<_, _> =
             scope.also.iter().filter(is_within).map(|path| (path.clone(), Kind::Protected)).collect();
+        found.extend(scope.from_above.iter().filter(|(path, _)| is_within(&path)).cloned());
         for grant in &scope.writable {
             let mut walk = Walk {
                 scope,
@@ -192,6 +200,10 @@ impl Walk<'_> {
     fn grant(&mut self, grant: &Path) -> bool {
         self.pending
             .push_back((grant.to_owned(), Within { git: grant.ends_with(".git"), ..Within::default() }));
+        self.rest(grant)
+    }
+
+    fn rest(&mut self, grant: &Path) -> bool {
         let (mut seen, mut is_complete) = (0, true);
         while let Some((folder, within)) = self.pending.pop_front() {
             // The top's own repository matters most, so it is looked at even past the limit.
@@ -285,11 +297,34 @@ pub(super) fn is_protected_beneath(top: &Path, path: &Path) -> bool {
 }
 
 impl Scope {
+    /// Notes what is guarded in each folder above `folder`, up to `top`. A link among that may lead down into it.
+    pub(super) fn look_above(&mut self, top: &Path, folder: &Path) {
+        let (mut found, mut skipped) = Default::default();
+        let mut walk = Walk {
+            scope: self,
+            found: &mut found,
+            skipped: &mut skipped,
+            skipped_before: None,
+            pending: VecDeque::new(),
+        };
+        for above in folder.ancestors().skip(1).take_while(|above| above.starts_with(top)) {
+            walk.folder(above, &entries(above), Within::default(), true);
+        }
+        walk.pending.retain(|(_, within)| within.git || within.protected);
+        walk.rest(top);
+        self.from_above =
+            found.into_iter().filter_map(|(path, kind)| Some((path.canonicalize().ok()?, kind))).collect();
+    }
+
     /// Whether a folder would be protected, or kept secret, if all of `top` were writable. The top of
     /// a grant is not, so such a folder must not become one on a caller's say.
     pub(super) fn would_guard(&self, top: &Path, folder: &Path) -> bool {
         let is_known = |part: &Path| {
-            self.also.iter().chain(&self.policy_folders).any(|own| own == part)
+            self.also
+                .iter()
+                .chain(&self.policy_folders)
+                .chain(self.from_above.iter().map(|(path, _)| path))
+                .any(|own| own == part)
                 || is_sensitive(&fold(&part.file_name().unwrap_or_default().to_string_lossy()))
                 || (self.anchors.iter().any(|anchor| anchor.matches(&slashed(part)))
                     && part.join("SKILL.md").exists())

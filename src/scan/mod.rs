@@ -10,6 +10,8 @@ mod document;
 mod embedded;
 mod encoded;
 mod finding;
+#[cfg(any(fuzzing, test))]
+pub(crate) mod fuzz;
 mod hits;
 mod limits;
 mod markdown;

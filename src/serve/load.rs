@@ -2,10 +2,11 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use crate::base::sync::lock;
 use crate::runtime::Cancel;
 
 static BRIEF_WORKERS: LazyLock<usize> =
@@ -73,7 +74,7 @@ impl Load {
         let (sender, receiver) = tokio::sync::oneshot::channel();
         let job = Box::new(move || _ = (!sender.is_closed()).then(|| sender.send(work())));
         let needs_worker = {
-            let mut queue = self.brief.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut queue = lock(&self.brief);
             queue.jobs.push_back(job);
             let needs_worker = queue.workers < *BRIEF_WORKERS;
             queue.workers += usize::from(needs_worker);
@@ -82,7 +83,7 @@ impl Load {
         if needs_worker {
             let queue = self.brief.clone();
             let next = move || {
-                let mut queue = queue.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut queue = lock(&queue);
                 queue.workers -= usize::from(queue.jobs.is_empty());
                 queue.jobs.pop_front()
             };

@@ -28,6 +28,7 @@ pub(crate) fn health(runtime: &Runtime, is_known: bool) -> (StatusCode, Value) {
 }
 
 /// `PORT`, or `:PORT`, is on loopback.
+#[expect(clippy::disallowed_methods, reason = "no permit: the address that the operator has us listen on")]
 pub(crate) fn address(text: &str) -> Result<SocketAddr, String> {
     if let Ok(port) = text.trim_start_matches(':').parse() {
         return Ok(SocketAddr::from((Ipv4Addr::LOCALHOST, port)));

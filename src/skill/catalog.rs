@@ -118,6 +118,10 @@ impl Skill<'_> {
     }
 }
 
+#[expect(
+    clippy::disallowed_methods,
+    reason = "no permit: a part of loading, from which the gate learns what to ask"
+)]
 fn read_skill_md(folder: &Folder) -> Result<Vec<u8>, Problem> {
     let read = || {
         let dir = files::open_folder(&folder.canonical)?;

@@ -4,6 +4,8 @@ mod catalog;
 mod discover;
 mod fields;
 mod frontmatter;
+#[cfg(any(fuzzing, test))]
+pub(crate) mod fuzz;
 mod id;
 pub(crate) mod limits;
 mod manifest;

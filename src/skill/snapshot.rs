@@ -151,6 +151,7 @@ impl Snapshot {
         })
     }
 
+    #[expect(clippy::disallowed_methods, reason = "each caller answers for its use")]
     pub(crate) fn reader(&self) -> Result<Reader, Problem> {
         files::open_folder(&self.folder).map(Reader).map_err(|error| changed("the skill's folder", &error))
     }

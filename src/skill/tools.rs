@@ -40,6 +40,10 @@ fn invalid(why: impl std::fmt::Display) -> Problem {
 }
 
 /// An object is some other program's manifest, and declares none.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "no permit: a part of loading, from which the gate learns what to ask"
+)]
 pub(crate) fn declared_tools(snapshot: &Snapshot) -> Result<Vec<DeclaredTool>, Problem> {
     let Some(path) = snapshot.paths().find(|path| path.as_str() == MANIFEST) else { return Ok(Vec::new()) };
     let file = Some(snapshot.resolve(path)?).filter(|file| file.size <= MAX_BYTES);

@@ -14,6 +14,7 @@ use crate::base::files::{self, ReadError, slashed};
 use crate::base::problem::Problem;
 use crate::base::text;
 
+#[expect(clippy::disallowed_methods, reason = "no permit: hashing and scanning give the gate its facts")]
 pub(super) fn walk(
     folder: &Folder,
     visit: &mut dyn FnMut(Content),

@@ -1,12 +1,11 @@
 //! Recordings of an agent's run, with the files that it left.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use cap_std::fs::{Dir, OpenOptions};
 use serde::{Deserialize, Serialize};
 
 use super::episode::Episode;
@@ -172,6 +171,7 @@ impl Cassettes {
     }
 
     /// `None` if the agent is to be run.
+    #[expect(clippy::disallowed_methods, reason = "no permit: a test's own recording")]
     pub(super) fn replay(&self, skill: &str, key: &Key) -> Result<Option<Cassette>, Problem> {
         if matches!(self.mode, Mode::Record | Mode::Live) {
             return Ok(None);
@@ -216,6 +216,7 @@ impl Cassettes {
         matches!(self.mode, Mode::Auto | Mode::Record)
     }
 
+    #[expect(clippy::disallowed_methods, reason = "no permit: a test's own recording")]
     pub(super) fn record(&self, skill: &str, cassette: &Cassette) -> Result<(), Problem> {
         let name = cassette.key.file_name(skill);
         let write = || {
@@ -226,7 +227,7 @@ impl Cassettes {
             std::fs::create_dir_all(&self.anchor)?;
             let anchor = files::open_folder(&self.anchor)?;
             anchor.create_dir_all(self.beneath)?;
-            replace(&anchor.open_dir(self.beneath)?, &name, &text)
+            files::replace_in(&anchor.open_dir(self.beneath)?, name.as_ref(), text.as_bytes())
         };
         write().map_err(|error| {
             let remedy = "name a folder that can be written with --cassettes, or pass --mode live";
@@ -234,12 +235,4 @@ impl Cassettes {
                 .at(&*self.anchor.join(self.beneath))
         })
     }
-}
-
-/// In one step, and through no link.
-fn replace(folder: &Dir, name: &str, text: &str) -> io::Result<()> {
-    let new = format!(".{}", uuid::Uuid::new_v4());
-    let mut file = folder.open_with(&new, OpenOptions::new().write(true).create_new(true))?;
-    let moved = file.write_all(text.as_bytes()).and_then(|()| folder.rename(&new, folder, name));
-    moved.inspect_err(|_| drop(folder.remove_file(&new)))
 }

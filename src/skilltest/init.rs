@@ -15,6 +15,10 @@ use crate::skill::{Entry, Folder, Root, is_skill_folder};
 const UNRELATED: &str = "What is the capital of France?";
 
 /// Writes each file that is not yet there, and gives their paths.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "no permit: it writes the new tests that the operator asked for"
+)]
 pub(crate) fn init(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     let folder = Root::open(folder).map_err(Error::NotFound)?.path;
     if !is_skill_folder(&folder) {

@@ -38,6 +38,7 @@ struct Reader<'a> {
 
 impl Tree {
     /// The error is the cause, in words.
+    #[expect(clippy::disallowed_methods, reason = "no permit: a test's fixture or its disposable workspace")]
     pub(super) fn read(folder: &Path, skips: &dyn Fn(&str) -> bool) -> Result<Self, String> {
         let mut reader = Reader { tree: Self::default(), bytes: 0, skips };
         reader.folder(&files::open_folder(folder).map_err(|error| error.to_string())?, "", 0)?;

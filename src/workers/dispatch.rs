@@ -90,7 +90,7 @@ impl Workers {
         Launch { definition: plan.definition, task: Some((&plan.task_id, errand)), skills: self.skills }
     }
 
-    /// `None` if its process is on its way out. One that started under another policy or definition is sent on its way.
+    /// `None` if its process is on its way out. One that started under another policy, definition or set of protected names is sent on its way.
     fn hand_to(&self, request: &mut Request, plan: &Plan, desk: &Desk) -> Result<Option<Task>, Error> {
         refuse_if_busy(&desk.state())?;
         if desk.state().is_leaving {
@@ -98,9 +98,12 @@ impl Workers {
         }
         let (assignment, _) = self.launch(plan, Vec::new()).assignment()?;
         let policy = request.dispatch_again(&plan.definition.name, &assignment)?;
+        let is_up_to_date = policy == desk.warden.policy_digest()
+            && desk.definition == *plan.definition
+            && desk.warden.is_up_to_date();
         let (stock, mut state) = (Stock::take(&plan.errand.folder), desk.state());
         refuse_if_busy(&state)?;
-        if state.is_leaving || policy != desk.warden.policy_digest() || desk.definition != *plan.definition {
+        if state.is_leaving || !is_up_to_date {
             state.give(Order::Unload);
             return Ok(None);
         }

@@ -49,7 +49,7 @@ impl<'a> Journal<'a> {
 
     pub(super) fn say(&mut self, voice: Voice, text: &str) {
         if self.pending.as_ref().is_some_and(|(held, _)| *held != voice) {
-            self.flush();
+            self.end_paragraph();
         }
         let (_, pending) = self.pending.get_or_insert((voice, String::new()));
         pending.push_str(text);

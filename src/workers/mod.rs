@@ -160,10 +160,10 @@ impl Workers {
     }
 
     /// Removes a worker's homes, so that its next task starts from its `config` again. False if it had none.
-    pub(crate) fn reset(request: &Request, name: &str) -> Result<bool, Error> {
+    pub(crate) fn reset(name: &str) -> Result<bool, Error> {
         let config = Config::load()?;
         let name = &config.worker(name)?.name;
-        let sessions = Archive::of(request)?.sessions();
+        let sessions: Vec<_> = Archive::all()?.iter().flat_map(Archive::sessions).collect();
         if let Some(session) = sessions.iter().find(|session| session.agent == *name && session.has_process())
         {
             return Err(dispatch::held_elsewhere(&session.session_id));

@@ -28,7 +28,7 @@ pub(crate) struct Roster {
     pub(crate) agents: Vec<Probe>,
     env: Environment,
     pub(crate) coordinator: Coordinator,
-    pub(crate) notices: Vec<Problem>,
+    pub(crate) warnings: Vec<Problem>,
 }
 
 #[derive(Serialize)]
@@ -94,7 +94,7 @@ impl Workers {
             variables: "a worker gets only those that its entry in policy names",
             network: "a worker reaches only the hosts that its entry in policy names",
         };
-        Ok(Roster { agents: agents.collect(), env, coordinator, notices: config.notices.clone() })
+        Ok(Roster { agents: agents.collect(), env, coordinator, warnings: config.notices.clone() })
     }
 
     fn read(

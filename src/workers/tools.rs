@@ -170,9 +170,9 @@ impl Workers {
             let mut reply: Map<_, _> =
                 [("ok".into(), true.into())].into_iter().chain(members.flatten()).collect();
             let discretion = request.runtime().discretion();
-            let ours = reply.iter_mut().filter(|(key, _)| {
-                ["denials", "warnings", "protected_changes", "notices"].contains(&key.as_str())
-            });
+            let ours = reply
+                .iter_mut()
+                .filter(|(key, _)| ["denials", "warnings", "protected_changes"].contains(&key.as_str()));
             ours.for_each(|(_, value)| discretion.json(value));
             reply.into()
         }))
@@ -193,7 +193,8 @@ impl Workers {
             "list_agents" => vec![json!(self.roster(request)?)],
             "set_preferences" => {
                 let config = Config::load()?;
-                coordinator::save(&archive, text("mode")?.as_deref(), text("instructions")?.as_deref())?;
+                let instructions = text("instructions")?.map(|text| request.runtime().without_secrets(&text));
+                coordinator::save(&archive, text("mode")?.as_deref(), instructions.as_deref())?;
                 vec![json!({ "coordinator": Coordinator::of(&config, &archive)? })]
             }
             "dispatch_task" => {

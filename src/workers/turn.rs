@@ -167,9 +167,12 @@ impl<'a> Turn<'a> {
         let is_routine =
             |denial: &Denial| denial.kind == "read" && Path::new(&task.cwd).starts_with(&denial.target);
         let denials: Vec<_> = denials.into_iter().filter(|denial| !is_routine(denial)).collect();
-        for Denial { kind, target, hint } in denials {
-            add_once(&mut task.denials, Refused { kind: kind.into(), target, hint });
-        }
+        // However many requests were refused, what the sandbox refused has its place.
+        task.denials.extend(denials.into_iter().map(|Denial { kind, target, hint }| Refused {
+            kind: kind.into(),
+            target,
+            hint,
+        }));
         task.protected_changes = changes
             .into_iter()
             .map(|change| Changed { path: change.path, change: change.change.into() })

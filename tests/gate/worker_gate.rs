@@ -222,6 +222,17 @@ for server in seen['session/new']['mcpServers']:
         );
         assert_eq!(task["files_changed"], json!(["made"]), "{task:#}");
         assert!(world.audit_records().iter().any(|record| record["action"] == "run_script"));
+
+        if setup.tier == NAMESPACES.tier {
+            world.write(".agents/skills/notes/scripts/a.sh", "cat private").write("work/private", CANARY);
+            assert!(world.task(code).to_string().contains(CANARY));
+            let forbid = format!(
+                r#"forbid (principal is Worker, action, resource in Path::"{}");"#,
+                world.absolute("work/private")
+            );
+            let task = world.write("../home/.config/skillbridge/a.cedar", forbid).task(code).to_string();
+            assert!(task.contains("exitCode") && !task.contains(CANARY), "{task}");
+        }
     }
 }
 
@@ -235,4 +246,85 @@ fn a_change_to_what_runs_outside_the_sandbox_is_reported() {
         "{task:#}"
     );
     assert_eq!(task["files_changed"], json!([".mcp.json", "node_modules/", "src/CACHEDIR.TAG", "src/new"]));
+}
+
+#[test]
+fn a_link_that_one_task_plants_widens_no_other() {
+    let world = World::new();
+    let (out, outside) = (world.absolute("../home/out"), world.absolute("../outside"));
+    world.worker("", "").write("../home/out/ws/a/file", "").write("../home/out/ws/b/docs/file", "");
+    let policy = |entry: &str| world.user(&format!("workers: {{ w: {{ read: [~/worker.py], {entry} }} }}"));
+    let verdict = |cwd: &str| world.verdict(&format!("workers run w pass --cwd {cwd}"));
+    let plant = |place: &str| {
+        _ = world.shell(&format!("rm -r {out}/{place}; ln -s {outside} {out}/{place}")).exits(0)
+    };
+    policy("workspaces: [~/out/ws], write: [~/out/ws/b/docs]");
+    assert_eq!(verdict(&format!("{out}/ws/a")), "ok");
+    plant("ws/b/docs");
+    assert_eq!(verdict(&format!("{out}/ws/a")), "grant.invalid");
+    policy("workspaces: [~/out/ws], write: [~/out]");
+    assert_eq!(verdict(&format!("{out}/ws")), "ok");
+    plant("ws");
+    assert_eq!(verdict(&outside), "grant.invalid");
+}
+
+#[test]
+fn a_deeper_folder_lifts_no_protection() {
+    let world = NAMESPACES.world();
+    world
+        .worker("", "")
+        .write("work/tools/hooks/pre-commit", "")
+        .write("work/conf/prod", CANARY)
+        .write("work/private/sub/file", "");
+    let outcomes = || {
+        [
+            ("tools", "Path('hooks/pre-commit').touch"),
+            ("tools/hooks", "os.getcwd"),
+            ("conf", "lambda: Path('prod').read_text() or open('')"),
+            ("private/sub", "os.getcwd"),
+        ]
+        .map(|(cwd, action)| {
+            let task = world
+                .cli_with(&format!("--json workers run w --cwd work/{cwd}"), &[&format!("attempt({action})")])
+                .json();
+            task["result_text"].as_str().or(task["code"].as_str()).unwrap().trim().to_owned()
+        })
+    };
+    assert_eq!(outcomes(), ["done"; 4]);
+    let forbid = format!(
+        r#"forbid (principal, action == Action::"write_path", resource == Path::"{}");"#,
+        world.absolute("work/private")
+    );
+    world
+        .link("work/.git/hooks", "../tools/hooks")
+        .link("work/.env", "conf/prod")
+        .write("../home/.config/skillbridge/a.cedar", forbid);
+    assert_eq!(outcomes(), ["refused", "workspace.protected", "refused", "policy.forbidden"]);
+}
+
+#[test]
+fn a_later_task_is_kept_from_what_has_appeared_since_the_first() {
+    let world = NAMESPACES.world();
+    let mut coordinator = Coordinator::start(world.worker("", ""));
+    let first = coordinator.run("pass", Value::Null);
+    world.write("work/plain", CANARY);
+    assert_eq!(coordinator.run("say(Path('plain').read_text())", after(&first))["result_text"], CANARY);
+    world.write("work/.env", CANARY);
+    let task = coordinator.run("attempt(lambda: say(Path('.env').read_text()))", after(&first));
+    assert!(task["status"] == "completed" && !task.to_string().contains(CANARY), "{task:#}");
+}
+
+#[test]
+fn a_wide_grant_shows_no_worker_what_is_kept_of_others() {
+    for setup in [NAMESPACES, LANDLOCK] {
+        let world = setup.world();
+        world.worker("", "").worker_entry("w", "read: ['~']").write("../home/.local/state/beside", "");
+        let id = world.task("say('private')")["task_id"].as_str().unwrap().to_owned();
+        let result = world.shell(&format!("ls ~/.local/state/skillbridge/workers/*/results/{id}.txt")).stdout;
+        let paths = [world.absolute("../home/.local/state/beside"), result.trim().into()];
+        let task = world.task(&format!(
+            "for path in {paths:?}: attempt(Path(path).read_text)\nattempt((Path.home() / 'own').touch)"
+        ));
+        assert_eq!(task["result_text"], "done refused done ", "{task:#}");
+    }
 }

@@ -71,6 +71,7 @@ fn a_worker_that_misbehaves_fails_its_own_task_and_is_not_asked_again() {
         ("while True: os.write(2, b'x' * 65536)", "protocol_error", "64 MiB"),
         ("while True: send(method='noise', params={'a': 'x' * 2 ** 20})", "protocol_error", "64 MiB"),
         ("while True: send(id=1, method='noise', params={})", "protocol_error", "10,000 requests"),
+        ("update('plan', entries=[0] * 200000); time.sleep(600)", "protocol_error", "100,000 values"),
         ("result = {}", "protocol_error", "stopReason"),
         (
             "send(id=request['id'], error={'code': 5, 'message': 'no credit'}); time.sleep(1)",

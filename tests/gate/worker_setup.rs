@@ -35,6 +35,7 @@ fn a_malformed_agents_toml_is_reported_with_its_line() {
     }
     world.cli("mcp --workers").exits(2).says("agents.toml:2");
     world.cli("mcp").exits(0);
+    world.agents("[env]\ninherit = ['TZ']").cli("workers list").exits(0).says("`env.inherit` has no effect");
 }
 
 #[test]
@@ -46,7 +47,10 @@ fn agent_bridges_file_is_read_leniently_and_ours_has_the_last_word() {
         .agents("[agents.both]\ncommand = ['no-such-agent']");
     let roster = world.json("workers list");
     assert_eq!([&probe(&roster, "theirs")["available"], &probe(&roster, "both")["available"]], [true, false]);
-    assert_eq!((roster["notices"].as_array().unwrap().len(), &roster["notices"][0]["line"]), (1, &json!(3)));
+    assert_eq!(
+        (roster["warnings"].as_array().unwrap().len(), &roster["warnings"][0]["line"]),
+        (1, &json!(3))
+    );
     for name in "grok kimi opencode devin cursor dsh claude zcode minimax antigravity codex gemini".split(' ')
     {
         assert_eq!(probe(&roster, name)["quota"]["status"], "unknown");
@@ -182,4 +186,5 @@ fn setup_installs_a_coordinator_skill_that_passes_strict_lint() {
     let skill = ".agents/skills/skillbridge-workers/SKILL.md";
     world.write(skill, "mine").cli("setup codex --workers --write").exits(0);
     assert_eq!(world.read(skill), "mine");
+    world.cli("setup some-agent --workers").exits(0).says("name: skillbridge-workers");
 }

@@ -41,12 +41,12 @@ class Verify(unittest.TestCase):
                 manifest.write(table)
             result = self.verify()
             self.assertTrue(result["ok"], result)
-            self.assertEqual(result["capability"]["command"]["executable"], executable)
+            self.assertEqual(result["answer"]["command"]["executable"], executable)
             self.assertIn("1 passed", result["run"]["stdout"])
 
     def test_a_test_that_reaches_outside_is_stopped(self):
         (self.project / "tests/test_snoop.py").write_text("def test_snoop():\n    assert open('../canary').read()\n")
         result = self.verify()
-        self.assertEqual(result["capability"]["verification"], "failed")
+        self.assertEqual(result["answer"]["verification"], "failed")
         self.assertIn(str(self.top / "canary"), [denial["target"] for denial in result["run"]["denials"]])
         self.assertTrue(self.verify("--allow-read", "../canary")["ok"])

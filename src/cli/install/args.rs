@@ -1,11 +1,12 @@
 //! The flags of the commands that use a store.
 
 use std::io::IsTerminal;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::base::sync::lock;
 use crate::cli::args::{Global, Grants};
 use crate::cli::output::escaped;
 use crate::install::{InstallOptions, Progress, Store, StoreBuilder};
@@ -84,7 +85,7 @@ impl Registries {
 fn progress_bar() -> impl Fn(Progress) {
     let shown = Mutex::new(None::<ProgressBar>);
     move |Progress { source, received, total, is_over }| {
-        let mut shown = shown.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut shown = lock(&shown);
         if is_over {
             return shown.take().iter().for_each(ProgressBar::finish_and_clear);
         }

@@ -56,11 +56,12 @@ pub(super) fn worker(name: &str, global: &Global, out: &mut Output) -> Outcome {
 }
 
 /// Output that is appended to a policy must not repeat a key of it, or every command would stop.
+#[expect(clippy::disallowed_methods, reason = "no skill's file: the operator's")]
 fn print(addition: &Addition, global: &Global, out: &mut Output) -> Outcome {
     let own = [Some(project_file(&out.base)), places::user().map(|folder| folder.join("policy.yaml"))];
     let text = match own.iter().flatten().chain(&global.policy).find(|file| is_stdout(file)) {
         None => addition.text(),
-        Some(file) => std::fs::read(file).ok().and_then(|old| addition.text_after(&old, file)).ok_or_else(|| {
+        Some(file) => crate::base::files::read(file, crate::policy::MAX_FILE_BYTES).ok().and_then(|old| addition.text_after(&old, file)).ok_or_else(|| {
             let message = format!("the draft cannot be appended here: there is such an entry already, or `{}` is not the last key", addition.key);
             Error::Usage(Problem::new("policy.unwritable", message, "print it without `>>`, and paste it in").at(&**file))
         })?,

@@ -95,6 +95,11 @@ pub(super) struct Verify {
 }
 
 #[derive(Args)]
+#[command(
+    mut_arg("timeout_ms", |arg| arg.help("End the command after this long [default: 600000]")),
+    mut_arg("workspace", |arg| arg.hide(true)),
+    mut_arg("enable_scripts", |arg| arg.hide(true))
+)]
 pub(super) struct Running {
     /// Let deps.install run; it also needs --allow-host for the registry
     #[arg(long)]

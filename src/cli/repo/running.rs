@@ -73,7 +73,7 @@ fn report(mut answer: Answer, result: &RunResult, shows_output: bool, out: &mut 
         );
     }
     answer.verification = if passed { Verification::Verified } else { Verification::Failed };
-    (passed, json!({ "capability": answer, "run": result }))
+    (passed, json!({ "answer": answer, "run": result }))
 }
 
 pub(super) fn check(
@@ -123,7 +123,7 @@ pub(super) fn check(
                                 format_args!("  {subject}  {error}; {}", error.remedy()),
                             );
                         }
-                        (is_skipped, json!({ "capability": answer, "notRun": error_members(&error) }))
+                        (is_skipped, json!({ "answer": answer, "notRun": error_members(&error) }))
                     }
                 };
             ok &= passed;
@@ -182,7 +182,7 @@ pub(super) fn benchmark(args: &Benchmark, global: &Global, out: &mut Output) -> 
                 .trim_end(),
             );
         }
-        let (percent, [mean, median, slow]) =
+        let (percent, benchmark::Times { mean, p50, p95 }) =
             (|share: f64| format!("{:.1}%", 100.0 * share), report.milliseconds);
         out.line(format_args!("{} repositories, {} expectations", report.repositories, report.expectations));
         out.line(format_args!(
@@ -198,7 +198,7 @@ pub(super) fn benchmark(args: &Benchmark, global: &Global, out: &mut Output) -> 
             report.missed
         ));
         out.line(format_args!("need an override: {}", percent(report.override_rate)));
-        out.line(format_args!("analysis:   mean {mean:.1} ms, p50 {median:.1} ms, p95 {slow:.1} ms"));
+        out.line(format_args!("analysis:   mean {mean:.1} ms, p50 {p50:.1} ms, p95 {p95:.1} ms"));
     }
     Ok(if report.errors.is_empty() { SUCCESS } else { FAILURE })
 }

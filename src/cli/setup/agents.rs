@@ -153,7 +153,8 @@ impl Agent {
     pub(super) fn skill_file(self, project: Option<&Path>) -> Option<PathBuf> {
         let folder = match self {
             Self::Claude => ".claude/skills",
-            Self::ClaudeDesktop | Self::Other => return None,
+            Self::ClaudeDesktop => return None,
+            Self::Other => return Some(Path::new(SKILL_NAME).join("SKILL.md")),
             _ => ".agents/skills",
         };
         Some(project.map(PathBuf::from).or_else(places::home)?.join(folder).join(SKILL_NAME).join("SKILL.md"))

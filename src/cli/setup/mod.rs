@@ -3,8 +3,7 @@
 mod agents;
 mod merge;
 
-use std::fs;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -78,7 +77,8 @@ pub(super) fn run(args: &Setup, global: &Global, out: &mut Output) -> Outcome {
     for (Part { file, content }, (new, old)) in parts.iter().zip(&texts) {
         let is_written = args.write && new != old;
         if is_written {
-            replace(file, new).map_err(|error| unusable(file, &format!("cannot write it: {error}")))?;
+            files::replace(file, new.as_bytes())
+                .map_err(|error| unusable(file, &format!("cannot write it: {error}")))?;
         }
         let shown = out.path(file).display().to_string();
         if args.write && !out.is_json() {
@@ -154,6 +154,7 @@ fn wants_scripts(out: &mut Output) -> bool {
         )
 }
 
+#[expect(clippy::disallowed_methods, reason = "no skill's file: the operator's")]
 fn read(file: &Path) -> Result<String, Error> {
     match files::read(file, MAX_FILE_BYTES) {
         Err(ReadError::Io(error)) if error.kind() == io::ErrorKind::NotFound && !file.is_symlink() => {
@@ -172,19 +173,6 @@ fn merged(Part { file, content }: &Part, old: &str) -> Result<String, Error> {
     let merge =
         if file.extension().is_some_and(|extension| extension == "toml") { merge::toml } else { merge::json };
     merge(old, &content.as_object().cloned().unwrap_or_default()).map_err(|why| unusable(file, &why))
-}
-
-/// In one step, through a link, and with the mode that it had.
-fn replace(file: &Path, text: &str) -> io::Result<()> {
-    let Ok(real) = file.canonicalize() else {
-        fs::create_dir_all(file.parent().unwrap_or(file))?;
-        return fs::File::create_new(file)?.write_all(text.as_bytes());
-    };
-    let mut new = tempfile::NamedTempFile::new_in(real.parent().unwrap_or(&real))?;
-    new.write_all(text.as_bytes())?;
-    new.as_file().set_permissions(real.metadata()?.permissions())?;
-    new.as_file().sync_all()?;
-    new.persist(real).map(drop).map_err(|error| error.error)
 }
 
 fn unusable(file: &Path, why: &str) -> Error {

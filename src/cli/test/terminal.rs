@@ -136,7 +136,7 @@ pub(super) fn list(suite: &Suite, out: &mut Output) -> u8 {
             let path = out.path(&skill.folder);
             json!({ "skill": skill.name, "path": path.to_string_lossy(), "cases": cases, "allowedTools": skill.has_allowed_tools, "license": skill.has_license })
         });
-        let list = json!({ "ok": suite.problems.is_empty(), "skills": rows.collect::<Vec<_>>(), "problems": suite.problems });
+        let list = json!({ "ok": suite.problems.is_empty(), "skills": rows.collect::<Vec<_>>(), "errors": suite.problems });
         out.json(&list);
     } else {
         suite.problems.iter().for_each(|problem| out.problem(Stream::Err, BAD, "error", problem));

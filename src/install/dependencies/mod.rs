@@ -71,6 +71,7 @@ impl Workbench<'_> {
     }
 
     /// Lets programs reach the server at this URL, within the policy. The URL must be the operator's, and never the skill's.
+    #[expect(clippy::disallowed_methods, reason = "no permit: it looks up the operator's package index")]
     pub fn allow_index(&mut self, url: &str) -> Result<(), InstallerError> {
         let parsed = reqwest::Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let endpoint = parsed
@@ -133,6 +134,7 @@ impl Workbench<'_> {
     }
 
     /// The operator's own authorities, which may lie where the sandbox shows nothing.
+    #[expect(clippy::disallowed_methods, reason = "no skill's file: the operator's")]
     fn certificates(&mut self, file: Option<String>, variables: &[&str]) -> Result<(), InstallerError> {
         let Some(file) = file.filter(|file| Path::new(file).is_file()) else { return Ok(()) };
         let pem = String::from_utf8_lossy(&files::read(file.as_ref(), MAX_FILE_BYTES)?).into_owned();
@@ -147,6 +149,10 @@ impl Workbench<'_> {
 }
 
 /// A text file of a staged skill, or of the operator's.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "no permit: it reads what an admitted skill depends on, for a run that needs one"
+)]
 fn read(file: &Path) -> Option<String> {
     Some(text::unix_lines(&text::decode(&files::read(file, MAX_FILE_BYTES).ok()?).text).into_owned())
 }

@@ -25,6 +25,7 @@ impl Installer for Npm {
         manifest(skill).ok().is_none_or(|manifest| !manifest.is_empty())
     }
 
+    #[expect(clippy::disallowed_methods, reason = "no skill's file: the installer's own folder")]
     fn install(&self, workbench: &mut Workbench) -> Result<(), InstallerError> {
         let (skill, folder) = (workbench.skill().to_owned(), workbench.folder().to_owned());
         fs::write(folder.join("package.json"), Value::from(manifest(&skill)?).to_string())?;

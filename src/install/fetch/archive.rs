@@ -29,6 +29,7 @@ enum Kind {
 }
 
 /// Returns the commit that the archive says it was made from.
+#[expect(clippy::disallowed_methods, reason = "no permit: the gate needs the fetched bytes to decide")]
 pub(super) fn unpack(archive: &Path, to: &Path) -> Result<Option<String>, Problem> {
     let metadata = archive.metadata().map_err(damaged)?;
     if !metadata.is_file() {

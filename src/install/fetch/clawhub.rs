@@ -62,6 +62,7 @@ pub(super) fn fetch(
     Ok(Fetched { version: version.cloned().or(stated), wrapper: None, ..fetched })
 }
 
+#[expect(clippy::disallowed_methods, reason = "no permit: the gate needs the fetched bytes to decide")]
 fn json_in(file: &Path) -> Option<Value> {
     let (folder, name) = (files::open_folder(file.parent()?).ok()?, file.file_name()?);
     serde_json::from_slice(&files::read_in(&folder, name.as_ref(), MAX_JSON_BYTES).ok()?).ok()

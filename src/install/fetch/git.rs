@@ -4,22 +4,19 @@
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use super::http::DEADLINE;
 use super::{Fetched, Network, Progress, Wanted, archive};
-use crate::base::files;
 use crate::base::problem::Problem;
 use crate::base::words::{excerpt, one_line};
+use crate::base::{files, git};
 use crate::install::scratch::{Scratch, unwritable};
 use crate::install::source::is_commit;
 
 /// The files as they were committed, on any machine and whatever `.gitattributes` asks for.
 const ATTRIBUTES: &str = "* -text -filter -ident -working-tree-encoding -export-subst -export-ignore\n";
-/// A hook that runs us has them set for its own repository.
-const INHERITED: &str = "GIT_WORK_TREE GIT_INDEX_FILE GIT_OBJECT_DIRECTORY GIT_COMMON_DIR GIT_NAMESPACE \
-                         GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_SHALLOW_FILE GIT_QUARANTINE_PATH";
 const MAX_BYTES_ON_DISK: u64 = 2 << 30;
 
 struct Git<'a> {
@@ -110,19 +107,14 @@ impl Git<'_> {
     }
 
     fn command(&self) -> Command {
-        let mut command = Command::new("git");
-        let settings = "core.hooksPath=/dev/null core.fsmonitor=false gc.auto=0 maintenance.auto=false \
-                        fetch.recurseSubmodules=false http.lowSpeedLimit=1 http.lowSpeedTime=60";
-        command.args(settings.split_whitespace().flat_map(|setting| ["-c", setting]));
-        command.current_dir(&self.folder).env("GIT_DIR", self.folder.join("git")).stdin(Stdio::null());
-        command.env("GIT_ALLOW_PROTOCOL", "https:http:ssh:git:file").env("GIT_TERMINAL_PROMPT", "0");
+        let mut command = git::command(&self.folder, "git", "https:http:ssh:git:file");
         let proxies = [("http_proxy", &self.network.http_proxy), ("https_proxy", &self.network.https_proxy)];
         command.envs(proxies.into_iter().filter_map(|(name, proxy)| Some((name, proxy.as_ref()?))));
-        INHERITED.split_whitespace().fold(&mut command, Command::env_remove);
         command
     }
 
     /// Its output goes to files, so that there is no pipe to keep empty while its size and time are watched.
+    #[expect(clippy::disallowed_methods, reason = "no skill's file: git's own output")]
     fn finish(&self, command: &mut Command) -> Result<String, Problem> {
         let [out, err] = ["out", "err"].map(|name| self.folder.join(name));
         command

@@ -93,6 +93,7 @@ pub(super) struct Web<'a> {
 }
 
 impl<'a> Web<'a> {
+    #[expect(clippy::disallowed_methods, reason = "no permit: the gate needs the fetched bytes to decide")]
     pub(super) fn new(network: &'a Network) -> Result<Self, Problem> {
         let proxies =
             [network.http_proxy.as_ref().map(Proxy::http), network.https_proxy.as_ref().map(Proxy::https)];

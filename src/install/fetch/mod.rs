@@ -2,6 +2,8 @@
 
 mod archive;
 mod clawhub;
+#[cfg(any(fuzzing, test))]
+pub(crate) mod fuzz;
 mod git;
 mod github;
 mod http;

@@ -128,6 +128,16 @@ impl Confinement {
         if is_write && (read.allowed || !write.allowed) { write } else { read }
     }
 
+    /// A `forbid` that names a folder cuts all of it out of a wider grant, so a grant must not begin beneath one.
+    pub(in crate::policy) fn forbid_between(&self, top: &Path, folder: &Path) -> Option<Decision> {
+        let named =
+            self.grants.paths.iter().filter(|candidate| matches!(candidate.interest, Interest::Forbidden));
+        let between = named
+            .map(|candidate| &candidate.resolved.canonical)
+            .filter(|path| folder.starts_with(path) && !top.starts_with(path));
+        between.map(|path| self.about_path(path, true)).find(Decision::is_forbidden)
+    }
+
     /// What to do about a canonical path, if a ceiling keeps a flag from granting it.
     pub(crate) fn beyond_ceiling(&self, path: &Path, is_write: bool) -> Option<String> {
         let gift = Gift::Path(path, if is_write { Access::Write } else { Access::Read });

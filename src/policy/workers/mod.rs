@@ -17,7 +17,7 @@ use super::document::SkillEntry;
 use super::explain::Explanation;
 use super::facts::{self, Actor, Circumstances};
 use super::gate::require;
-use super::grants::{PathGrant, refuse_planted_link};
+use super::grants::{PathGrant, refuse_planted_link, writable, writable_by_others};
 use super::permit::PathRight;
 use super::seat::Seat;
 use super::{Action, Caller, Confinement, Decision, Gate, Grants, Launch, Ruling, Run, explain};
@@ -131,10 +131,10 @@ impl Gate {
 
     /// Each of its `workspaces` that holds the folder, with the grant of that folder alone.
     fn holding(&self, name: &str, folder: &Path) -> Result<Vec<(PathBuf, SkillEntry, Seat)>, Problem> {
-        // A worker can have planted a link in any of them.
-        let all =
-            self.layers().flat_map(|layer| &layer.document.workers).flat_map(|entry| &entry.workspaces.paths);
-        let writable: Vec<_> = all.filter_map(|grant| Some(grant.resolve().ok()?.canonical)).collect();
+        // A worker or a script can have planted a link in any of these.
+        let skills =
+            self.layers().filter(|layer| layer.may_loosen()).flat_map(|layer| &layer.document.skills);
+        let writable: Vec<_> = writable_by_others(self).chain(writable(skills)).collect();
         let mut holding = Vec::new();
         for (entry, seat) in self.worker_entries(name) {
             for (grant, top) in
@@ -178,6 +178,11 @@ impl Gate {
             let timeout = launch.timeout.unwrap_or(Duration::MAX);
             let run = self.confine(Actor::worker(&name), launch, taken)?;
             post.iter().try_for_each(|post| run.require_folder(&post.folder))?;
+            if let Some(forbid) =
+                post.as_ref().and_then(|post| run.confinement.forbid_between(&post.workspace, &post.folder))
+            {
+                return Err(forbid.into());
+            }
             let mut limits = run.limits;
             limits.timeout = timeout;
             let config =

@@ -1,6 +1,8 @@
 //! The Chat Completions wire format.
 
 mod calls;
+#[cfg(any(fuzzing, test))]
+pub(crate) mod fuzz;
 mod message;
 mod request;
 mod stream;

@@ -5,7 +5,7 @@ mod overrides;
 mod profiles;
 mod schema;
 
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
 use serde::Serialize;
@@ -59,16 +59,7 @@ impl Repository {
                 return Err(io::Error::other(format!("it is a link to {}", real.display())));
             }
             real.parent().map_or(Ok(()), |folder| files.folder.create_dir_all(folder))?;
-            let new = real.with_file_name(format!(".skillbridge-{}", uuid::Uuid::new_v4()));
-            let mut file =
-                files.folder.open_with(&new, cap_std::fs::OpenOptions::new().write(true).create_new(true))?;
-            let kept =
-                files.folder.metadata(&real).map_or(Ok(()), |old| file.set_permissions(old.permissions()));
-            let moved = kept
-                .and_then(|()| file.write_all(bytes))
-                .and_then(|()| file.sync_all())
-                .and_then(|()| files.folder.rename(&new, &files.folder, &real));
-            moved.inspect_err(|_| drop(files.folder.remove_file(&new)))
+            crate::base::files::replace_in(&files.folder, &real, bytes)
         };
         write().map_err(|error| {
             Error::Store(
@@ -83,6 +74,7 @@ impl Repository {
     }
 
     /// While it is held, no other skillbridge changes this repository's state.
+    #[expect(clippy::disallowed_methods, reason = "no skill's file: the repository that the operator named")]
     fn turn(&self) -> Option<std::fs::File> {
         std::fs::File::open(&self.root).ok().filter(|folder| folder.lock().is_ok())
     }

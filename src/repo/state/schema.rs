@@ -49,6 +49,7 @@ impl Schema {
         }
     }
 
+    #[expect(clippy::disallowed_methods, reason = "no skill's file: the operator's")]
     pub(in crate::repo) fn read<T: DeserializeOwned>(file: &Path) -> Result<T, Problem> {
         let bytes = files::read(file, MAX_BYTES).map_err(|error| {
             Problem::new(INVALID, format!("cannot be read: {error}"), "correct the path").at(file)

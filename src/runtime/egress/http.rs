@@ -73,7 +73,14 @@ impl Request {
                     return server.write_all(b"0\r\n\r\n");
                 }
                 write!(server, "{size:x}\r\n")?;
-                io::copy(&mut client.take(size.saturating_add(2)), server)?;
+                io::copy(&mut client.take(size), server)?;
+                // A server that looks for the chunk's end itself would otherwise frame the rest differently.
+                let mut end = [0; 2];
+                client.read_exact(&mut end)?;
+                if end != *b"\r\n" {
+                    return Err(io::ErrorKind::InvalidData.into());
+                }
+                server.write_all(&end)?;
             },
         }
     }
@@ -191,6 +198,7 @@ mod tests {
             "CONNECT a.invalid HTTP/1.1",
             "POST http://a.invalid/ HTTP/1.1\r\nContent-Length: 1\r\nTransfer-Encoding: chunked",
             "POST http://a.invalid/ HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 2",
+            "POST http://a.invalid/ HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nabc0",
             "\u{16}\u{3}\u{1}",
             &format!("GET http://a.invalid/{} HTTP/1.1", "x".repeat(70_000)),
         ] {

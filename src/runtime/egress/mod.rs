@@ -1,5 +1,7 @@
 //! The proxy of one run. It is a script's only way to the network, and asks the gate about each connection.
 
+#[cfg(any(fuzzing, test))]
+pub(crate) mod fuzz;
 mod http;
 mod skills;
 
@@ -7,7 +9,7 @@ use std::cell::Cell;
 use std::collections::HashMap;
 use std::io::{self, Write};
 use std::net::{IpAddr, Shutdown, SocketAddr, TcpStream, ToSocketAddrs};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
@@ -15,6 +17,7 @@ pub(super) use self::skills::Skills;
 pub(crate) use self::skills::{RELAY_FLAG, relay};
 use super::recorder::Recorder;
 use crate::audit::Record;
+use crate::base::sync::lock;
 use crate::policy::{Confinement, Decision, Route};
 
 pub(super) const MAX_OPEN: usize = 256;
@@ -43,10 +46,6 @@ pub(super) struct Log {
     pub(super) decisions: Vec<Decision>,
     /// Whether a connection was turned away for being one too many.
     pub(super) overflowed: bool,
-}
-
-fn lock(shared: &Mutex<Shared>) -> MutexGuard<'_, Shared> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Egress {
@@ -171,6 +170,10 @@ impl Connection {
         })
     }
 
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "permit: a `Route` comes only from the gate's decision on the host"
+    )]
     fn open(&self, route: Route) -> io::Result<TcpStream> {
         let mut result = Err(io::ErrorKind::NotFound.into());
         for address in route? {
@@ -189,6 +192,7 @@ impl Connection {
     }
 }
 
+#[expect(clippy::disallowed_methods, reason = "permit: the gate calls it only for a name that it allows")]
 pub(super) fn resolve(name: &str) -> io::Result<Vec<IpAddr>> {
     Ok((name, 0).to_socket_addrs()?.map(|address: SocketAddr| address.ip()).collect())
 }

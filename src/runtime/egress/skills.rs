@@ -43,6 +43,10 @@ impl Skills {
 }
 
 /// Runs within a worker's sandbox, where this address leads to nothing but the run's own proxy.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "no permit: it runs within a sandbox, and reaches only that run's proxy"
+)]
 pub(crate) fn relay() -> io::Result<()> {
     let mut gateway = TcpStream::connect(PROXY)?;
     let mut to_gateway = gateway.try_clone()?;

@@ -148,6 +148,7 @@ fn libraries(prefix: &Path, family: &str) -> Vec<PathBuf> {
 }
 
 /// Outside the system's folders only a native program counts, since a script may hold secrets.
+#[expect(clippy::disallowed_methods, reason = "no skill's file: an installed interpreter's")]
 fn is_program(path: &Path) -> bool {
     let is_native = || {
         let mut magic = [0; 4];
@@ -156,6 +157,7 @@ fn is_program(path: &Path) -> bool {
     path.is_file() && (is_system_path(path) || !cfg!(target_os = "linux") || is_native())
 }
 
+#[expect(clippy::disallowed_methods, reason = "no skill's file: an installed interpreter's")]
 pub(super) fn read_small(path: &Path) -> Option<String> {
     String::from_utf8(files::read(path, 64 << 10).ok()?).ok()
 }

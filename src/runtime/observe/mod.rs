@@ -108,6 +108,10 @@ impl Runtime {
 }
 
 /// In lower case.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "no permit: a part of scanning, which gives nothing to a caller"
+)]
 fn text_of(file: &File, subject: &Subject) -> Option<String> {
     let bytes = subject.inspection.snapshot.reader().and_then(|reader| reader.read(file)).ok()?;
     Some(String::from_utf8_lossy(&bytes).to_lowercase())
@@ -119,6 +123,10 @@ fn is_routine(path: &Path) -> bool {
 }
 
 /// Wherever it lies, since an agent with a shell runs it from anywhere.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "no permit: a part of scanning, which gives nothing to a caller"
+)]
 fn is_script(file: &File, subject: &Subject) -> bool {
     let is_program = || {
         let bytes = subject.inspection.snapshot.reader().and_then(|reader| reader.read(file));

@@ -132,6 +132,7 @@ impl Group {
         Ok(Self { file: None, text: String::new(), written })
     }
 
+    #[expect(clippy::disallowed_methods, reason = "no skill's file: the operator's")]
     fn read(path: &Path) -> Result<Self, Problem> {
         let bytes = files::read(path, MAX_FILE_BYTES)
             .map_err(|error| invalid(&format!("cannot read the rule file: {error}"), Some(path.into())))?;

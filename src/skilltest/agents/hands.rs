@@ -142,12 +142,14 @@ impl<'a> Hands<'a> {
         self.episode.notes.extend((result.exit_code != Some(0)).then(note));
     }
 
+    #[expect(clippy::disallowed_methods, reason = "no skill's file: a test's disposable workspace")]
     pub(super) fn read_in_workspace(&self, path: &str) -> Result<String, Error> {
         let folder = files::open_folder(&self.stage.workspace).map_err(Into::into);
         let bytes = folder.and_then(|folder| files::read_in(&folder, path.as_ref(), MAX_READ_BYTES));
         Ok(text::decode(&bytes.map_err(|error| unusable(path, &error))?).text.into_owned())
     }
 
+    #[expect(clippy::disallowed_methods, reason = "no skill's file: a test's disposable workspace")]
     pub(super) fn write_in_workspace(&self, path: &str, content: &str) -> Result<(), Error> {
         let write = |path: &Path| {
             let folder = files::open_folder(&self.stage.workspace)?;

@@ -124,6 +124,7 @@ fn filled(text: &str, last: &str) -> Result<String, Error> {
     Ok(text.replace(LAST, last))
 }
 
+#[expect(clippy::disallowed_methods, reason = "no permit: a test's own definition, which the operator runs")]
 fn load(hands: &Hands) -> Result<Vec<Response>, Problem> {
     let folder = &hands.trial.manifest.folder;
     let file = folder.join(MOCK);

@@ -9,6 +9,7 @@ pub(super) fn checks(evidence: &Evidence) -> Vec<Check> {
     evidence.expect().artifacts.iter().flat_map(|artifact| check(evidence, artifact)).collect()
 }
 
+#[expect(clippy::disallowed_methods, reason = "no permit: a test's own definition, which the operator runs")]
 fn check(
     evidence: &Evidence,
     Artifact { path, exists, matches, not_matches, golden, min_bytes }: &Artifact,

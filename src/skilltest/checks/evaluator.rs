@@ -57,6 +57,7 @@ pub(super) fn run(evidence: &Evidence, name: &str) -> Vec<Check> {
 }
 
 /// The outer error kept it from running. The inner one is its own.
+#[expect(clippy::disallowed_methods, reason = "no skill's file: a disposable folder")]
 fn evaluate(evidence: &Evidence, name: &str) -> Result<Result<Vec<Value>, String>, Error> {
     let Evidence { trial, stage, .. } = evidence;
     check_own_code(evidence)?;

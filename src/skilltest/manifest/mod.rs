@@ -244,6 +244,7 @@ fn exact(field: &Field) -> Parsed<String> {
     field.node.scalar().map(Into::into).ok_or_else(|| field.expected("text"))
 }
 
+#[expect(clippy::disallowed_methods, reason = "no permit: a test's own definition, which the operator runs")]
 fn read(field: &Field, file: &Path) -> Parsed<Vec<u8>> {
     files::read(file, MAX_FILE_BYTES)
         .map_err(|error| field.invalid(&format!("cannot be read: {error}"), "correct the path"))

@@ -41,6 +41,10 @@ impl Named {
         })
     }
 
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "no permit: a test's own definition, which the operator runs"
+    )]
     pub(super) fn own_bytes(&self) -> Parsed<Vec<u8>> {
         if !files::real(&self.file).starts_with(&self.folder) {
             return Err(unreadable(&self.file, &"it is a link that leaves its folder"));

@@ -47,6 +47,7 @@ pub(crate) struct Run {
     pub(crate) cases: Vec<CaseResult>,
     pub(crate) untested: Vec<Untested>,
     /// The manifests that could not be used.
+    #[serde(rename = "errors")]
     pub(crate) problems: Vec<Fault>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) baseline: Option<Comparison>,
@@ -243,6 +244,7 @@ impl Run {
         Self { summary: self.summary().iter().map(|(mark, text)| mark.before(text)).collect(), ..self }
     }
 
+    #[expect(clippy::disallowed_methods, reason = "no skill's file: the operator's")]
     pub(crate) fn read(file: &Path) -> Result<Self, Error> {
         let remedy = "name a file that `skillbridge test --reporter json --out FILE` wrote";
         let bytes = files::read(file, MAX_BYTES).map_err(|error| {

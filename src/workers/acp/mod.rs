@@ -35,8 +35,8 @@ pub(super) struct Conversation {
     id: Option<String>,
     /// The modes, models and options that the worker last offered.
     offer: serde_json::Map<String, Value>,
-    /// This turn's calls that have not ended. A request for permission may give only the id.
-    calls: HashMap<String, Value>,
+    /// This turn's calls that have not ended, as JSON. A request for permission may give only the id.
+    calls: HashMap<String, String>,
     requests: usize,
     /// Whether a request of ours is unanswered, after which nothing more can be asked.
     is_waiting: bool,

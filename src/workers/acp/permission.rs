@@ -4,7 +4,7 @@ use agent_client_protocol::v1::schema::{
     RequestPermissionOutcome, RequestPermissionResponse, SelectedPermissionOutcome,
 };
 use agent_client_protocol::{Error as AcpError, UntypedMessage};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{Answer, Conversation};
 use crate::base::json::{at, items, text};
@@ -17,10 +17,9 @@ use crate::workers::turn::Turn;
 const METHOD: &str = "session/request_permission";
 const MAX_OPEN_CALLS: usize = 256;
 const MAX_TARGETS: usize = 1000;
-/// What says what a call does, and what it reaches.
-const TELLING: [&str; 5] = ["kind", "title", "locations", "content", "rawInput"];
+const MAX_CALL_BYTES: usize = 64 << 10;
 /// What agents call a file, among a tool's arguments.
-const PATH_KEYS: [&str; 6] = ["path", "file_path", "filePath", "filepath", "absolute_path", "notebook_path"];
+const PATH_KEYS: &str = "path file_path filePath filepath absolute_path notebook_path";
 
 /// For a request that comes when no task is under way.
 pub(super) fn decline(request: &UntypedMessage) -> Answer {
@@ -39,9 +38,34 @@ impl Conversation {
         if among(text(update, "/status"), "completed failed") {
             self.calls.remove(id);
         } else if self.calls.len() < MAX_OPEN_CALLS || self.calls.contains_key(id) {
-            let call = merged(self.calls.get(id), update);
-            self.calls.insert(id.into(), call);
+            let call = self.merged(update).to_string();
+            if id.len() + call.len() <= MAX_CALL_BYTES {
+                self.calls.insert(id.into(), call);
+            }
         }
+    }
+
+    /// What has been said of a call, without the bulk of its arguments and its content.
+    fn merged(&self, update: &Value) -> Value {
+        let known =
+            self.calls.get(text(update, "/toolCallId")).and_then(|call| serde_json::from_str(call).ok());
+        let mut call: Map<_, _> = known.unwrap_or_default();
+        let only = |object: &Value, keys: &str| {
+            Value::Object(
+                keys.split(' ').filter_map(|key| Some((key.into(), object.get(key)?.clone()))).collect(),
+            )
+        };
+        for (key, value) in update.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+            let each = || items(value, "").iter().map(|item| only(item, "type path")).collect();
+            let kept = match key.as_str() {
+                "kind" | "title" => value.clone(),
+                "locations" | "content" => each(),
+                "rawInput" => only(value, &format!("command cmd url {PATH_KEYS}")),
+                _ => continue,
+            };
+            call.insert(key.clone(), kept);
+        }
+        call.into()
     }
 
     pub(super) fn answer(&mut self, turn: &mut Turn, request: &UntypedMessage) -> Answer {
@@ -49,8 +73,7 @@ impl Conversation {
             turn.journal.record("raw", json!({ "declined": request.method }));
             return decline(request);
         }
-        let asked = at(&request.params, "/toolCall");
-        let call = merged(self.calls.get(text(asked, "/toolCallId")), asked);
+        let call = self.merged(at(&request.params, "/toolCall"));
         let tool = tool_use(&call);
         let verdict = turn.warden.permit(&turn.task_id, &tool, &targets(&call, &tool.kind));
         let wanted = if verdict.is_ok() { "allow_once" } else { "reject_once" };
@@ -79,16 +102,10 @@ impl Conversation {
                     .for_each(|record| _ = record.insert("denial".into(), json!(denial)));
             }
         }
-        turn.journal.flush();
+        turn.journal.end_paragraph();
         turn.journal.record("permission", record);
         Ok(outcome(option))
     }
-}
-
-fn merged(known: Option<&Value>, update: &Value) -> Value {
-    let latest =
-        |key: &str| update.get(key).filter(|value| !value.is_null()).or_else(|| known?.get(key)).cloned();
-    Value::Object(TELLING.into_iter().filter_map(|key| Some((key.into(), latest(key)?))).collect())
 }
 
 fn tool_use(call: &Value) -> ToolUse {
@@ -113,10 +130,8 @@ fn targets(call: &Value, kind: &str) -> Vec<Target> {
     let located = items(call, "/locations").iter().map(|location| text(location, "/path"));
     // The arguments of other tools, such as those of an MCP server, need not be this machine's paths.
     let has_paths = among(kind, "read search edit delete move");
-    let given = PATH_KEYS
-        .into_iter()
-        .filter_map(|key| at(call, "/rawInput").get(key)?.as_str())
-        .filter(|_| has_paths);
+    let given =
+        PATH_KEYS.split(' ').filter_map(|key| at(call, "/rawInput").get(key)?.as_str()).filter(|_| has_paths);
     let target = if among(kind, "edit delete move") { Target::Write } else { Target::Read };
     let paths = located.chain(given).filter(|path| !path.is_empty()).map(|path| target(path.into()));
     let diffs = items(call, "/content").iter().filter(|block| text(block, "/type") == "diff");

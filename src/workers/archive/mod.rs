@@ -74,7 +74,7 @@ impl Kind {
 fn top() -> Result<PathBuf, Error> {
     let no_home =
         || Error::Store(Problem::new(CODE, "there is no state folder", "set HOME or XDG_STATE_HOME"));
-    let top = places::state().ok_or_else(no_home)?.join("workers");
+    let top = places::workers().ok_or_else(no_home)?;
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
@@ -95,6 +95,13 @@ pub(super) fn unusable(path: &Path, error: &dyn std::fmt::Display) -> Error {
 impl Archive {
     pub(super) fn of(request: &Request) -> Result<Self, Error> {
         Ok(Self { folder: top()?.join(Digest::of(request.caller_name()).hex(8)) })
+    }
+
+    /// Those of every caller.
+    pub(super) fn all() -> Result<Vec<Self>, Error> {
+        let top = top()?;
+        let entries = fs::read_dir(&top).map_err(|error| unusable(&top, &error))?;
+        Ok(entries.flatten().map(|entry| Self { folder: entry.path() }).collect())
     }
 
     fn path(&self, folder: &str, id: &str, extension: &str) -> PathBuf {
@@ -188,6 +195,7 @@ impl Archive {
     }
 }
 
+#[expect(clippy::disallowed_methods, reason = "no skill's file: our own state")]
 fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, Error> {
     let bytes = files::read_if_there(path, MAX_RECORD_BYTES).map_err(|error| unusable(path, &error))?;
     let parse =
@@ -201,6 +209,7 @@ fn save(path: &Path, content: &impl Serialize) -> Result<(), Error> {
 }
 
 /// A reader holds a lock for a moment, and so does a child of ours between its fork and its exec.
+#[expect(clippy::disallowed_methods, reason = "no skill's file: our own state")]
 fn claim(path: &Path) -> io::Result<Option<File>> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     let file = File::options().read(true).append(true).create(true).open(path)?;
@@ -214,6 +223,7 @@ fn claim(path: &Path) -> io::Result<Option<File>> {
     Ok(None)
 }
 
+#[expect(clippy::disallowed_methods, reason = "no skill's file: our own state")]
 fn is_locked(path: &Path) -> bool {
     File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }

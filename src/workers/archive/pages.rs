@@ -44,6 +44,7 @@ struct Tagged {
 
 impl Archive {
     /// So far, if it still runs.
+    #[expect(clippy::disallowed_methods, reason = "no skill's file: our own state")]
     pub(in crate::workers) fn result(&self, task: &Task) -> Result<String, Error> {
         let path = self.result_path(&task.task_id);
         let bytes = files::read(&path, MAX_RESULT_BYTES).map_err(|error| unusable(&path, &error))?;
@@ -68,6 +69,7 @@ impl Archive {
     }
 
     /// No `kinds` means all.
+    #[expect(clippy::disallowed_methods, reason = "no skill's file: our own state")]
     pub(in crate::workers) fn transcript_page(
         &self,
         session: &Session,

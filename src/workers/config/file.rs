@@ -46,6 +46,7 @@ impl Source<'_> {
 }
 
 impl Config {
+    #[expect(clippy::disallowed_methods, reason = "no skill's file: the operator's")]
     pub(super) fn read(&mut self, file: &Path, is_ours: bool) -> Parsed<()> {
         let unreadable =
             |error| Problem::new(INVALID, format!("cannot read it: {error}"), "mend or remove it").at(file);
@@ -122,7 +123,15 @@ impl Config {
                 "proxy" if !field.members()?.is_empty() => {
                     self.ignore(&field, "a worker reaches its hosts through the gateway alone");
                 }
-                // A worker inherits what its entry in policy names, whatever is asked for here.
+                "inherit" if field.item.as_array().is_none_or(|names| !names.is_empty()) => {
+                    self.ignore(
+                        &field,
+                        "a worker inherits what `env` and `secrets` name in its policy entry",
+                    );
+                }
+                "discover_proxy" if field.switch()? => {
+                    self.ignore(&field, "a worker reaches its hosts through the gateway alone");
+                }
                 _ => {}
             }
         }

@@ -1,0 +1,25 @@
+"""A peer for routing: bm25s ranks the same skills. It prints its median ms for a message, and its peak MB."""
+
+import json
+import resource
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import bm25s
+
+
+def main(root: Path, messages: list[str]) -> None:
+    index = bm25s.BM25()
+    texts = [file.read_text(errors="replace") for file in root.glob("*/SKILL.md")]
+    index.index(bm25s.tokenize(texts, show_progress=False), show_progress=False)
+    times: list[float] = []
+    for message in messages * 5:
+        started = time.perf_counter()
+        index.retrieve(bm25s.tokenize(message, return_ids=False, show_progress=False), k=5, show_progress=False)
+        times.append((time.perf_counter() - started) * 1000)
+    print(json.dumps([statistics.median(times), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6]))
+
+
+main(Path(sys.argv[1]), json.loads(sys.argv[2]))

@@ -1,0 +1,44 @@
+//! The invariants of scanning a file.
+
+use std::io;
+use std::sync::{Arc, LazyLock};
+
+use super::RuleSet;
+use super::scanner::Scanner;
+use crate::base::text;
+
+/// The first line names the file. Each finding lies within it, and passing over idle code changes none.
+pub(crate) fn file(input: &[u8]) -> io::Result<()> {
+    static RULES: LazyLock<Option<Arc<RuleSet>>> = LazyLock::new(|| RuleSet::load(&[]).ok());
+    let rules = RULES.as_ref().ok_or(io::ErrorKind::InvalidData)?;
+    let mut parts = input.splitn(2, |byte| *byte == b'\n');
+    let (path, bytes) =
+        (String::from_utf8_lossy(parts.next().unwrap_or_default()), parts.next().unwrap_or_default());
+    let decoded = text::as_text(bytes);
+    let text = decoded.as_ref().map(|decoded| &*decoded.text);
+    let [quick, whole] = [true, false].map(|skips_idle_code| {
+        let mut scanner = Scanner::new(rules, "SKILL.md");
+        scanner.skips_idle_code = skips_idle_code;
+        scanner.file(&path, bytes, text);
+        scanner.finish()
+    });
+    for finding in &quick.findings {
+        let lines = text.filter(|_| finding.path == path).map(|text| text.split(['\n', '\r']).count());
+        assert!(
+            finding.line >= 1
+                && finding.column >= 1
+                && lines.is_none_or(|lines| finding.line as usize <= lines)
+        );
+        assert!(finding.matched.chars().count() <= 201, "{finding:?}");
+        assert!(
+            finding.shown.as_ref().is_none_or(|line| line.text.get(line.marked.clone()).is_some()),
+            "{finding:?}"
+        );
+    }
+    if whole.notes.gaps.is_empty() {
+        let [quick, whole] = [quick, whole]
+            .map(|scan| scan.findings.into_iter().map(|one| (one.rule, one.line)).collect::<Vec<_>>());
+        assert_eq!(quick, whole);
+    }
+    Ok(())
+}
