@@ -10,6 +10,7 @@
     clippy::unwrap_used,
     reason = "a test fails by panicking"
 )]
+#![allow(clippy::disallowed_methods, reason = "a test makes its own files, servers and processes")]
 
 mod archives;
 mod audit;
@@ -23,6 +24,7 @@ mod coordinating;
 mod corpus;
 mod denials;
 mod dependencies;
+mod formats;
 mod hooks;
 mod install;
 mod interpreters;
@@ -32,11 +34,13 @@ mod layers;
 mod library;
 mod lint;
 mod listening;
+mod manual;
 mod mcp;
 mod mcp_client;
 mod network;
 mod observe;
 mod ordinary;
+mod parity;
 mod policy;
 mod properties;
 mod proxy;
@@ -58,6 +62,7 @@ mod skills;
 mod sources;
 mod stores;
 mod suggest;
+mod surface;
 mod telemetry;
 mod test_agents;
 mod test_assertions;

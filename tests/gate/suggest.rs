@@ -59,7 +59,7 @@ fn a_suggestion_can_be_appended_to_every_preset_and_never_breaks_the_file() {
         append("weather").exits(0);
         append("a").exits(0);
         let before = world.read(".skillbridge/policy.yaml");
-        append("weather").exits(2).says("has an entry already");
+        append("weather").exits(2).says("such an entry already");
         assert_eq!(world.read(".skillbridge/policy.yaml"), before);
         assert_ne!(world.cli(FORECAST).code, Some(0), "it must wait for approval");
         world.approve().cli(FORECAST).exits(0).says("sunny");

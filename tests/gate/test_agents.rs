@@ -214,7 +214,7 @@ fn a_program_starts_only_with_an_approved_entry() {
         .policy("workers: { codex: {} }")
         .cli("test --agents codex")
         .exits(1)
-        .says("workers: { codex: { hosts")
+        .says("give `workers.codex` its model's `hosts`")
         .says("not approved");
     assert_eq!(
         (world.tested("")[0]["agent"].as_str(), world.json("doctor")["agents"][1]["inPolicy"].as_bool()),
