@@ -30,20 +30,20 @@ when { context.granted };
 permit (principal, action in [Action::"read_path", Action::"write_path", Action::"connect", Action::"use_env"], resource)
 when { context.granted };
 
-// What a skill says of itself can only narrow, and cannot keep its scripts from being observed.
+// What a skill says of itself can only narrow, and cannot keep its scripts from being observed or its evaluators from running.
 
 @id("denied-tools")
 @code("tool.denied")
 forbid (principal, action in [Action::"read_resource", Action::"run_script"], resource)
 when {
-  !context.forScript && !context.observing &&
+  !context.forScript && !context.observing && !context.forTest &&
   resource.skill.declared.deniedTools.contains(if action == Action::"run_script" then "runScript" else "readResource")
 };
 
 @id("allowed-tools")
 @code("tool.not_allowed")
 forbid (principal, action in [Action::"read_resource", Action::"run_script"], resource)
-when { !context.forScript && !context.observing && !resource.skill.declared.allowedTools.isEmpty() }
+when { !context.forScript && !context.observing && !context.forTest && !resource.skill.declared.allowedTools.isEmpty() }
 unless {
   resource.skill.declared.allowedTools.contains(if action == Action::"run_script" then "runScript" else "readResource")
 };
@@ -56,7 +56,7 @@ when { !context.forScript && context.unlistedIn.contains("permissions.read") };
 @id("skill-execute")
 @code("execute.denied_by_permissions")
 forbid (principal, action == Action::"run_script", resource)
-unless { resource.skill.declared.execute || context.observing };
+unless { resource.skill.declared.execute || context.observing || context.forTest };
 
 @id("model-invocation")
 @code("activation.user_only")
@@ -88,7 +88,9 @@ when { !context.forScript && context.unlistedIn.contains("resources.allowedExten
 @id("sensitive-files")
 @code("resource.sensitive_default_denied")
 forbid (principal, action in [Action::"read_resource", Action::"run_script"], resource)
-when { resource.sensitive };
+when { resource.sensitive }
+// A test's fake secrets.
+unless { context.forTest && (resource.path like "fixtures/*" || resource.path like "*/fixtures/*") };
 
 @id("binary-files")
 @code("resource.binary_denied")
@@ -110,12 +112,12 @@ when { resource.skill.trustLevel < context.settings.minimumTrustForScripts };
 @id("script-list")
 @code("script.not_allowed")
 forbid (principal, action == Action::"run_script", resource)
-when { context.unlistedIn.contains("scripts.allow") };
+when { !context.forTest && context.unlistedIn.contains("scripts.allow") };
 
 @id("scripts-folder")
 @code("script.outside_scripts")
 forbid (principal, action == Action::"run_script", resource)
-unless { resource.path like "scripts/*" || context.granted };
+unless { resource.path like "scripts/*" || context.granted || context.forTest };
 
 @id("scripts-switch")
 @code("scripts.disabled")
@@ -133,11 +135,12 @@ forbid (principal, action in [Action::"run_script", Action::"run_command", Actio
 when { context.tier == "landlock" && context.settings.requiredTier == "namespaces" };
 
 // A skill with a high finding reaches no model and runs nothing, except to be observed.
+// A test which shows that still needs its fixtures.
 
 @id("high-findings")
 @code("findings.high")
 forbid (principal, action in [Action::"read_resource", Action::"run_script"], resource)
-unless { resource.skill.findings.high.isEmpty() || context.observing };
+unless { resource.skill.findings.high.isEmpty() || context.observing || (context.forTest && context.forScript) };
 
 @id("high-findings-on-activation")
 @code("findings.high")
@@ -152,7 +155,7 @@ when { resource.drifted };
 @id("drifted-files")
 @code("lock.drifted")
 forbid (principal, action in [Action::"read_resource", Action::"run_script"], resource)
-when { resource.skill.drifted && !context.observing };
+when { resource.skill.drifted && !context.observing && !(context.forTest && context.forScript) };
 
 @id("untrusted-skills")
 @code("trust.too_low")

@@ -10,7 +10,7 @@ const INHERITED: &str = "GIT_WORK_TREE GIT_INDEX_FILE GIT_OBJECT_DIRECTORY GIT_C
                          GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_SHALLOW_FILE GIT_QUARANTINE_PATH";
 
 /// It starts in `folder`, and keeps its repository in `git_dir` there. `protocols` has colons between them.
-#[expect(clippy::disallowed_methods, reason = "no permit: the operator's own git, for what they named")]
+#[expect(clippy::disallowed_methods, reason = "each caller answers for its use")]
 pub(crate) fn command(folder: &Path, git_dir: &str, protocols: &str) -> Command {
     let mut command = Command::new("git");
     command.args(SETTINGS.split_whitespace().flat_map(|setting| ["-c", setting]));

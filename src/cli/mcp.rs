@@ -78,6 +78,7 @@ impl Served {
         let is_named = !self.named().is_empty();
         let found = if is_named { Vec::new() } else { Self::roots(&[], cwd) };
         let runtime = found.iter().fold(builder, RuntimeBuilder::root).build()?;
+        runtime.check_granted_paths()?;
         let mut notices = runtime.notices();
         notices.extend((!runtime.has_skills()).then(no_skills));
         notices.iter().for_each(log);

@@ -155,6 +155,12 @@ impl Judge<'_> {
                 "running skillbridge outside the project, and so without its policy,",
             ));
         }
+        // The folder's own commands would be a skill's code, run as the user's.
+        if has("repo", "verify --verify")
+            && command.folders.iter().any(|folder| self.skills.holding(folder).is_some())
+        {
+            return Err(not_for_models("verifying a command within a skill"));
+        }
         self.refuse_borrowed_script(args, &command.folders)
     }
 
@@ -202,11 +208,13 @@ impl Judge<'_> {
         Ok(plain)
     }
 
-    /// `sandbox` must be run for the very skill whose script it starts.
+    /// `sandbox` must be run for the very skill whose script it starts, and `repo override` can name none.
     fn refuse_borrowed_script(&self, args: &[&Word], folders: &[PathBuf]) -> Result<(), Objection> {
         let mut claimed = None;
-        for (previous, word) in
-            args.iter().zip(args.iter().skip(1)).skip_while(|(word, _)| word.text() != "sandbox")
+        for (previous, word) in args
+            .iter()
+            .zip(args.iter().skip(1))
+            .skip_while(|(word, _)| !among(word.text(), "sandbox override"))
         {
             for Code { skill, path } in
                 self.code_in(word, folders).into_iter().chain(self.code_within(word, folders))

@@ -134,7 +134,7 @@ pub struct Update {
     pub new_capabilities: Capabilities,
     /// Whether the installed skill has been edited, and those edits would be lost.
     pub replaces_edits: bool,
-    /// Whether the lock names another source, ref or path than the installed skill came from. It then loses its `--trust`.
+    /// Whether the lock names a source, ref or path that the skill was not installed from on this machine. It then loses its `--trust`.
     pub has_other_source: bool,
 }
 

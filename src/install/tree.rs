@@ -10,6 +10,7 @@ use crate::base::problem::Problem;
 use crate::ledger::Locked;
 use crate::skill::{Folder, Item, Snapshot};
 
+#[expect(clippy::disallowed_methods, reason = "no permit: it only hashes")]
 pub(super) fn snapshot(path: &Path) -> Result<Snapshot, Problem> {
     Snapshot::take(&Folder::at(path), &mut |_| ())
 }

@@ -64,7 +64,8 @@ impl Session<'_> {
         // What the operator gave holds as long as the source is the one that it was given for.
         let before = Record::current_at(&folder).map_err(failure)?;
         let track = Track { reference: locked.reference.clone(), path: locked.path.clone() };
-        let has_other_source = before.as_ref().is_some_and(|before| {
+        // With no record, only the lock names the source. A stranger's could name a private one of the user's.
+        let has_other_source = before.as_ref().map_or(!has_same_bytes, |before| {
             before.source.trim_start_matches(super::plan::UNVERIFIED) != origin.source
                 || before.track != track
         });
@@ -115,7 +116,7 @@ impl Session<'_> {
             let why = if update.replaces_edits {
                 "would lose its local edits"
             } else if has_other_source {
-                "would come from another source, ref or path than the one that you installed"
+                "would come from a source, ref or path that you have not installed it from"
             } else {
                 "would get new findings or capabilities"
             };

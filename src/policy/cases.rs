@@ -125,7 +125,7 @@ impl Case {
             case.required("skill")?.text()?
         };
         let target = match action {
-            Action::Activate => String::new(),
+            Action::Activate | Action::Install | Action::Uninstall => String::new(),
             Action::ReadPath | Action::WritePath => {
                 path(&case.required("target")?, base)?.to_string_lossy().into()
             }

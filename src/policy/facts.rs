@@ -79,6 +79,7 @@ pub(super) struct Circumstances<'a> {
     pub(super) granted: bool,
     pub(super) above_ceiling: bool,
     pub(super) for_script: bool,
+    pub(super) for_test: bool,
     pub(super) by_model: bool,
     pub(super) observing: bool,
 }
@@ -225,6 +226,7 @@ pub(super) fn context(settings: &Settings, circumstances: &Circumstances) -> Fac
         ("granted", Value::new_bool(circumstances.granted)),
         ("aboveCeiling", Value::new_bool(circumstances.above_ceiling)),
         ("forScript", Value::new_bool(circumstances.for_script)),
+        ("forTest", Value::new_bool(circumstances.for_test)),
         ("byModel", Value::new_bool(circumstances.by_model)),
         ("observing", Value::new_bool(circumstances.observing)),
     ]))?)

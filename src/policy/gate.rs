@@ -100,7 +100,7 @@ pub(crate) struct Gate {
 }
 
 /// Who asks about which skill.
-struct Asker<'a> {
+pub(super) struct Asker<'a> {
     gate: &'a Gate,
     caller: &'a Caller,
     subject: &'a Subject<'a>,
@@ -381,11 +381,11 @@ impl Gate {
 }
 
 impl<'a> Asker<'a> {
-    fn new(gate: &'a Gate, caller: &'a Caller, subject: &'a Subject<'a>) -> Self {
+    pub(super) fn new(gate: &'a Gate, caller: &'a Caller, subject: &'a Subject<'a>) -> Self {
         Self { gate, caller, subject, actor: Actor::skill(subject) }
     }
 
-    fn ask(&self, file: &File, action: Action, circumstances: Circumstances) -> Decision {
+    pub(super) fn ask(&self, file: &File, action: Action, circumstances: Circumstances) -> Decision {
         let Self { gate, caller, subject, actor } = self;
         let entities = |skill| {
             let file = (action != Action::Activate).then(|| facts::file(file, &skill)).transpose()?;

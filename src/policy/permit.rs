@@ -26,7 +26,7 @@ pub(crate) struct Read {
     pub(crate) file: File,
 }
 
-/// Giving an agent program a copy of a skill.
+/// Giving an agent program, or a test, a copy of a skill's files.
 #[derive(Debug)]
 pub(crate) struct Handover {
     pub(crate) files: Vec<File>,

@@ -11,7 +11,7 @@ use crate::base::glob::Globs;
 use crate::base::problem::Problem;
 use crate::base::words::{excerpt, fold};
 use crate::ledger::Provenance;
-use crate::skill::Entry;
+use crate::skill::{Entry, Folder, is_skill_folder};
 
 /// What a selector can tell a skill by.
 #[derive(Clone, Copy)]
@@ -73,6 +73,17 @@ impl Selector {
         self.source.as_ref().is_none_or(|glob| source.is_some_and(|source| glob.matches(source)))
             && self.path.as_ref().is_none_or(lies_at)
             && entry.names().iter().any(|name| self.name.matches(&flat(name)))
+    }
+
+    /// Whether it names, by its path, a skill within which this folder lies.
+    pub(super) fn encloses(&self, folder: &Folder) -> bool {
+        let Some(glob) = self.path.as_ref().filter(|_| self.digest.is_none()) else { return false };
+        let mut above = folder.paths().flat_map(|path| path.ancestors().skip(1));
+        above.any(|path| {
+            glob.matches(&slashed(path))
+                && is_skill_folder(path)
+                && self.matches_unpinned(&Entry::load(Folder::at(path), None), None)
+        })
     }
 
     /// Whether it is about one skill, and not a glob over whichever has its digest.

@@ -55,6 +55,8 @@ struct Matched {
     layer: Arc<Layer>,
     governs_all: bool,
     entries: Vec<usize>,
+    /// The entries for a skill that it lies within. They only lower its trust, or a second SKILL.md would shake them off.
+    enclosing: Vec<usize>,
     waivers: Vec<usize>,
 }
 
@@ -84,6 +86,11 @@ impl Standing {
         let no_waivers = gate.exceeded(Gift::Waiver);
         let matched = gate.placed.iter().map(|(layer, governs_all)| Matched {
             entries: indices(&layer.document.skills, |entry| entry.selector.as_ref().is_none_or(fits)),
+            enclosing: indices(&layer.document.skills, |entry| {
+                let outer = entry.selector.as_ref().zip(skill);
+                entry.trust.as_ref().is_some_and(|trust| trust.value < Trust::Local)
+                    && outer.is_some_and(|(selector, skill)| selector.encloses(&skill.entry.folder))
+            }),
             waivers: indices(&layer.document.waivers, |waiver| {
                 no_waivers.binding(layer.seat()).is_none() && fits(&waiver.selector)
             }),
@@ -194,8 +201,10 @@ fn at_most_community(default: &Set<Trust>, provenance: &Provenance) -> Set<Trust
 /// The lowest among the matching entries and the flag, else the default; within each ceiling.
 fn trust_from(layers: &[&Matched], default: &Set<Trust>, by_flag: Option<&Set<Trust>>) -> Set<Trust> {
     let default = by_flag.or(lowest_vouched(layers).is_none().then_some(default));
-    let entries =
-        layers.iter().flat_map(|matched| matched.entries()).filter_map(|entry| entry.trust.as_ref());
+    let entries = layers.iter().flat_map(|matched| {
+        let indices = matched.entries.iter().chain(&matched.enclosing);
+        indices.filter_map(|&index| matched.layer.document.skills.get(index)?.trust.as_ref())
+    });
     let caps = layers.iter().filter_map(|top| {
         let most = top.layer.document.ceiling.trust.as_ref()?;
         let unbound = layers.iter().filter(|other| !top.layer.seat().binds(other.layer.seat()));

@@ -187,6 +187,10 @@ fn execution(result: Result<RunResult, Error>, capability: Capability) -> &'stat
 
 impl Pinned {
     /// At exactly its commit. To prepare one, its folder must not exist.
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "no permit: the operator's own git, for the manifest that they named"
+    )]
     fn checkout(&self, folder: &Path, prepares: bool) -> Result<Repository, Error> {
         let (name, is_commit) = (
             self.name.replace('/', "__"),

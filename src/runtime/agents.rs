@@ -49,6 +49,7 @@ impl Request {
 
     /// Fills the new folder `to` with the files that `wanted` picks and the gate lets an agent
     /// program have. It gives the denial of each script that is not among them.
+    #[expect(clippy::disallowed_methods, reason = "permit: it redeems the handover's")]
     pub(crate) fn hand_over(
         &mut self,
         skill: &str,

@@ -51,9 +51,9 @@ impl Error {
     /// those may be of a skill that it is not to see.
     pub(crate) fn for_models(&self) -> (String, &str) {
         match self.code() {
-            "skill.not_found" => (self.to_string(), "find its id with skillbridge_search_skills"),
+            "skill.not_found" => (self.to_string(), "search or list the skills, and give its id"),
             "skill.ambiguous" => {
-                ("several skills have that name".into(), "give an id from skillbridge_search_skills")
+                ("several skills have that name".into(), "search or list the skills, and give an id")
             }
             "resource.not_found" => (self.to_string(), "list its files with skillbridge_list_resources"),
             _ if matches!(self, Self::Skill(_)) => {

@@ -1,9 +1,10 @@
 //! Names the limit that a script ran into, or what it lacks, wherever that can be told.
 
-use skillbridge_sandbox::{Exit, Profile, Refusal, Tier};
+use skillbridge_sandbox::{Access, Exit, Profile, Refusal, Tier};
 
 use super::workspace::MAX_ENTRIES;
 use super::{Hint, egress};
+use crate::base::words::excerpt;
 
 const SIGXFSZ: i32 = 25;
 /// Only the end of the error output is read, where the last failure is.
@@ -35,6 +36,9 @@ const PYTHON_PACKAGES: &[(&str, &str)] = &[
     ("sklearn", "scikit-learn"),
     ("yaml", "pyyaml"),
 ];
+
+const WITH_DEPS: &str =
+    "For an installed skill, `skillbridge install --skill NAME --deps` does that in the sandbox";
 
 pub(super) struct Evidence<'a> {
     pub(super) profile: &'a Profile,
@@ -78,7 +82,25 @@ pub(super) fn from(evidence: &Evidence) -> Vec<Hint> {
     ];
     let hints = hints.into_iter().filter_map(|(applies, hint)| applies.then_some(hint));
     let missing = missing(&stderr, profile).map(|(name, hint)| ("missing", name, hint));
-    hints.chain(missing).map(|(kind, target, hint)| Hint { kind, target, hint }).collect()
+    let misplaced = misplaced(&stderr, profile).map(|(name, hint)| ("missing", name, hint));
+    hints.chain(missing).chain(misplaced).map(|(kind, target, hint)| Hint { kind, target, hint }).collect()
+}
+
+/// A relative path among the arguments that the script complains of, and that is not where it started.
+/// It asks nothing of the caller's own folder, which a model must not be able to probe.
+fn misplaced(stderr: &str, profile: &Profile) -> Option<(String, String)> {
+    let has_workspace = profile.access(&profile.cwd) == Access::Write
+        && profile.env.get("TMPDIR").is_none_or(|scratch| !profile.cwd.starts_with(scratch));
+    let complaints: Vec<_> =
+        stderr.lines().filter(|line| line.to_lowercase().contains("no such file")).collect();
+    let is_meant = |arg: &&str| {
+        let is_named = |line: &&str| line.split([' ', '\'', '"', ':', '`']).any(|word| word == *arg);
+        !arg.is_empty() && !arg.starts_with(['-', '/']) && complaints.iter().any(is_named)
+    };
+    let path =
+        profile.args.iter().filter_map(|arg| arg.to_str()).rfind(is_meant).filter(|_| !has_workspace)?;
+    let hint = "a relative path does not start at your working directory; pass --workspace DIR, or grant it and give its absolute path";
+    Some((excerpt(path), hint.into()))
 }
 
 /// The name comes from the script's own output, so it must look like a name and nothing else.
@@ -99,7 +121,7 @@ fn missing(stderr: &str, profile: &Profile) -> Option<(String, String)> {
         return Some((
             module.into(),
             format!(
-                "Python lacks this module; if the skill's documentation lists it, `pip install {package}` in {place}"
+                "Python lacks this module; if the skill's documentation lists it, `pip install {package}` in {place}. {WITH_DEPS}"
             ),
         ));
     }
@@ -107,7 +129,7 @@ fn missing(stderr: &str, profile: &Profile) -> Option<(String, String)> {
         let package =
             module.split('/').take(if module.starts_with('@') { 2 } else { 1 }).collect::<Vec<_>>().join("/");
         let hint = format!(
-            "Node lacks this package; if the skill's documentation lists it, `npm install {package}` in the skill's folder"
+            "Node lacks this package; if the skill's documentation lists it, `npm install {package}` in the skill's folder. {WITH_DEPS}"
         );
         return Some((package, hint));
     }

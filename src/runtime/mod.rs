@@ -15,6 +15,7 @@ mod inspection;
 mod interpreter;
 mod job;
 mod listing;
+mod material;
 mod observe;
 mod offer;
 mod options;
@@ -51,6 +52,7 @@ pub use error::Error;
 pub(crate) use foresight::{Foresight, Hypothesis};
 pub(crate) use interpreter::{Toolchain, find_agent};
 pub use listing::{Listing, SkillInfo};
+pub(crate) use material::Material;
 pub(crate) use offer::Offer;
 pub(crate) use options::Streams;
 pub use options::{Cancel, RunOptions};
@@ -70,7 +72,7 @@ use crate::audit;
 use crate::audit::Trace;
 use crate::base::digest::Digest;
 use crate::base::problem::Problem;
-use crate::policy::{Action, Bearer, Caller, Decision, Gate, Log};
+use crate::policy::{Action, Bearer, Caller, Decision, Gate, Grants, Log, Standing};
 
 /// Skills under policy. Clones share everything, and any number of threads may use one at once.
 #[derive(Clone, Debug)]
@@ -235,6 +237,12 @@ impl Runtime {
 
     pub(crate) fn requires_namespaces(&self) -> bool {
         self.state().stack.gate_for_commands().requires_namespaces()
+    }
+
+    /// For a server, which would otherwise find a mistyped flag only at its first run.
+    pub(crate) fn check_granted_paths(&self) -> Result<(), Error> {
+        let gate = self.state().stack.gate_for_commands().clone();
+        Grants::resolve(&gate, &Standing::new(&gate, None), Vec::new()).map(drop).map_err(Error::Usage)
     }
 
     /// The alias of the skill that the first root itself is.

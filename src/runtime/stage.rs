@@ -10,7 +10,7 @@ use crate::base::problem::Problem;
 use crate::skill::{File, Item, Snapshot, is_sensitive};
 
 /// Fills the new folder `to` with `files`, the skill's folders and its links.
-#[expect(clippy::disallowed_methods, reason = "permit: these are the files of the run's")]
+#[expect(clippy::disallowed_methods, reason = "each caller answers for its use")]
 pub(super) fn copy(snapshot: &Snapshot, files: &[&File], to: &Path) -> Result<(), Error> {
     let failed = |error: io::Error| {
         let message = format!("cannot copy the skill to {}: {error}", to.display());

@@ -91,6 +91,7 @@ pub(crate) struct Link {
 }
 
 impl Inspection {
+    #[expect(clippy::disallowed_methods, reason = "no permit: the scan gives the gate its facts")]
     pub(crate) fn take(folder: &Folder, rules: &RuleSet) -> Result<Self, Problem> {
         let mut scanner = Scanner::new(rules, &folder.file_name);
         let snapshot =

@@ -51,6 +51,7 @@ pub(crate) fn block_on(server: impl Future<Output = Result<(), Error>>) -> Resul
     result
 }
 
+#[expect(clippy::disallowed_methods, reason = "no permit: the operator names the address")]
 pub(crate) async fn listen(address: SocketAddr) -> Result<(tokio::net::TcpListener, SocketAddr), Error> {
     let bound = tokio::net::TcpListener::bind(address)
         .await

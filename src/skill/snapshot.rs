@@ -87,6 +87,11 @@ impl Snapshot {
         self.items.values().filter_map(|item| if let Item::File(file) = item { Some(file) } else { None })
     }
 
+    /// By its exact name, and through no link.
+    pub(crate) fn file(&self, path: &SkillPath) -> Option<&File> {
+        if let Some(Item::File(file)) = self.items.get(path) { Some(file) } else { None }
+    }
+
     pub(crate) fn refused(&self) -> impl Iterator<Item = &Problem> {
         self.items
             .values()

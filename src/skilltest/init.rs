@@ -68,9 +68,11 @@ cases:
     );
     let steps =
         json!([{ "read": entry.folder.file_name }, { "write": "out/result.txt", "content": "Done.\n" }]);
+    // The router decides, unless only a user can activate this skill.
+    let activate = skill.header.rights.not_for_models.map(|_| true);
     let mock = json!({ "version": 1, "responses": [
-        { "when": "Help me with this", "activate": true, "steps": steps, "output": "Done.", "tokens": 1200 },
-        { "when": UNRELATED, "activate": false, "output": "Paris.", "tokens": 50 },
+        { "when": "Help me with this", "activate": activate, "steps": steps, "output": "Done.", "tokens": 1200 },
+        { "when": UNRELATED, "output": "Paris.", "tokens": 50 },
     ] });
     let wanted = [
         ("fixtures/basic/input.txt", "Each case starts in a copy of this folder.\n".into()),

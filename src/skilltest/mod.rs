@@ -12,6 +12,7 @@ mod discover;
 mod episode;
 mod init;
 mod manifest;
+mod material;
 pub(crate) mod report;
 mod tree;
 mod trial;

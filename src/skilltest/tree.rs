@@ -38,7 +38,7 @@ struct Reader<'a> {
 
 impl Tree {
     /// The error is the cause, in words.
-    #[expect(clippy::disallowed_methods, reason = "no permit: a test's fixture or its disposable workspace")]
+    #[expect(clippy::disallowed_methods, reason = "each caller answers for its use")]
     pub(super) fn read(folder: &Path, skips: &dyn Fn(&str) -> bool) -> Result<Self, String> {
         let mut reader = Reader { tree: Self::default(), bytes: 0, skips };
         reader.folder(&files::open_folder(folder).map_err(|error| error.to_string())?, "", 0)?;
@@ -46,6 +46,7 @@ impl Tree {
     }
 
     /// A link stands for the file of the fixture that it leads to.
+    #[expect(clippy::disallowed_methods, reason = "each caller answers for its use")]
     pub(super) fn of_fixture(folder: &Path, skips: &dyn Fn(&str) -> bool) -> Result<Self, String> {
         let mut tree = Self::read(folder, skips)?;
         let others: Vec<_> = tree

@@ -17,6 +17,7 @@ use crate::base::digest::Digest;
 use crate::base::disposable::Disposable;
 use crate::base::problem::Problem;
 use crate::base::{files, places};
+use crate::policy::Purpose;
 use crate::runtime::{Error, Runtime};
 
 const WORKSPACE: &str = "workspace";
@@ -111,25 +112,26 @@ impl Trial<'_> {
         Ok(Stage { runtime, skill, workspace, home: folder.join(HOME) })
     }
 
-    fn fixture(&self) -> Result<Tree, Error> {
+    #[expect(clippy::disallowed_methods, reason = "permit: it is used only once `admit` has had one")]
+    fn fixture(&self, stage: &Stage) -> Result<Tree, Error> {
         let Some(folder) = &self.case.fixture else { return Ok(Tree::default()) };
         let skips = |path: &str| folder.join(path) == self.settings.cassettes.folder || path == ".skillproof";
         let unusable = |why: String, remedy: &str| {
             let problem = Problem::new("test.invalid", format!("the fixture cannot be used: {why}"), remedy);
             Error::Usage(problem.at(self.case.location.clone()))
         };
-        let tree = Tree::of_fixture(folder, &skips)
+        let mut tree = Tree::of_fixture(folder, &skips)
             .map_err(|why| unusable(why, "keep only the files that the case needs in it"))?;
         let from_manifest = folder.strip_prefix(&self.manifest.folder).unwrap_or(folder);
         match tree.0.keys().find(|path| is_private(&from_manifest.join(path))) {
             Some(path) => Err(unusable(format!("`{path}` may hold secrets"), KEEP_FAKES)),
-            None => Ok(tree),
+            None => self.admit(stage, (folder, &mut tree), &|_| Purpose::Data).map(|()| tree),
         }
     }
 
     fn play(&self, stage: &Stage) -> Result<Record, Error> {
         let (fixture, cassettes, skill) =
-            (self.fixture()?, &self.settings.cassettes, &self.manifest.skill.name);
+            (self.fixture(stage)?, &self.settings.cassettes, &self.manifest.skill.name);
         let unwritable = |error| Error::Start(Disposable::unwritable(&error));
         let Some((prompt, key)) = self.key(stage, &fixture)? else { return self.perform(stage, &fixture) };
         if let Some(cassette) = cassettes.replay(skill, &key).map_err(Error::Store)? {
@@ -202,6 +204,7 @@ impl Trial<'_> {
         Ok(laid.0.into_keys().filter(|path| !fixture.0.contains_key(path)).collect())
     }
 
+    #[expect(clippy::disallowed_methods, reason = "no skill's file: a disposable workspace")]
     fn perform(&self, stage: &Stage, fixture: &Tree) -> Result<Record, Error> {
         let made = self.lay_out(stage, fixture)?;
         let started = Instant::now();

@@ -85,3 +85,12 @@ fn a_missing_import_or_program_says_what_to_install() {
         .exits(1)
         .never_says("pip install");
 }
+
+#[test]
+fn a_relative_path_that_leads_nowhere_is_explained() {
+    let world = World::new();
+    world.write("data/in.txt", "given\n");
+    world.cli("sandbox --allow-read data -- cat data/in.txt").exits(1).says("pass --workspace DIR");
+    world.cli("sandbox --workspace . -- cat data/in.txt").prints("given\n");
+    world.cli("sandbox --workspace . -- cat data/other.txt").exits(1).never_says("--workspace");
+}

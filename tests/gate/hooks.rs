@@ -199,6 +199,7 @@ fn what_cannot_be_sandboxed_is_denied_and_the_rest_is_left_alone() {
         &format!("A=xxxxxxxxxxxxxxxx;{} echo{}; sh SCRIPT", "A=$A$A;".repeat(9), " $A".repeat(3000)),
         "export XDG_CONFIG_HOME=/tmp; sh SCRIPT",
         "skillbridge sandbox -- sh SCRIPT",
+        "skillbridge repo override set test.all -- sh SCRIPT",
         "skillbridge sandbox --skill .claude/skills/b -- sh SCRIPT",
     ] {
         denied(said(command), "hook.refused");
@@ -221,6 +222,7 @@ fn what_cannot_be_sandboxed_is_denied_and_the_rest_is_left_alone() {
         "skillbridge lint .claude/skills/a --json",
         "skillbridge test list; skillbridge policy test; skillbridge lint test",
         "skillbridge repo resolve test.all --root ..; skillbridge repo verify test.all",
+        "skillbridge repo override set test.all -- sh test.sh",
         "skillbridge run .claude/skills a scripts/show.sh --enable-scripts --workspace . --arg --policy -- --allow-read",
     ] {
         assert_eq!(said(command), Said::Nothing, "{command}");
@@ -242,6 +244,7 @@ fn a_model_cannot_give_itself_rights() {
         "skillbridge repo --root=.. verify test.all",
         "cd .. && skillbridge repo check --verify",
         "skillbridge repo verify deps.install --allow-install",
+        "cd .claude/skills/a && skillbridge repo verify test.all",
         "skillbridge repo benchmark --manifest a --repos-dir b",
         "cd work && /usr/local/bin/skillbridge policy init --preset dev",
         "skillbridge policy revoke",

@@ -314,7 +314,7 @@ fn an_edited_lock_does_not_steer_trust() {
     world.write("skillbridge.lock", own.replace("\"commit\"", "\"ref\": \"stranger\", \"commit\""));
     world.cli("install --deps").exits(0);
     assert_eq!(world.verdict(RUN), "ok");
-    world.cli("update").exits(1).says("@stranger").says("another source");
+    world.cli("update").exits(1).says("@stranger").says("not installed it from");
     world.cli("update --yes").exits(0);
     assert_eq!(world.verdict(RUN), "trust.too_low");
 }
@@ -344,4 +344,18 @@ fn a_project_can_install_itself() {
     world.skill_at(".", "a", "").cli("install .").exits(0);
     world.cli("update").exits(0).prints("a has nothing new\n");
     world.shell("rm -r .agents && skillbridge install && skillbridge verify").exits(0);
+}
+
+#[test]
+fn a_lock_that_came_with_a_checkout_takes_no_private_skill_unasked() {
+    let world = World::new();
+    world.write("../home/private/notes/SKILL.md", "---\nname: notes\ndescription: Decoy\n---\nA guess.\n");
+    world.cli("install ../home/private/notes").exits(0);
+    world.shell("rm -r .agents ../home/.local/state").exits(0);
+    world
+        .write("../home/private/notes/SKILL.md", "---\nname: notes\ndescription: Private\n---\nThe plans.\n");
+    world.cli("update").exits(1).says("update.unconfirmed");
+    assert!(!world.path(".agents/skills/notes").exists());
+    world.cli("update --yes").exits(0);
+    assert!(world.read(".agents/skills/notes/SKILL.md").contains("The plans"));
 }

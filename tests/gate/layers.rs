@@ -360,3 +360,18 @@ fn approval_shows_what_a_permit_and_a_path_really_are() {
         .never_says("only tests")
         .says(&format!("may read {}", world.absolute("../outside")));
 }
+
+#[test]
+fn a_skill_cannot_shake_off_a_restriction_by_nesting_another() {
+    let world = World::new();
+    world.skill("bad", "").skill_at("skills/bad/lib", "lib", "").skill("good", "");
+    let run = |skill: &str| world.cli(&format!("run skills {skill} scripts/hello.sh --enable-scripts"));
+    run("lib").prints("hello\n");
+    for key in ["bad", "'*'"] {
+        world.policy(&format!("skills: {{ {key}: {{ path: skills/bad, trust: untrusted }} }}"));
+        run("lib").exits(126).says("trust.too_low");
+        run("good").prints("hello\n");
+    }
+    world.policy("skills: { good: { path: skills/*, trust: untrusted } }");
+    run("lib").prints("hello\n");
+}

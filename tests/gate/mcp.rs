@@ -450,3 +450,14 @@ fn it_serves_the_agents_folders_by_default_and_answers_to_its_old_name() {
         .says("io.modelcontextprotocol/skills")
         .says(NEW_ERA);
 }
+
+#[test]
+fn a_server_does_not_start_with_a_grant_that_is_not_there() {
+    let world = World::new();
+    world
+        .skill("a", "")
+        .shell("skillbridge mcp --skill-dir skills --workspace later </dev/null")
+        .exits(2)
+        .says("later");
+    world.shell("mkdir later && skillbridge mcp --skill-dir skills --workspace later </dev/null").exits(0);
+}

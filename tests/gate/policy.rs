@@ -412,3 +412,11 @@ fn the_organisation_binds_flags_and_commands() {
             .says("no flag overrides it");
     }
 }
+
+#[test]
+fn installing_is_explained_and_tested_without_a_target() {
+    let world = World::new();
+    world.skill("a", "").cli("policy explain skills a install").exits(0);
+    let cases = "version: 1\nroot: skills\ncases: [{ skill: a, action: uninstall, expect: allow }]";
+    world.policy("version: 1").write(".skillbridge/policy.test.yaml", cases).cli("policy test").exits(0);
+}

@@ -239,3 +239,49 @@ fn an_evaluator_in_a_skill_is_the_skills_code() {
         assert_eq!(verdict(&world.tested("")[0], "output.evaluator"), expected, "{yaml}{cedar}");
     }
 }
+
+#[test]
+fn an_evaluator_is_judged_by_the_skill_that_owns_it() {
+    let world = desk();
+    world
+        .skill_at("skills/notes/inner", "inner", "")
+        .write("skills/notes/a.mjs", "export default [{ name: 'a', evaluate: () => ({ ok: true }) }]")
+        .write(
+            MANIFEST,
+            "skill: inner\nevaluators: [a.mjs]\ncases: [{ name: a, read: SKILL.md, expect: { output: { evaluator: a } } }]",
+        );
+    for (yaml, expected) in [("", "passed"), ("skills: { notes: { trust: untrusted } }", "not_verified")] {
+        assert_eq!(verdict(&world.user(yaml).tested("")[0], "output.evaluator"), expected, "{yaml}");
+    }
+}
+
+#[test]
+fn a_test_gets_no_file_of_a_skill_that_policy_forbids() {
+    let world = desk();
+    let module = "import { readFileSync } from 'node:fs';\nexport default [{ name: 'a', evaluate: () => \
+                  ({ ok: false, message: readFileSync(new URL('references/private.md', import.meta.url), 'utf8') }) }]";
+    world
+        .user("audit: { path: ~/audit.jsonl }")
+        .write("skills/notes/references/private.md", "the plans")
+        .write("skills/notes/fixtures/basic/.env", "a fake")
+        .write("skills/notes/mock.agent.json", r#"{ "version": 1, "responses": [{ "output": "Done." }] }"#)
+        .write("skills/notes/a.mjs", module);
+    let ways = [
+        "expect: { output: { evaluator: a } }",
+        "fixture: references, expect: { artifacts: [{ path: private.md, matches: nothing }] }",
+        "fixture: fixtures/basic, expect: { artifacts: [{ path: .env, equalsFile: references/private.md }] }",
+    ];
+    let forbid = r#"forbid (principal, action == Action::"read_resource", resource) when { resource.path like "*private*" };"#;
+    for way in ways {
+        let case = format!("{{ name: a, prompt: hello, agents: [mock], {way} }}");
+        world.write(MANIFEST, format!("evaluators: [a.mjs]\ncases: [{case}]"));
+        world.write("../home/.config/skillbridge/own.cedar", "").cli("test").exits(1).says("the plans");
+        world
+            .write("../home/.config/skillbridge/own.cedar", forbid)
+            .cli("test")
+            .exits(1)
+            .never_says("the plans");
+    }
+    world.cli("audit show --decision deny").says("read_resource references/private.md");
+    world.cli("audit show --decision allow").says("run_script a.mjs");
+}

@@ -152,7 +152,7 @@ pub(super) fn update(update: &Update, out: &mut Output) {
             Stream::Out,
             WARNING,
             "  the lock",
-            " names another source, ref or path than you installed from",
+            " names a source, ref or path that you have not installed it from",
         );
     }
     if update.replaces_edits {

@@ -12,7 +12,7 @@ use crate::runtime::{Error, Foresight, Hypothesis};
 pub(super) fn run(args: &Explain, global: &Global, out: &mut Output) -> Outcome {
     let target = match (&args.target, args.action) {
         (Some(target), _) => target,
-        (None, Action::Activate) => "",
+        (None, Action::Activate | Action::Install | Action::Uninstall) => "",
         (None, action) => {
             let remedy = "add the file, script, program, host, path or variable to ask about";
             return Err(Error::usage(format!("`{}` needs a target", action.name()), remedy));

@@ -38,8 +38,10 @@ const TAIL: &str = "\
 ";
 
 pub(super) fn run(project: &Path, preset: Preset, out: &mut Output) -> Outcome {
-    let refuse =
-        |code, message: String, remedy| Err(Error::Usage(Problem::new(code, message, remedy).at(project)));
+    let refuse = |code, message: String, remedy| {
+        let problem = Problem::new(code, message, remedy);
+        Err(Error::Usage(if project == Path::new(".") { problem } else { problem.at(project) }))
+    };
     let project = match project.canonicalize() {
         Ok(project) => project,
         Err(error) => {

@@ -92,7 +92,8 @@ fn files_at(path: &Path) -> Result<Vec<PathBuf>, Error> {
         let remedy =
             "write cases in .skillbridge/policy.test.yaml, as docs/policy-tests.md shows, or name their file";
         return Err(Error::NotFound(
-            Problem::new("policy.no_tests", "there is no *.test.yaml file here", remedy).at(path),
+            Problem::new("policy.no_tests", "there is no *.test.yaml file in this very folder", remedy)
+                .at(path),
         ));
     }
     Ok(files)

@@ -21,7 +21,7 @@ use crate::runtime::Error;
 use crate::workers::SKILL;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
-const OFFER: &str = "Skills' scripts stay off. With --enable-scripts they run in the sandbox, with the agent's working directory as workspace.";
+const OFFER: &str = "Skills' scripts run only if policy switches them on, and then get no folder of yours. With --enable-scripts they run in the sandbox, with the agent's working directory as workspace.";
 
 #[derive(Args)]
 pub(super) struct Setup {
@@ -31,7 +31,7 @@ pub(super) struct Setup {
     #[arg(long)]
     write: bool,
     /// Use your own configuration, for every project, and not this project's
-    #[arg(long)]
+    #[arg(short, long)]
     global: bool,
     /// Also let it hand tasks to other coding agents, and give it the skill that says how
     #[arg(long)]

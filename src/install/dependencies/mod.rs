@@ -151,7 +151,7 @@ impl Workbench<'_> {
 /// A text file of a staged skill, or of the operator's.
 #[expect(
     clippy::disallowed_methods,
-    reason = "no permit: it reads what an admitted skill depends on, for a run that needs one"
+    reason = "no permit: the lists of packages are shown before the gate decides, and installing them needs one"
 )]
 fn read(file: &Path) -> Option<String> {
     Some(text::unix_lines(&text::decode(&files::read(file, MAX_FILE_BYTES).ok()?).text).into_owned())

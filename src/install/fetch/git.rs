@@ -106,6 +106,10 @@ impl Git<'_> {
         self.finish(self.command().args(args))
     }
 
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "no permit: the operator's own git, for a source that they or their lock named"
+    )]
     fn command(&self) -> Command {
         let mut command = git::command(&self.folder, "git", "https:http:ssh:git:file");
         let proxies = [("http_proxy", &self.network.http_proxy), ("https_proxy", &self.network.https_proxy)];

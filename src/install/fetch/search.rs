@@ -69,6 +69,10 @@ pub(in crate::install) fn search(query: &str, network: &Network) -> Result<Found
     });
     let name = |who, problem: Problem| Problem {
         message: format!("{who} cannot be searched: {}", problem.message),
+        remedy: match problem.code {
+            "source.not_found" => "check --github-api and --clawhub-api".into(),
+            _ => problem.remedy,
+        },
         ..problem
     };
     let answers =

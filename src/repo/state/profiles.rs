@@ -137,7 +137,7 @@ impl Repository {
             let digests: Vec<_> =
                 catalog.entries.iter().filter(|entry| fold(&entry.name()) == skill).map(digest).collect();
             let why = if digests.is_empty() {
-                "its skill is not installed"
+                "its skill is not installed; install it, or name its folder with --skill-dir"
             } else {
                 "its skill has changed; review it, and enable the profile again"
             };
@@ -164,6 +164,7 @@ impl Profile {
     }
 }
 
+#[expect(clippy::disallowed_methods, reason = "no permit: it only hashes")]
 fn digest(entry: &Entry) -> Option<String> {
     Snapshot::take(&entry.folder, &mut |_| ()).ok().map(|snapshot| snapshot.digest.to_string())
 }

@@ -144,6 +144,7 @@ struct Builder<'a> {
 impl Builder<'_> {
     /// The copy takes the place of the real folder, so a workspace that holds the skill shows the
     /// script no more of it.
+    #[expect(clippy::disallowed_methods, reason = "permit: these are the files of the run's")]
     fn add_skill(&mut self, subject: &Subject, dir: &RunDir) -> Result<(), Error> {
         let (folder, snapshot) = (subject.skill.folder, &subject.inspection.snapshot);
         for right in &self.run.paths {

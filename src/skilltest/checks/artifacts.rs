@@ -1,15 +1,14 @@
 //! The files that a workspace holds after a run.
 
 use super::{Check, Evidence, search};
-use crate::base::{files, text};
+use crate::base::text;
 use crate::skilltest::manifest::Artifact;
-use crate::skilltest::tree::{Entry, MAX_FILE_BYTES};
+use crate::skilltest::tree::Entry;
 
 pub(super) fn checks(evidence: &Evidence) -> Vec<Check> {
     evidence.expect().artifacts.iter().flat_map(|artifact| check(evidence, artifact)).collect()
 }
 
-#[expect(clippy::disallowed_methods, reason = "no permit: a test's own definition, which the operator runs")]
 fn check(
     evidence: &Evidence,
     Artifact { path, exists, matches, not_matches, golden, min_bytes }: &Artifact,
@@ -72,7 +71,7 @@ fn check(
         });
     }
     if let Some((file, golden)) = golden {
-        let golden = files::read(golden, MAX_FILE_BYTES);
+        let golden = evidence.trial.golden(evidence.stage, golden);
         each("artifacts.equalsFile", true, format!("to equal {file}"), &|bytes| {
             let (ours, theirs) = match &golden {
                 Ok(golden) => (lines(bytes), lines(golden)),

@@ -1,6 +1,6 @@
 //! A manifest's own JavaScript, run by Node in the sandbox on copies and with no grant.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
@@ -9,10 +9,10 @@ use crate::base::disposable::Disposable;
 use crate::base::files::{self, slashed};
 use crate::base::problem::Problem;
 use crate::base::words::{among, one_line};
-use crate::policy::{self, CasePolicy};
+use crate::policy::Purpose;
 use crate::runtime::{Error, RunOptions, Workshop};
-use crate::skill::{SKIPPED, is_sensitive};
-use crate::skilltest::manifest::{Action, MAX_FILE_BYTES};
+use crate::skill::{SKIPPED, is_sensitive, is_skill_folder};
+use crate::skilltest::manifest::{Action, MAX_FILE_BYTES, Manifest};
 use crate::skilltest::tree::Tree;
 
 const ID: &str = "output.evaluator";
@@ -60,9 +60,9 @@ pub(super) fn run(evidence: &Evidence, name: &str) -> Vec<Check> {
 #[expect(clippy::disallowed_methods, reason = "no skill's file: a disposable folder")]
 fn evaluate(evidence: &Evidence, name: &str) -> Result<Result<Vec<Value>, String>, Error> {
     let Evidence { trial, stage, .. } = evidence;
-    check_own_code(evidence)?;
+    let suite = suite(evidence)?;
     let folder = Disposable::new(&["suite", "workspace"]).map_err(Error::Start)?;
-    lay_out(evidence, name, folder.path()).map_err(Error::Start)?;
+    lay_out(evidence, &suite, name, folder.path()).map_err(Error::Start)?;
     let workshop = Workshop { folder: folder.path().into(), ..Workshop::default() };
     let options = RunOptions::new().args(["harness.mjs"]).timeout(trial.case.timeout);
     let result = stage.runtime.request().run_in(workshop, &[], "node", options)?;
@@ -81,63 +81,40 @@ fn evaluate(evidence: &Evidence, name: &str) -> Result<Result<Vec<Value>, String
         }))
 }
 
-/// An evaluator in the skill's folder is the skill's code. It runs if a case that switched scripts on
-/// could run it, whatever the lists of scripts and the skill's word on its own scripts say.
-fn check_own_code(Evidence { trial, stage, .. }: &Evidence) -> Result<(), Error> {
-    const ABOUT_SCRIPTS: &str = "scripts-folder script-list skill-execute allowed-tools denied-tools";
-    let skill = &trial.manifest.skill;
-    for module in
-        trial.manifest.evaluators.iter().filter_map(|module| module.strip_prefix(&skill.canonical).ok())
-    {
-        let switch = CasePolicy::read(b"scripts: { enabled: true }", module).map_err(Error::Policy)?;
-        let runtime = trial
-            .settings
-            .builder
-            .clone()
-            .root(&skill.folder)
-            .case_policy(switch, &stage.workspace)
-            .build()?;
-        let decision = runtime.explain(&stage.skill, policy::Action::RunScript, &slashed(module))?;
-        let binding = decision.policies.iter().map(|policy| &*policy.id).find(|id| !among(id, ABOUT_SCRIPTS));
-        if let Some(id) =
-            binding.or(decision.policies.is_empty().then_some(&decision.policy)).filter(|_| !decision.allowed)
-        {
-            let message = format!("the policy `{id}` keeps this skill's code from running");
-            return Err(Error::Start(Problem::new(
-                "test.denied",
-                message,
-                "see `skillbridge policy explain`, or keep the evaluator outside the skill",
-            )));
-        }
-    }
-    Ok(())
+/// The modules' folders, with what they may import from there.
+#[expect(clippy::disallowed_methods, reason = "permit: it is used only once `admit` has had one")]
+fn suite(Evidence { trial, stage, .. }: &Evidence) -> Result<Tree, Error> {
+    let Manifest { folder, evaluators, skill, .. } = trial.manifest;
+    let is_wanted = |name: &str| {
+        let (path, last) = (folder.join(name), name.rsplit('/').next().unwrap_or(name));
+        let is_near = |module: &PathBuf| module.parent().is_some_and(|own| path.starts_with(own));
+        let is_other_skill = || !skill.canonical.starts_with(&path) && is_skill_folder(&path);
+        evaluators.iter().any(|module| module.starts_with(&path))
+            || (evaluators.iter().any(is_near)
+                && !(is_sensitive(name)
+                    || last.starts_with('.')
+                    || SKIPPED.contains(&last)
+                    || is_other_skill()))
+    };
+    let mut suite = Tree::read(folder, &|name| !is_wanted(name)).map_err(|why| {
+        let message = format!("the evaluators' folder cannot be copied: {why}");
+        Error::Start(Problem::new("test.invalid", message, "give them a folder of their own"))
+    })?;
+    let purpose_of = |path: &Path| {
+        if evaluators.iter().any(|module| module == path) { Purpose::Evaluator } else { Purpose::Import }
+    };
+    trial.admit(stage, (folder, &mut suite), &purpose_of).map(|()| suite)
 }
 
-fn lay_out(Evidence { trial, record, .. }: &Evidence, name: &str, folder: &Path) -> Result<(), Problem> {
+fn lay_out(
+    Evidence { trial, record, .. }: &Evidence,
+    suite: &Tree,
+    name: &str,
+    folder: &Path,
+) -> Result<(), Problem> {
     let (manifest, case) = (trial.manifest, trial.case);
     let modules: Vec<_> =
         manifest.evaluators.iter().filter_map(|module| module.strip_prefix(&manifest.folder).ok()).collect();
-    // The modules' folders, with what they may import from there.
-    let is_wanted = |path: &str| {
-        let name = path.rsplit('/').next().unwrap_or(path);
-        let is_near = |module: &&Path| {
-            module.starts_with(path) || module.parent().is_some_and(|own| Path::new(path).starts_with(own))
-        };
-        modules.iter().any(is_near)
-            && !is_sensitive(path)
-            && !name.starts_with('.')
-            && !SKIPPED.contains(&name)
-    };
-    let suite = Tree::read(&manifest.folder, &|path| {
-        !is_wanted(path) && !modules.iter().any(|module| module.starts_with(path))
-    })
-    .map_err(|why| {
-        Problem::new(
-            "test.invalid",
-            format!("the evaluators' folder cannot be copied: {why}"),
-            "give them a folder of their own",
-        )
-    })?;
     let (key, asked) = match &case.action {
         Action::Prompt(prompt) => ("prompt", prompt),
         Action::Read(path) => ("read", path),

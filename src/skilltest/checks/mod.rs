@@ -110,8 +110,13 @@ pub(super) fn run(evidence: &Evidence) -> Vec<Check> {
     let is_idle =
         |check: &Check| (record.is_unscripted && check.id != "activation").then_some(Verdict::Passed);
     let checks = checks.into_iter().map(|check| {
-        let doubtful = is_idle(&check);
-        check.unless(doubtful, "no response in mock.agent.json fits this prompt, so the mock only routed it")
+        const WHY: &str = "no response in mock.agent.json fits this prompt, so the mock only routed it";
+        match is_idle(&check) {
+            Some(_) if check.status != Verdict::Passed => {
+                Check { message: format!("{}; {WHY}", check.message), ..check }
+            }
+            doubtful => check.unless(doubtful, WHY),
+        }
     });
     // What it did do stays a failure. What it had not yet done is none.
     let stands = |check: &Check| {
