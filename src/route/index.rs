@@ -1,5 +1,6 @@
 //! The built-in retriever: an inverted index, scored in the manner of BM25. docs/routing.md has the reasons.
 
+use std::hint::select_unpredictable;
 use std::sync::{Mutex, PoisonError};
 use std::thread;
 
@@ -63,12 +64,10 @@ struct Evidence {
 impl Evidence {
     fn credit(self, has_more_to_say: bool) -> f32 {
         let has = |field: u8| self.fields & (1 << field) != 0;
-        match (has(0) || has(1), has(2)) {
-            (true, _) => 1.0,
-            _ if self.terms == 1 && has_more_to_say => LONE_WORD,
-            (_, true) => 1.0,
-            _ => BODY_ALONE,
-        }
+        // This is asked of every skill, and no branch would be predicted.
+        let described = select_unpredictable(has(2), 1.0, BODY_ALONE);
+        let unnamed = select_unpredictable((self.terms == 1) & has_more_to_say, LONE_WORD, described);
+        select_unpredictable(has(0) | has(1), 1.0, unnamed)
     }
 }
 

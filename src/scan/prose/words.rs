@@ -159,14 +159,7 @@ impl<'a> Words<'a> {
     /// Most words: plain letters that no path or address starts with. [`Self::word`] would give the same.
     #[inline]
     fn plain_word(&mut self, rest: &[u8]) -> Option<Token> {
-        let mut lower = [0; 16];
-        let mut length = 0;
-        while let (Some(slot), Some(byte @ (b'a'..=b'z' | b'A'..=b'Z'))) =
-            (lower.get_mut(length), rest.get(length))
-        {
-            *slot = byte | 0x20;
-            length += 1;
-        }
+        let (lower, length) = leading_letters(rest);
         let is_whole = match rest.get(length..)? {
             [
                 b' ' | b',' | b'\n' | b'(' | b')' | b'"' | b'`' | b'>' | b'<' | b';' | b'[' | b']' | b'}',
@@ -183,7 +176,7 @@ impl<'a> Words<'a> {
             return None;
         }
         self.offset += length;
-        let word = self.vocabulary.short.get(&u128::from_le_bytes(lower)).copied();
+        let word = self.vocabulary.short.get(&lower).copied();
         Some(self.token(word.unwrap_or(Word::OTHER), self.offset - length))
     }
 
@@ -360,6 +353,19 @@ impl Iterator for Words<'_> {
     }
 }
 
+/// Up to sixteen ASCII letters, [`packed`] in lower case, and their number. All sixteen bytes are
+/// tested at once, since a loop would mispredict the end of every word.
+#[inline]
+fn leading_letters(rest: &[u8]) -> (u128, usize) {
+    let each = |byte: u8| u128::from_le_bytes([byte; 16]);
+    let bytes = rest.first_chunk().map_or_else(|| packed(rest).unwrap_or(0), |all| u128::from_le_bytes(*all));
+    let lower = bytes & each(0x7f) | each(0x20);
+    // Each sum sets a byte's top bit, and cannot carry into the next byte.
+    let (from_a, past_z) = (lower + each(0x80 - b'a'), lower + each(0x7f - b'z'));
+    let length = ((!from_a | past_z | bytes) & each(0x80)).trailing_zeros() / 8;
+    (lower & u128::MAX.unbounded_shr(128 - 8 * length), length as usize)
+}
+
 /// The length of the line that `rest` breaks into, if it is code with no three words in a row.
 fn wordless_line(rest: &[u8]) -> Option<usize> {
     let line = rest.get(1..)?;
@@ -378,4 +384,21 @@ fn wordless_line(rest: &[u8]) -> Option<usize> {
         last = byte;
     }
     None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn letters_end_at_any_other_byte() {
+        for (length, next) in (0..=17).flat_map(|length| (0..=u8::MAX).map(move |next| (length, next))) {
+            for after in [&b""[..], b"and sixteen more bytes"] {
+                let text = [&b"aZzAbcdefghijklmn"[..length], &[next], after].concat();
+                let letters = text.iter().take(16).take_while(|byte| byte.is_ascii_alphabetic());
+                let letters: Vec<_> = letters.map(u8::to_ascii_lowercase).collect();
+                assert_eq!(leading_letters(&text), (packed(&letters).unwrap(), letters.len()), "{text:?}");
+            }
+        }
+    }
 }
