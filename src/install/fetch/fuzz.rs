@@ -26,11 +26,12 @@ pub(crate) fn archive(input: &[u8]) -> io::Result<()> {
     let (Ok(bytes), top) = (made, tempfile::tempdir()?) else { return Ok(()) };
     let (file, out) = (top.path().join("archive"), top.path().join("1/2/3/out"));
     fs::create_dir_all(&out).and_then(|()| fs::write(&file, bytes))?;
-    _ = unpack(&file, &out);
+    let has_failed = unpack(&file, &out).is_err();
     for above in out.ancestors().skip(1).take_while(|above| above.starts_with(top.path())) {
         assert_eq!(fs::read_dir(above)?.count(), if above == top.path() { 2 } else { 1 });
     }
-    check(&out, false)
+    // What a failure leaves is never searched, so a link may lack its skill there.
+    check(&out, has_failed)
 }
 
 fn check(folder: &Path, mut is_in_skill: bool) -> io::Result<()> {
