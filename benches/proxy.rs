@@ -22,6 +22,7 @@ use self::collection::{Outcome, copies, memory, opening};
 
 const SKILLS: usize = 2000;
 const ROUNDS: usize = 5;
+const CHAT: &str = "chat/completions";
 const COMPLETION: &str = r#"{"id":"c","object":"chat.completion","created":1,"model":"m","choices":[{"index":0,"finish_reason":"stop","message":{"role":"assistant","content":"Done."}}],"usage":{"prompt_tokens":9,"completion_tokens":1,"total_tokens":10}}"#;
 /// No two requests have the same message, and together they select every skill.
 const SCRIPT: &str = r#"
@@ -30,7 +31,7 @@ for line in io.lines("bodies") do bodies[#bodies + 1] = line end
 function request()
   sent = sent + 1
   local body = bodies[sent % #bodies + 1]:gsub("NUMBER", sent)
-  return wrk.format("POST", "/v1/chat/completions", { ["Content-Type"] = "application/json" }, body)
+  return wrk.format("POST", nil, { ["Content-Type"] = "application/json" }, body)
 end
 "#;
 
@@ -63,7 +64,7 @@ fn main() -> Outcome {
     let upstream = nginx(top, "", &format!("default_type application/json; return 200 '{COMPLETION}';"))?;
     let (plain, ours) = in_front_of(upstream.1, top, &root)?;
 
-    let mut load = wrk(top, &ours, "1h").stdout(Stdio::null()).spawn()?;
+    let mut load = wrk(top, &ours, CHAT, "1h").stdout(Stdio::null()).spawn()?;
     let resident = |requests| {
         while answered(&ours)? < requests {
             sleep(Duration::from_millis(50));
@@ -79,10 +80,13 @@ fn main() -> Outcome {
         "| MB resident after 100,000 requests | {late:.1} | after 10,000 {early:.1} | {:.2} |",
         late / early
     );
-    compare("answers at once", top, (plain, ours))?;
-    compare("takes 10 ms", top, in_front_of(slow_upstream()?, top, &root)?)?;
+    let both = (plain, ours);
+    compare("answers at once", top, &both, CHAT)?;
+    compare("answers at once, and no skill is looked for", top, &both, "embeddings")?;
+    drop(both);
+    compare("takes 10 ms", top, &in_front_of(slow_upstream()?, top, &root)?, CHAT)?;
     let few = in_front_of(upstream.1, top, &collection(SKILLS / 10)?)?;
-    compare("answers at once, with 200 skills", top, few)
+    compare("answers at once, with 200 skills", top, &few, CHAT)
 }
 
 /// nginx, and the proxy.
@@ -112,11 +116,11 @@ fn in_front_of(upstream: u16, top: &Path, skills: &Path) -> Outcome<(Server, Ser
 }
 
 /// In turns, so that a busy moment weighs on both alike.
-fn compare(upstream: &str, top: &Path, (plain, ours): (Server, Server)) -> Outcome {
+fn compare(upstream: &str, top: &Path, (plain, ours): &(Server, Server), route: &str) -> Outcome {
     let mut rates = [Vec::new(), Vec::new()];
     for _ in 0..ROUNDS {
-        for (server, rates) in [&plain, &ours].into_iter().zip(&mut rates) {
-            let report = String::from_utf8(wrk(top, server, "4s").output()?.stdout)?;
+        for (server, rates) in [plain, ours].into_iter().zip(&mut rates) {
+            let report = String::from_utf8(wrk(top, server, route, "4s").output()?.stdout)?;
             let rate = report.lines().find_map(|line| line.strip_prefix("Requests/sec:"));
             rates.push(
                 rate.filter(|_| !report.contains("Non-2xx") && !report.contains("errors"))
@@ -196,7 +200,7 @@ fn nginx(top: &Path, pool: &str, location: &str) -> Outcome<Server> {
     })
 }
 
-fn wrk(top: &Path, server: &Server, duration: &str) -> Command {
+fn wrk(top: &Path, server: &Server, route: &str, duration: &str) -> Command {
     let mut command = Command::new("wrk");
     command.args([
         "-t1",
@@ -207,7 +211,7 @@ fn wrk(top: &Path, server: &Server, duration: &str) -> Command {
         "load.lua",
         "-d",
         duration,
-        &format!("http://127.0.0.1:{}", server.1),
+        &format!("http://127.0.0.1:{}/v1/{route}", server.1),
     ]);
     command.current_dir(top);
     command
