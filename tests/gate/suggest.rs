@@ -5,17 +5,13 @@ use serde_json::json;
 use crate::network::Server;
 use crate::world::{CANARY, World};
 
-const FORECAST: &str = "run skills weather scripts/forecast.py";
+const FORECAST: &str = "run skills weather scripts/forecast.sh";
 
 fn weather(open: &Server) -> World {
     let mut world = World::new();
     world.set_env("WEATHER_API_KEY", "fake-weather-key");
-    let script = format!(
-        "import os, sys, urllib.request\nkey = os.environ['WEATHER_API_KEY']\n\
-         print(urllib.request.urlopen('http://{}/today?key=' + key).read().decode())\n",
-        open.host()
-    );
-    world.skill("weather", "").write("skills/weather/scripts/forecast.py", script);
+    let script = format!("curl -fsS \"http://{}/today?key=$WEATHER_API_KEY\"\n", open.host());
+    world.skill("weather", "").write("skills/weather/scripts/forecast.sh", script);
     world
 }
 
