@@ -1,7 +1,7 @@
 //! The built-in retriever: an inverted index, scored in the manner of BM25. docs/routing.md has the reasons.
 
 use std::hint::select_unpredictable;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::thread;
 
 use super::message::Message;
@@ -46,12 +46,25 @@ struct Span {
     heads: u32,
 }
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Posting {
     skill: u32,
+    steps: Steps,
+}
+
+/// A [`Strength`], as it is stored.
+#[derive(Clone, Copy, Debug, Default)]
+struct Steps {
     head: u8,
     file: u8,
     fields: u8,
+}
+
+impl From<Strength> for Steps {
+    fn from(Strength { head, file, fields }: Strength) -> Self {
+        let [head, file] = [head, file].map(|strength| (strength / STEP).round() as u8);
+        Self { head, file, fields }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -72,67 +85,48 @@ impl Evidence {
 }
 
 impl Index {
+    /// Every list is made at its final size, since a server's peak of memory is here.
     pub(super) fn of(documents: &[Document]) -> Self {
-        let post = |(document, skill): &(&Document, u32)| {
-            let strengths = profile(document.id(), document.manifest(), &document.body().unwrap_or_default());
-            let steps = |strength: f32| (strength / STEP).round() as u8;
-            let posting = |(term, strength): (Term, Strength)| {
-                (
-                    term,
-                    Posting {
-                        skill: *skill,
-                        head: steps(strength.head),
-                        file: steps(strength.file),
-                        fields: strength.fields,
-                    },
-                )
-            };
-            strengths.into_iter().map(posting).collect::<Vec<_>>()
-        };
-        // Plain threads: a caller on rayon's pool that waits for this index must not be needed to build it.
-        let (queue, postings) = (Mutex::new(documents.iter().zip(0..)), Mutex::new(Vec::new()));
-        let next = || lock(&queue).next();
-        let work = || {
-            while let Some(own) = next().as_ref().map(post) {
-                lock(&postings).extend(own);
-            }
-        };
-        thread::scope(|scope| {
-            let helpers = thread::available_parallelism().map_or(0, |cores| cores.get() - 1);
-            // If a helper cannot start, the rest do its share.
-            (0..helpers.min(documents.len() / 32))
-                .for_each(|_| _ = thread::Builder::new().spawn_scoped(scope, work));
-            work();
-        });
-        let mut postings = postings.into_inner().unwrap_or_else(PoisonError::into_inner);
-        postings.sort_unstable();
-        let (mut terms, mut buckets, mut start) = (Vec::new(), Vec::new(), 0);
-        for own in postings.chunk_by(|a, b| a.0 == b.0) {
-            let Some(&(term, _)) = own.first() else { continue };
+        let profiles = profiles(documents);
+        let mut all = Vec::with_capacity(profiles.iter().map(|own| own.len()).sum());
+        all.extend(profiles.iter().flatten().map(|(term, _)| *term));
+        all.sort_unstable();
+        let runs = || all.chunk_by(Term::eq);
+        let (mut terms, mut buckets, mut start) = (Vec::with_capacity(runs().count()), Vec::new(), 0);
+        for run in runs() {
+            let Some(&term) = run.first() else { continue };
             buckets.resize(usize::from(term.bucket()) + 1, terms.len() as u32);
-            let heads = own.iter().filter(|(_, posting)| posting.head > 0).count() as u32;
-            terms.push(Span { term, start, count: own.len() as u32, heads });
-            start += own.len() as u32;
+            terms.push(Span { term, start, count: 0, heads: 0 });
+            start += run.len() as u32;
         }
-        let mut postings: Vec<_> = postings.into_iter().map(|(_, posting)| posting).collect();
-        postings.shrink_to_fit();
-        terms.shrink_to_fit();
-        Self {
-            postings,
-            terms,
-            buckets,
-            ids: documents.iter().map(|document| document.id().into()).collect(),
+        drop(all);
+
+        let ids = documents.iter().map(|document| document.id().into()).collect();
+        let mut index = Self { postings: vec![Posting::default(); start as usize], terms, buckets, ids };
+        for (own, skill) in profiles.into_iter().zip(0..) {
+            for (term, steps) in own {
+                index.post(term, Posting { skill, steps });
+            }
         }
+        index
+    }
+
+    fn post(&mut self, term: Term, posting: Posting) {
+        let Some(span) = self.position(term).and_then(|at| self.terms.get_mut(at)) else { return };
+        let Some(place) = self.postings.get_mut((span.start + span.count) as usize) else { return };
+        *place = posting;
+        span.count += 1;
+        span.heads += u32::from(posting.steps.head > 0);
     }
 
     pub(super) fn search(&self, message: &str, limit: usize) -> Vec<Hit> {
         let message = Message::read(message);
         let mut evidence = vec![Evidence::default(); self.ids.len()];
         let mut add = |postings: &[Posting], head: f32, file: f32| {
-            for posting in postings {
-                if let Some(own) = evidence.get_mut(posting.skill as usize) {
-                    own.sum += head * f32::from(posting.head) + file * f32::from(posting.file);
-                    own.fields |= posting.fields;
+            for Posting { skill, steps } in postings {
+                if let Some(own) = evidence.get_mut(*skill as usize) {
+                    own.sum += head * f32::from(steps.head) + file * f32::from(steps.file);
+                    own.fields |= steps.fields;
                     own.terms = own.terms.saturating_add(1);
                 }
             }
@@ -195,12 +189,15 @@ impl Index {
         best.into_iter().filter_map(hit).collect()
     }
 
+    fn position(&self, term: Term) -> Option<usize> {
+        let first = *self.buckets.get(usize::from(term.bucket()))? as usize;
+        let (span, at) = self.terms.get(first..)?.iter().zip(first..).find(|(span, _)| span.term >= term)?;
+        (span.term == term).then_some(at)
+    }
+
     /// Its postings, and how many of those are in a head.
     fn with(&self, term: Term) -> (&[Posting], usize) {
-        let first =
-            self.buckets.get(usize::from(term.bucket())).and_then(|first| self.terms.get(*first as usize..));
-        let found =
-            first.unwrap_or_default().iter().find(|span| span.term >= term).filter(|span| span.term == term);
+        let found = self.position(term).and_then(|at| self.terms.get(at));
         let postings = |span: &Span| {
             Some((self.postings.get(span.start as usize..)?.get(..span.count as usize)?, span.heads as usize))
         };
@@ -216,11 +213,33 @@ impl Index {
     }
 }
 
+/// The terms of each document, in the documents' order.
+fn profiles(documents: &[Document]) -> Vec<Box<[(Term, Steps)]>> {
+    let mut profiles = vec![Box::default(); documents.len()];
+    let queue = Mutex::new(documents.iter().zip(&mut profiles));
+    let next = || lock(&queue).next();
+    let work = || {
+        while let Some((document, own)) = next() {
+            let strengths = profile(document.id(), document.manifest(), &document.body().unwrap_or_default());
+            *own = strengths.into_iter().map(|(term, strength)| (term, strength.into())).collect();
+        }
+    };
+    // Plain threads: a caller on rayon's pool that waits for this index must not be needed to build it.
+    thread::scope(|scope| {
+        let helpers = thread::available_parallelism().map_or(0, |cores| cores.get() - 1);
+        // If a helper cannot start, the rest do its share.
+        (0..helpers.min(documents.len() / 32))
+            .for_each(|_| _ = thread::Builder::new().spawn_scoped(scope, work));
+        work();
+    });
+    profiles
+}
+
 /// The message's weightiest words, each under the first field that has it.
 fn reasons(skill: u32, words: &[(&str, &[Posting], f32)]) -> Vec<String> {
     let field_of = |postings: &[Posting]| {
         let at = postings.binary_search_by_key(&skill, |posting| posting.skill).ok()?;
-        Some(postings.get(at)?.fields.trailing_zeros())
+        Some(postings.get(at)?.steps.fields.trailing_zeros())
     };
     let mut found = Vec::with_capacity(words.len());
     found.extend(words.iter().filter_map(|(text, postings, _)| Some((field_of(postings)?, *text))));
