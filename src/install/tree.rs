@@ -40,7 +40,7 @@ pub(super) fn copy(snapshot: &Snapshot, to: &Path, is_lasting: bool) -> Result<(
                 })
             }
             Item::Nested => Ok(()),
-            Item::Refused(problem) => return Err(problem.clone()),
+            Item::Refused(problem) => return Err(Problem::clone(problem)),
         };
         made.map_err(unwritable(&copy))?;
     }

@@ -1,13 +1,11 @@
 //! What a skill declares or links to, held against what it is. These count only under `strict`.
 
-use percent_encoding::percent_decode_str;
-
 use super::{Issue, Level};
 use crate::base::glob::Globs;
 use crate::base::problem::{Position, Problem};
 use crate::base::words::{excerpt, fold};
-use crate::scan::{Inspection, Link, Use};
-use crate::skill::{Item, Skill};
+use crate::scan::{Inspection, Use};
+use crate::skill::Skill;
 
 pub(super) fn check(skill: Skill, inspection: &Inspection, level: Level) -> Vec<Issue> {
     let mut issues = Vec::new();
@@ -64,16 +62,7 @@ pub(super) fn check(skill: Skill, inspection: &Inspection, level: Level) -> Vec<
         );
     }
 
-    let items: std::collections::BTreeMap<_, _> =
-        inspection.snapshot.items().map(|(path, item)| (path.as_str(), item)).collect();
-    let exists = |path: &str| {
-        // What lies behind a link, or in a nested skill, is not listed.
-        let mut above = path.match_indices('/').filter_map(|(slash, _)| items.get(path.get(..slash)?));
-        path.is_empty()
-            || items.contains_key(path)
-            || above.any(|item| matches!(item, Item::Link(_) | Item::Nested))
-    };
-    for link in inspection.notes.links.iter().filter(|link| is_broken(link, &exists)) {
+    for link in &inspection.notes.broken_links {
         let message = format!("the link leads to `{}`, which the skill does not have", excerpt(&link.target));
         add(
             "references.broken_link",
@@ -84,24 +73,4 @@ pub(super) fn check(skill: Skill, inspection: &Inspection, level: Level) -> Vec<
         );
     }
     issues
-}
-
-/// A link that leaves the skill is not ours to judge. Agents also try one from the skill's own folder.
-fn is_broken(link: &Link, exists: &dyn Fn(&str) -> bool) -> bool {
-    let target =
-        percent_decode_str(link.target.split(['#', '?']).next().unwrap_or_default()).decode_utf8_lossy();
-    let from = |folder: &str| {
-        let mut parts: Vec<&str> = Vec::new();
-        for part in
-            folder.split('/').chain(target.split(['/', '\\'])).filter(|part| !matches!(*part, "" | "."))
-        {
-            if part == ".." { parts.pop().map(drop)? } else { parts.push(part) }
-        }
-        Some(parts.join("/"))
-    };
-    let is_placeholder = target.contains(['{', '$', '<', '*']) || !target.contains(['.', '/']);
-    let folder = link.path.rsplit_once('/').map_or("", |(folder, _)| folder);
-    !is_placeholder
-        && from(folder).is_some_and(|path| !exists(&path))
-        && from("").is_none_or(|path| !exists(&path))
 }

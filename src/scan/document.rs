@@ -52,7 +52,7 @@ impl Scanner<'_> {
                     language.judge(&markdown.text, span, markdown.frame_at(start), about == About::Code)
                 }
             });
-            self.links(&markdown, site);
+            self.note_links(&markdown, site);
             return self.markdown(&markdown, site);
         }
         self.raw(text, site, &|span, about| judge_data(language, text, span, about));
@@ -195,7 +195,7 @@ impl Scanner<'_> {
         self.encoded(text, site, &|span| judge(span, About::Code));
     }
 
-    fn links(&mut self, markdown: &Markdown, site: &Site) {
+    fn note_links(&mut self, markdown: &Markdown, site: &Site) {
         if site.layers > 0 {
             return;
         }
@@ -210,15 +210,11 @@ impl Scanner<'_> {
                 u32::try_from(part(text, passed..*offset).matches('\n').count()).unwrap_or(u32::MAX),
             );
             passed = passed.max(*offset);
-            if self.notes.links.len() < limits::NAMES {
+            if self.links.len() < limits::NAMES {
                 let column =
                     text::position(part(text, offset.saturating_sub(2000)..*offset), usize::MAX).column;
                 let position = Position { line, column };
-                self.notes.links.push(Link {
-                    path: site.source.path.clone(),
-                    position,
-                    target: target.clone(),
-                });
+                self.links.push(Link { path: site.source.path.clone(), position, target: target.clone() });
             }
         }
     }

@@ -14,6 +14,7 @@ mod finding;
 pub(crate) mod fuzz;
 mod hits;
 mod limits;
+mod link;
 mod markdown;
 mod observed;
 mod places;
@@ -36,8 +37,9 @@ pub(crate) use places::is_notable_path;
 pub(crate) use rules::{Contents, Example, Rule, RuleSet};
 use serde::Serialize;
 
+use self::link::Link;
 use self::scanner::Scanner;
-use crate::base::problem::{Position, Problem};
+use crate::base::problem::Problem;
 use crate::skill::{Folder, Snapshot};
 
 /// A skill's files and what was found in them, from one reading of each.
@@ -58,7 +60,7 @@ pub(crate) struct Notes {
     /// Where SKILL.md or a script first uses the network, a program or a path that it writes.
     pub(crate) evidence: Vec<Evidence>,
     pub(crate) needs: BTreeSet<Need>,
-    pub(crate) links: Vec<Link>,
+    pub(crate) broken_links: Vec<Link>,
     /// The start of each line of the frontmatter, without any secret.
     frontmatter: String,
 }
@@ -82,21 +84,18 @@ pub(crate) struct Opaque {
     pub(crate) kind: &'static str,
 }
 
-/// A relative link in a Markdown file.
-#[derive(Debug)]
-pub(crate) struct Link {
-    pub(crate) path: String,
-    pub(crate) position: Position,
-    pub(crate) target: String,
-}
-
 impl Inspection {
     #[expect(clippy::disallowed_methods, reason = "no permit: the scan gives the gate its facts")]
     pub(crate) fn take(folder: &Folder, rules: &RuleSet) -> Result<Self, Problem> {
         let mut scanner = Scanner::new(rules, &folder.file_name);
         let snapshot =
             Snapshot::take(folder, &mut |file| scanner.file(file.path.as_str(), file.bytes, file.text))?;
-        let scanner::Scanned { findings, capabilities, notes } = scanner.finish();
+        let scanner::Scanned { mut findings, capabilities, mut notes, links } = scanner.finish();
+        notes.broken_links.extend(links.into_iter().filter(|link| link.is_broken(&snapshot)));
+        // A server keeps this for each skill.
+        findings.shrink_to_fit();
+        notes.evidence.shrink_to_fit();
+        notes.frontmatter.shrink_to_fit();
         Ok(Self { snapshot, findings, capabilities, notes })
     }
 

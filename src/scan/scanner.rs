@@ -8,7 +8,7 @@ use super::code::{Files, Language, Parsers, Program, ShellState, Value};
 use super::hits::Hits;
 use super::rules::{Fact, RuleSet};
 use super::site::{Setting, Site, Source};
-use super::{Capabilities, Finding, Notes, limits};
+use super::{Capabilities, Finding, Link, Notes, limits};
 use crate::base::digest::Digest;
 use crate::base::text;
 use crate::base::words::{among, excerpt};
@@ -25,6 +25,7 @@ pub(super) struct Scanner<'r> {
     pub(super) frontmatter: usize,
     pub(super) hits: Hits,
     pub(super) notes: Notes,
+    pub(super) links: Vec<Link>,
     pub(super) capabilities: Capabilities,
     pub(super) binaries: Binaries,
     pub(super) parsers: Parsers,
@@ -53,6 +54,7 @@ pub(super) struct Scanned {
     pub(super) findings: Vec<Finding>,
     pub(super) capabilities: Capabilities,
     pub(super) notes: Notes,
+    pub(super) links: Vec<Link>,
 }
 
 /// How a text is to be read.
@@ -100,6 +102,7 @@ impl<'r> Scanner<'r> {
             frontmatter: 0,
             hits: Hits::default(),
             notes: Notes::default(),
+            links: Vec::new(),
             capabilities: Capabilities::default(),
             binaries: Binaries::default(),
             parsers: Parsers::default(),
@@ -233,7 +236,7 @@ impl<'r> Scanner<'r> {
         self.bytecode();
         let capabilities = self.capabilities;
         self.notes.gaps.sort();
-        Scanned { findings: self.hits.finish(self.rules), capabilities, notes: self.notes }
+        Scanned { findings: self.hits.finish(self.rules), capabilities, notes: self.notes, links: self.links }
     }
 
     /// Records that a part of a file was not analysed. `why` follows the file's name.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::limits;
 use crate::base::problem::Problem;
@@ -9,11 +10,13 @@ use crate::base::words::{excerpt, fold};
 
 /// A relative path with forward slashes and no `.` or `..`, so it cannot leave its skill.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct SkillPath(String);
+pub(crate) struct SkillPath(Arc<str>);
 
 impl SkillPath {
     /// The skill's own folder.
-    pub(super) const TOP: Self = Self(String::new());
+    pub(super) fn top() -> Self {
+        Self(Arc::default())
+    }
 
     /// Normalises what a caller asked for. A backslash separates too, as it does on Windows.
     pub(crate) fn parse(text: &str) -> Result<Self, Problem> {
@@ -35,13 +38,13 @@ impl SkillPath {
         } else if parts.is_empty() {
             refuse("path.invalid", "names no file")
         } else {
-            Ok(Self(parts.join("/")))
+            Ok(Self(parts.join("/").into()))
         }
     }
 
     /// `name` must be one normal segment, as a folder's listing gives.
     pub(super) fn join(&self, name: &str) -> Self {
-        Self(if self.0.is_empty() { name.to_owned() } else { format!("{}/{name}", self.0) })
+        Self(if self.0.is_empty() { name.into() } else { format!("{}/{name}", self.0).into() })
     }
 
     pub(crate) fn as_str(&self) -> &str {
@@ -49,7 +52,7 @@ impl SkillPath {
     }
 
     pub(crate) fn as_path(&self) -> &Path {
-        Path::new(&self.0)
+        Path::new(&*self.0)
     }
 
     pub(crate) fn segments(&self) -> std::str::Split<'_, char> {

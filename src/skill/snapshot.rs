@@ -1,6 +1,5 @@
 //! The hashed record of a skill's files. Bytes are served only while they still match it.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -44,7 +43,7 @@ pub(crate) enum Item {
     /// The folder of another skill, which owns what lies in it.
     Nested,
     /// Neither hashed nor scanned, and so never served or run.
-    Refused(Problem),
+    Refused(Box<Problem>),
 }
 
 /// A file's bytes, while the snapshot is being taken.
@@ -58,7 +57,8 @@ pub(crate) struct Content<'a> {
 #[derive(Debug)]
 pub(crate) struct Snapshot {
     folder: PathBuf,
-    items: BTreeMap<SkillPath, Item>,
+    /// Sorted. A server keeps one for each skill, and a tree would take three times the room.
+    items: Box<[(SkillPath, Item)]>,
     pub(crate) digest: Digest,
 }
 
@@ -76,32 +76,40 @@ impl Snapshot {
         });
         let parts: Vec<_> = parts.collect();
         let digest = Digest::of_named(parts.iter().map(|(name, digest)| (name.as_str(), *digest)));
-        Ok(Self { folder: folder.canonical.clone(), items, digest })
+        Ok(Self { folder: folder.canonical.clone(), items: items.into_iter().collect(), digest })
     }
 
     pub(crate) fn items(&self) -> impl Iterator<Item = (&SkillPath, &Item)> {
-        self.items.iter()
+        self.items.iter().map(|(path, item)| (path, item))
+    }
+
+    /// By its exact name, and through no link.
+    pub(crate) fn item(&self, path: &str) -> Option<&Item> {
+        self.entry(path).map(|(_, item)| item)
+    }
+
+    fn entry(&self, path: &str) -> Option<&(SkillPath, Item)> {
+        self.items.get(self.items.binary_search_by(|(own, _)| own.as_str().cmp(path)).ok()?)
     }
 
     pub(crate) fn files(&self) -> impl Iterator<Item = &File> {
-        self.items.values().filter_map(|item| if let Item::File(file) = item { Some(file) } else { None })
+        self.items().filter_map(|(_, item)| if let Item::File(file) = item { Some(file) } else { None })
     }
 
     /// By its exact name, and through no link.
     pub(crate) fn file(&self, path: &SkillPath) -> Option<&File> {
-        if let Some(Item::File(file)) = self.items.get(path) { Some(file) } else { None }
+        if let Some(Item::File(file)) = self.item(path.as_str()) { Some(file) } else { None }
     }
 
     pub(crate) fn refused(&self) -> impl Iterator<Item = &Problem> {
-        self.items
-            .values()
-            .filter_map(|item| if let Item::Refused(problem) = item { Some(problem) } else { None })
+        self.items()
+            .filter_map(|(_, item)| if let Item::Refused(problem) = item { Some(&**problem) } else { None })
     }
 
     /// The paths of the files, and of the links to files.
     pub(crate) fn paths(&self) -> impl Iterator<Item = &SkillPath> {
         let is_file = |item: &Item| match item {
-            Item::Link(target) => matches!(self.items.get(target), Some(Item::File(_))),
+            Item::Link(target) => matches!(self.item(target.as_str()), Some(Item::File(_))),
             item => matches!(item, Item::File(_)),
         };
         self.items.iter().filter(move |(_, item)| is_file(item)).map(|(path, _)| path)
@@ -115,7 +123,7 @@ impl Snapshot {
     /// The file that a path leads to. A link is judged as its target, and keeps a sensitive name.
     pub(crate) fn resolve(&self, asked: &SkillPath) -> Result<File, Problem> {
         let not_found = |message: String, remedy: &str| Problem::new("resource.not_found", message, remedy);
-        let mut reached = SkillPath::TOP;
+        let mut reached = SkillPath::top();
         let mut item = &Item::Folder;
         for segment in asked.segments() {
             let Some((path, next)) = self.child(&reached, segment) else {
@@ -124,11 +132,11 @@ impl Snapshot {
                 return Err(not_found(format!("the skill has no file `{asked}`"), remedy));
             };
             (reached, item) = match next {
-                Item::Link(target) => (target.clone(), self.items.get(target).unwrap_or(&Item::Folder)),
+                Item::Link(target) => (target.clone(), self.item(target.as_str()).unwrap_or(&Item::Folder)),
                 _ => (path.clone(), next),
             };
             match item {
-                Item::Refused(problem) => return Err(problem.clone()),
+                Item::Refused(problem) => return Err(Problem::clone(problem)),
                 Item::Nested => {
                     return Err(not_found(
                         format!("`{reached}` is another skill"),
@@ -147,9 +155,9 @@ impl Snapshot {
     }
 
     /// The exact name, or else the only one that differs from it in case or Unicode form.
-    fn child(&self, parent: &SkillPath, name: &str) -> Option<(&SkillPath, &Item)> {
+    fn child(&self, parent: &SkillPath, name: &str) -> Option<&(SkillPath, Item)> {
         let path = parent.join(name);
-        self.items.get_key_value(&path).or_else(|| {
+        self.entry(path.as_str()).or_else(|| {
             let folded = path.folded();
             let mut alike = self.items.iter().filter(|(other, _)| fold(other.as_str()) == folded);
             alike.next().filter(|_| alike.next().is_none())

@@ -26,7 +26,7 @@ pub(super) fn walk(
     let top = files::open_folder(&folder.canonical).map_err(unreadable)?;
     let mut walk = Walk { folder, top: &top, visit, items: BTreeMap::new(), bytes: 0 };
     let names = list(&top).map_err(unreadable)?;
-    walk.enter(&top, names, &SkillPath::TOP)?;
+    walk.enter(&top, names, &SkillPath::top())?;
 
     // Only now is it known which targets belong to the skill: not `.git`, nor a nested skill.
     let strays = walk.items.iter().filter_map(|(path, item)| match item {
@@ -65,7 +65,10 @@ impl Walk<'_> {
                 return Err(self.too_large(&format!("has more than {} files and folders", limits::ENTRIES)));
             }
             let (path, item) = match name.to_str().filter(|name| !name.contains('\\')) {
-                Some(name) => (at.join(name), self.item(dir, name, &at.join(name))?),
+                Some(name) => {
+                    let path = at.join(name);
+                    (path.clone(), self.item(dir, name, &path)?)
+                }
                 None => {
                     let path = at.join(&name.to_string_lossy());
                     let why = "has a backslash or invalid UTF-8 in its name";
@@ -176,9 +179,8 @@ impl Walk<'_> {
     }
 
     fn refuse(&self, code: &'static str, path: &SkillPath, why: &str, remedy: &str) -> Item {
-        Item::Refused(
-            Problem::new(code, format!("`{path}` {why}"), remedy).at(&*self.folder.path.join(path.as_path())),
-        )
+        let problem = Problem::new(code, format!("`{path}` {why}"), remedy);
+        Item::Refused(problem.at(&*self.folder.path.join(path.as_path())).into())
     }
 
     fn too_large(&self, why: &str) -> Problem {
