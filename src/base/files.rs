@@ -139,6 +139,20 @@ pub(crate) fn absolute(path: &Path) -> io::Result<PathBuf> {
     Ok(result)
 }
 
+/// Where `path` leads from `folder`, by its words alone. A backslash in `path` separates too.
+/// Empty for the top that `folder` is relative to, and `None` for anything above it.
+pub(crate) fn leads_to(folder: &str, path: &str) -> Option<String> {
+    let mut parts = Vec::new();
+    for part in folder.split('/').chain(path.split(['/', '\\'])) {
+        match part {
+            "" | "." => {}
+            ".." => _ = parts.pop()?,
+            part => parts.push(part),
+        }
+    }
+    Some(parts.join("/"))
+}
+
 /// Whether, by its words alone, a relative path names something beneath the folder that it starts in.
 pub(crate) fn is_beneath(path: &Path) -> bool {
     let mut parts = path.components().filter(|part| *part != Component::CurDir).peekable();

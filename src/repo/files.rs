@@ -69,16 +69,9 @@ pub(super) fn join(folder: &str, name: &str) -> String {
 
 /// By its words alone. `None` if it leaves the repository.
 pub(super) fn follow(folder: &str, path: &str) -> Option<String> {
-    let mut parts = Vec::new();
-    for part in folder.split('/').chain(path.split(['/', '\\'])) {
-        match part {
-            "" | "." => {}
-            ".." => _ = parts.pop()?,
-            part => parts.push(part),
-        }
-    }
+    let reached = files::leads_to(folder, path)?;
     let is_absolute = path.starts_with(['/', '\\', '~']) || path.get(1..2) == Some(":");
-    (!is_absolute).then(|| if parts.is_empty() { ".".into() } else { parts.join("/") })
+    (!is_absolute).then(|| if reached.is_empty() { ".".into() } else { reached })
 }
 
 /// The folder itself, and each above it up to the top.

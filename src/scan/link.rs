@@ -2,6 +2,7 @@
 
 use percent_encoding::percent_decode_str;
 
+use crate::base::files;
 use crate::base::problem::Position;
 use crate::skill::{Item, Snapshot};
 
@@ -17,15 +18,7 @@ impl Link {
     pub(super) fn is_broken(&self, snapshot: &Snapshot) -> bool {
         let target =
             percent_decode_str(self.target.split(['#', '?']).next().unwrap_or_default()).decode_utf8_lossy();
-        let from = |folder: &str| {
-            let mut parts: Vec<&str> = Vec::new();
-            for part in
-                folder.split('/').chain(target.split(['/', '\\'])).filter(|part| !matches!(*part, "" | "."))
-            {
-                if part == ".." { parts.pop().map(drop)? } else { parts.push(part) }
-            }
-            Some(parts.join("/"))
-        };
+        let from = |folder| files::leads_to(folder, &target);
         let is_placeholder = target.contains(['{', '$', '<', '*']) || !target.contains(['.', '/']);
         let folder = self.path.rsplit_once('/').map_or("", |(folder, _)| folder);
         !is_placeholder
