@@ -6,6 +6,7 @@ pub(crate) mod eval;
 mod index;
 mod message;
 mod profile;
+mod shelf;
 mod terms;
 mod vocabulary;
 

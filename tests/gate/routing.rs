@@ -106,6 +106,22 @@ fn the_same_threshold_finds_and_refuses_among_5_skills_and_among_5000() {
 }
 
 #[test]
+fn a_skill_scores_the_same_wherever_it_stands_in_a_large_collection() {
+    let world = World::new();
+    add_crowd(&world, 2100);
+    for name in ["aaa", "zzz"] {
+        write_skill(&world, name, "Merge, split and rotate PDF documents", "", "Join the pages.");
+    }
+    let runtime = runtime(&world);
+    let found = runtime.search("Merge the pages of these PDF documents").unwrap();
+    let [first, last] = found.as_slice() else { panic!("{found:?}") };
+    assert_eq!((first.id.as_str(), last.id.as_str()), ("aaa", "zzz"));
+    assert_eq!((first.score, &first.reasons), (last.score, &last.reasons));
+    assert_eq!(last.reasons.last().unwrap(), "body: pages");
+    assert_eq!(best(&runtime, "Use $zzz for this").as_deref(), Some("zzz"));
+}
+
+#[test]
 fn stuffing_does_not_win() {
     let words = "merge split rotate pdf documents pages";
     let everything =
