@@ -23,6 +23,7 @@ const PAUSE: Duration = Duration::from_millis(30);
 type Outcome = Result<(), Box<dyn Error>>;
 
 fn main() -> Outcome {
+    skillbridge_sandbox::init();
     let project = tempfile::tempdir()?;
     // Each skill is named after the number of its references.
     for references in [0, 10, 100] {
@@ -48,10 +49,15 @@ fn main() -> Outcome {
         command.args("--unshare-all --ro-bind / / --proc /proc --dev /dev /bin/true".split(' '));
         command
     };
-    let cases: [(&str, &dyn Fn() -> Outcome); 7] = [
+    // A program that calls `init` is its own launcher. The binary stands for one that has all of skillbridge.
+    let (small, large) = (Sandbox::new(), Sandbox::new().with_launcher(BINARY));
+    let cases: [(&str, &dyn Fn() -> Outcome); 10] = [
         ("`bwrap --unshare-all` of `/bin/true`", &|| succeed(&mut bubblewrap())),
-        ("Library: `/bin/true` in `namespaces`", &|| start(Tier::Namespaces)),
-        ("Library: `/bin/true` in `landlock`", &|| start(Tier::Landlock)),
+        ("Library: `/bin/true` in `namespaces`", &|| start(&large, Tier::Namespaces)),
+        ("Library: `/bin/true` in `landlock`", &|| start(&large, Tier::Landlock)),
+        ("In `namespaces`, from a program with only the sandbox crate", &|| start(&small, Tier::Namespaces)),
+        ("`/bin/true` alone", &|| succeed(&mut Command::new("/bin/true"))),
+        ("`skillbridge --version`", &|| succeed(Command::new(BINARY).arg("--version"))),
         ("`skillbridge run` of one line of shell, choosing its tier", &|| succeed(&mut run("0"))),
         ("The same, in `landlock`", &|| succeed(run("0").env("SKILLBRIDGE_SANDBOX", "landlock"))),
         ("The same in a skill with 10 references, choosing its tier", &|| succeed(&mut run("10"))),
@@ -86,14 +92,9 @@ fn main() -> Outcome {
     Ok(())
 }
 
-/// With the real binary as the launcher, as a program that calls `init` would have its own.
-fn start(tier: Tier) -> Outcome {
+fn start(sandbox: &Sandbox, tier: Tier) -> Outcome {
     let dir = RunDir::create(&[])?;
-    let outcome = Sandbox::new().with_launcher(BINARY).run(
-        &Profile::new(tier, "/bin/true", dir.scratch()),
-        dir,
-        Io::default(),
-    )?;
+    let outcome = sandbox.run(&Profile::new(tier, "/bin/true", dir.scratch()), dir, Io::default())?;
     if outcome.exit == Exit::Code(0) { Ok(()) } else { Err(format!("{outcome:?}").into()) }
 }
 

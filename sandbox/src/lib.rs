@@ -77,17 +77,14 @@ impl Sandbox {
     ///
     /// An error means that the program did not start. There is no unconfined fallback.
     pub fn run(&self, profile: &Profile, dir: RunDir, io: Io) -> Result<Outcome, Error> {
-        // With namespaces it is a mount of its own.
-        if profile.tier != Tier::Namespaces {
-            std::fs::create_dir_all(dir.scratch())
-                .map_err(|error| Error::setup("make the scratch folder", error))?;
-        }
-        match profile.tier {
-            Tier::Wasi => wasi::run(&self.launcher()?, profile, &dir, io),
-            Tier::Landlock | Tier::Namespaces => {
-                native::run(&self.launcher()?, self.landlock_abi(), profile, dir, io)
-            }
-        }
+        self.ready(profile.tier).run(profile, dir, io)
+    }
+
+    /// Starts loading the launcher for one run in this tier, so that the caller can make the profile meanwhile.
+    pub fn ready(&self, tier: Tier) -> Ready {
+        // `Ready::run` tries again, and reports the failure.
+        let launcher = (tier != Tier::Wasi).then(|| self.start_launcher().ok()).flatten();
+        Ready { sandbox: self.clone(), launcher }
     }
 
     /// Runs a program that does nothing through a tier's whole set-up. Checking single features is
@@ -108,6 +105,10 @@ impl Sandbox {
         Err(Error::setup("run a probe", format!("{:?}: {}", outcome.exit, stderr.trim())))
     }
 
+    fn start_launcher(&self) -> Result<native::Launcher, Error> {
+        native::Launcher::start(&self.launcher()?, self.landlock_abi())
+    }
+
     fn launcher(&self) -> Result<PathBuf, Error> {
         match &self.launcher {
             Some(path) => Ok(path.clone()),
@@ -115,6 +116,32 @@ impl Sandbox {
             // Unlike the executable's own path, this one survives an upgrade of the file.
             None if cfg!(target_os = "linux") => Ok("/proc/self/exe".into()),
             None => std::env::current_exe().map_err(|error| Error::setup("find this executable", error)),
+        }
+    }
+}
+
+/// A launcher that waits to be told what to run. If this is dropped, it ends and has run nothing.
+#[derive(Debug)]
+#[must_use]
+pub struct Ready {
+    sandbox: Sandbox,
+    launcher: Option<native::Launcher>,
+}
+
+impl Ready {
+    /// As [`Sandbox::run`]. The tier is the profile's.
+    pub fn run(self, profile: &Profile, dir: RunDir, io: Io) -> Result<Outcome, Error> {
+        // With namespaces it is a mount of its own.
+        if profile.tier != Tier::Namespaces {
+            std::fs::create_dir_all(dir.scratch())
+                .map_err(|error| Error::setup("make the scratch folder", error))?;
+        }
+        match profile.tier {
+            Tier::Wasi => wasi::run(&self.sandbox.launcher()?, profile, &dir, io),
+            Tier::Landlock | Tier::Namespaces => {
+                let launcher = self.launcher.map_or_else(|| self.sandbox.start_launcher(), Ok)?;
+                native::run(launcher, profile, dir, io)
+            }
         }
     }
 }

@@ -10,6 +10,15 @@ pub(crate) fn landlock_abi() -> u32 {
     0
 }
 
-pub(crate) fn run(_: &Path, _: u32, _: &Profile, _: RunDir, _: Io) -> Result<Outcome, Error> {
-    Err(Error::UnsupportedSystem)
+#[derive(Debug)]
+pub(crate) enum Launcher {}
+
+impl Launcher {
+    pub(crate) fn start(_: &Path, _: u32) -> Result<Self, Error> {
+        Err(Error::UnsupportedSystem)
+    }
+}
+
+pub(crate) fn run(launcher: Launcher, _: &Profile, _: RunDir, _: Io) -> Result<Outcome, Error> {
+    match launcher {}
 }

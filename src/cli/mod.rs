@@ -95,6 +95,9 @@ pub fn main() -> ExitCode {
                 | Command::Update(_)
                 | Command::Uninstall(_)
         );
+    if has_requests {
+        crate::policy::parse_ahead();
+    }
     let telemetry = has_requests.then(|| Telemetry::start(is_server, &mut out));
     let code = dispatch(cli, &mut out).unwrap_or_else(|error| {
         out.error(&error, serde_json::Map::new());

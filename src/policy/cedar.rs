@@ -76,6 +76,11 @@ pub(super) fn built_in() -> Result<&'static [Written], Problem> {
     POLICIES.as_deref().map_err(Problem::clone)
 }
 
+/// Parses the built-in policies on another thread, while this one prepares the scanner. It only saves time.
+pub(crate) fn parse_ahead() {
+    let _ = std::thread::Builder::new().spawn(built_in);
+}
+
 /// A layer's file, validated strictly against the schema.
 pub(super) fn load(bytes: &[u8], file: &Path) -> Result<Vec<Written>, Problem> {
     let decoded = text::decode(bytes);

@@ -49,6 +49,7 @@ mod workers;
 
 pub(crate) use adopt::{NewWaiver, add_waivers};
 pub(crate) use callers::{Bearer, Caller};
+pub(crate) use cedar::parse_ahead;
 pub(crate) use confinement::{Confinement, Route};
 pub use decision::{Action, DecidingPolicy, Decision};
 pub(crate) use document::SENSITIVE_FILE_RULE;

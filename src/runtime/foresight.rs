@@ -156,7 +156,7 @@ impl Asking<'_> {
     }
 
     fn run(&mut self, start: Start, options: RunOptions) -> Result<Decision, Error> {
-        match self.running.prepare(start, options, self.tier()) {
+        match self.running.prepare(start, options, self.tier(), drop) {
             Ok(_) => {}
             Err(error @ Error::Start(_)) => {
                 self.notes.push(format!("it would not start here: {error}; {}", error.remedy()))

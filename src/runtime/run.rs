@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use skillbridge_sandbox::{Access, Exit, Io, Outcome, Refusal, Sighting, Stream, Tier};
+use skillbridge_sandbox::{Access, Exit, Io, Outcome, Ready, Refusal, Sighting, Stream, Tier};
 
 use super::assignment::TaskFolder;
 use super::command::Command;
@@ -52,8 +52,10 @@ impl Running<'_> {
             .unwrap_or(Tier::Namespaces);
         let before = tiers.known().is_none().then(|| self.step.trace.clone());
         let mut attempt = |this: &mut Self, tier| {
-            let job = this.prepare(start, options.clone(), tier)?;
-            this.execute(job, streams.as_mut(), recorder.redactor(), &options)
+            #[expect(clippy::disallowed_methods, reason = "permit: it is called once the gate has given one")]
+            let (job, ready) =
+                this.prepare(start, options.clone(), tier, |tier| config.sandbox.ready(tier))?;
+            this.execute(job, ready, streams.as_mut(), recorder.redactor(), &options)
         };
         let mut result = attempt(&mut self, assumed);
         if let (Err(Error::Start(_)), Some(before), Some(Tier::Landlock)) = (&result, before, tiers.known()) {
@@ -74,7 +76,14 @@ impl Running<'_> {
         self.step.end(result)
     }
 
-    pub(super) fn prepare(&mut self, start: Start, options: RunOptions, native: Tier) -> Result<Job, Error> {
+    /// `permitted` is told the tier as soon as the gate has agreed, before the job's files are copied.
+    pub(super) fn prepare<T>(
+        &mut self,
+        start: Start,
+        options: RunOptions,
+        native: Tier,
+        permitted: impl FnOnce(Tier) -> T,
+    ) -> Result<(Job, T), Error> {
         let Step { config, state, gate, subject, .. } = self.step;
         let RunOptions { mut args, timeout, is_tool, folder, workshop, assignment, has_toolchains, .. } =
             options.checked()?;
@@ -120,6 +129,7 @@ impl Running<'_> {
             (_, None) => gate.run_command(caller, launch(self.step.grants()?)),
         };
         let permit = self.step.admit(ruling, details)?;
+        let early = permitted(tier);
         let caller = self.step.caller.name.clone();
         let setting = Setting {
             state,
@@ -142,7 +152,7 @@ impl Running<'_> {
             error => error,
         })?;
         job.profile.is_watched = is_observed;
-        Ok(job)
+        Ok((job, early))
     }
 
     #[expect(
@@ -152,6 +162,7 @@ impl Running<'_> {
     fn execute(
         &mut self,
         job: Job,
+        ready: Ready,
         streams: Option<&mut Streams>,
         redactor: &Redactor,
         RunOptions { cancel, assignment, .. }: &RunOptions,
@@ -219,7 +230,7 @@ impl Running<'_> {
         io.refused = assignment.as_ref().map(|_| &mut refused as _);
         io.output = pass.as_mut().map(|pass| pass as _);
         io.proxy = Some(&mut accept);
-        let outcome = self.step.config.sandbox.run(profile, dir, io);
+        let outcome = ready.run(profile, dir, io);
         if profile.tier == Tier::Namespaces {
             self.step.config.tiers.learn(outcome.as_ref().err());
         }

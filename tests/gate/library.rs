@@ -1,10 +1,12 @@
 //! The `Runtime` API.
 
+use std::path::Path;
 use std::time::Duration;
 
 use skillbridge::{Error, RunOptions, Runtime, RuntimeBuilder};
+use skillbridge_sandbox::{Sandbox, Tier};
 
-use crate::world::{BINARY, World};
+use crate::world::{BINARY, World, eventually};
 
 fn builder(world: &World) -> RuntimeBuilder {
     Runtime::builder().root(world.path("skills")).enable_scripts(true).launcher(BINARY)
@@ -89,6 +91,24 @@ fn cedar_sees_the_caller() {
         |group: &str| builder(&world).caller("ci", [group]).build().unwrap().request().read("a", "SKILL.md");
     assert!(read("staff").is_ok());
     assert!(matches!(read("guests"), Err(Error::Denied(decision)) if decision.code == "policy.forbidden"));
+}
+
+#[test]
+fn a_launcher_that_is_not_used_ends_and_is_reaped() {
+    let world = World::new();
+    let script = format!("#!/bin/sh\necho $$ > '{}'\nexec '{BINARY}' \"$@\"\n", world.path("pid").display());
+    world.write("pid", "").executable("launcher", &script);
+    let sandbox = Sandbox::new().with_launcher(world.path("launcher"));
+    // Another test's child may hold the new script open for a moment.
+    eventually("it can be started", || sandbox.probe(Tier::Landlock).is_ok());
+    world.write("pid", "");
+
+    let ready = sandbox.ready(Tier::Landlock);
+    eventually("it has started", || world.read("pid").ends_with('\n'));
+    let process = Path::new("/proc").join(world.read("pid").trim());
+    eventually("it waits", || process.join("exe").read_link().is_ok_and(|exe| exe.ends_with("skillbridge")));
+    drop(ready);
+    eventually("it has gone", || !process.exists());
 }
 
 #[test]

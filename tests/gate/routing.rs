@@ -113,9 +113,9 @@ fn a_skill_scores_the_same_wherever_it_stands_in_a_large_collection() {
         write_skill(&world, name, "Merge, split and rotate PDF documents", "", "Join the pages.");
     }
     let runtime = runtime(&world);
-    let found = runtime.search("Merge the pages of these PDF documents").unwrap();
+    let found = runtime.request().search("Merge the pages of these PDF documents").unwrap();
     let [first, last] = found.as_slice() else { panic!("{found:?}") };
-    assert_eq!((first.id.as_str(), last.id.as_str()), ("aaa", "zzz"));
+    assert_eq!((first.skill.id.as_str(), last.skill.id.as_str()), ("aaa", "zzz"));
     assert_eq!((first.score, &first.reasons), (last.score, &last.reasons));
     assert_eq!(last.reasons.last().unwrap(), "body: pages");
     assert_eq!(best(&runtime, "Use $zzz for this").as_deref(), Some("zzz"));

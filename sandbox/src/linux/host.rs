@@ -1,26 +1,21 @@
-//! The caller's side of a run: start the launcher, take what it sends, read the result.
+//! The caller's side of a run: send the plan, take what the launcher sends, read the result.
 
 use std::collections::BTreeSet;
 use std::io;
 use std::net::{Shutdown, TcpStream};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::path::Path;
-use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
-use nix::fcntl::AT_FDCWD;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, socketpair};
 
 use super::layout::Layout;
-use super::wire::{self, Event, LAUNCHER_ARG, Plan, Report};
-use super::{landlock, root, routine, sys};
+use super::spawn::Launcher;
+use super::wire::{self, Event, Plan, Report};
+use super::{landlock, routine, sys};
 use crate::error::{Error, Step};
 use crate::io::{CANCEL_POLL, CANCELLED, Collector};
 use crate::{Exit, Io, Outcome, Profile, Refusal, RunDir, Sighting, Stream};
@@ -32,43 +27,11 @@ const LATE_READS: u32 = 1000;
 const MAX_REFUSALS: usize = 100;
 const MAX_SIGHTINGS: usize = 20_000;
 
-pub(crate) fn run(
-    launcher: &Path,
-    landlock_abi: u32,
-    profile: &Profile,
-    dir: RunDir,
-    io: Io,
-) -> Result<Outcome, Error> {
-    if landlock_abi < landlock::OLDEST_ABI {
-        return Err(Error::Landlock(landlock_abi));
-    }
-    // Every kernel with Landlock has this call, and our own filter hides it.
-    if root::open(AT_FDCWD, "/".as_ref()).is_err_and(|error| error == Errno::ENOSYS) {
-        return Err(Error::Nested);
-    }
-    let (control, theirs) = UnixStream::pair().step("make a socket")?;
+pub(crate) fn run(launcher: Launcher, profile: &Profile, dir: RunDir, io: Io) -> Result<Outcome, Error> {
+    let Launcher { path, landlock_abi, control, stdout, stderr, mut process } = launcher;
     let (events, their_events) =
         socketpair(AddressFamily::Unix, SockType::SeqPacket, None, SockFlag::SOCK_CLOEXEC)
             .step("make a socket")?;
-    let (stdout, their_stdout) = io::pipe().step("make a pipe")?;
-    let (stderr, their_stderr) = io::pipe().step("make a pipe")?;
-    // In a group of its own, the launcher outlives a Ctrl-C long enough to clean up.
-    let mut child = Command::new(launcher)
-        .arg(LAUNCHER_ARG)
-        .env_clear()
-        .process_group(0)
-        .stdin(Stdio::from(OwnedFd::from(theirs)))
-        .stdout(their_stdout)
-        .stderr(their_stderr)
-        .spawn()
-        .step(format_args!("start the launcher {}", launcher.display()))?;
-
-    // The kernel takes a while over the namespaces, which the caller need not wait for.
-    let (reap_later, finished) = mpsc::channel::<Child>();
-    let _ = thread::Builder::new()
-        .stack_size(64 << 10)
-        .spawn(move || finished.recv().map(|mut child| child.wait()));
-
     let Io { stdin, output, proxy, refused, cancel } = io;
     let mut inbox = Inbox {
         collector: Collector::new(output, profile.limits.output_bytes),
@@ -100,13 +63,10 @@ pub(crate) fn run(
         inbox.collect(sources.into(), &plan, &control)
     });
     if !matches!(ended, Ok(true)) {
-        // It fails only if the launcher has already gone.
-        let _ = child.kill();
+        process.kill();
     }
     drop(dir);
     drop(control);
-    // If there is no thread, the launcher is reaped when this program ends.
-    let _ = reap_later.send(child);
 
     let exit = match (wire::first_report(&inbox.reports), ended?) {
         (Some(Report::Ended(exit)), _) => exit,
@@ -115,7 +75,7 @@ pub(crate) fn run(
         (None, false) => Exit::TimedOut,
         (None, true) => {
             let cause = "it ended without a result; it was killed, or is not this version of skillbridge";
-            return Err(Error::setup(format_args!("run the launcher {}", launcher.display()), cause));
+            return Err(Error::setup(format_args!("run the launcher {}", path.display()), cause));
         }
     };
     if profile.is_watched && inbox.refusals.len() == MAX_REFUSALS {

@@ -4,9 +4,9 @@
 //! caller ── launcher ── supervisor (with namespaces, PID 1) ── program
 //! ```
 //!
-//! The caller ([`host`]) sends a plan to the [`launcher`]. The supervisor builds the [`root`] if the
-//! tier has one, and [`supervise`]s the program, which has [`confine`]d itself. The calls that the
-//! filter hands to the supervisor are answered in [`notify`].
+//! The caller [`spawn`]s the [`launcher`], and as its [`host`] sends it a plan. The supervisor builds the
+//! [`root`] if the tier has one, and [`supervise`]s the program, which has [`confine`]d itself. The calls
+//! that the filter hands to the supervisor are answered in [`notify`].
 
 mod bpf;
 mod confine;
@@ -18,6 +18,7 @@ mod lookups;
 mod notify;
 mod root;
 mod routine;
+mod spawn;
 mod supervise;
 mod sys;
 mod syscalls;
@@ -30,5 +31,6 @@ pub(crate) use host::run;
 pub(crate) use launcher::launch_if_asked;
 #[cfg(feature = "wasi")]
 pub(crate) use root::open as open_without_links;
+pub(crate) use spawn::Launcher;
 
 pub(crate) use self::landlock::abi as landlock_abi;
