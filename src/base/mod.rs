@@ -1,5 +1,6 @@
 //! What every other module builds on. Nothing here knows of skills or policy.
 
+pub(crate) mod alphabet;
 pub(crate) mod digest;
 pub(crate) mod disposable;
 pub(crate) mod files;

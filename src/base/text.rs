@@ -111,36 +111,6 @@ pub(crate) fn packed(word: &[u8]) -> Option<u128> {
     (word.len() <= 16).then(|| word.iter().rev().fold(0, |packed, byte| packed << 8 | u128::from(*byte)))
 }
 
-/// ASCII letters and digits, and some other bytes. Every byte of a skill is looked up in several.
-pub(crate) struct Alphabet([bool; 256]);
-
-impl Alphabet {
-    #[expect(clippy::indexing_slicing, reason = "it runs at compile time, where a fault fails the build")]
-    pub(crate) const fn with(others: &[u8]) -> Self {
-        let (mut table, mut at) = ([false; 256], 0);
-        while at < 256 {
-            table[at] |= (at as u8).is_ascii_alphanumeric();
-            if at < others.len() {
-                table[others[at] as usize] = true;
-            }
-            at += 1;
-        }
-        Self(table)
-    }
-
-    #[inline]
-    pub(crate) fn has(&self, byte: u8) -> bool {
-        self.0.get(usize::from(byte)).is_some_and(|has| *has)
-    }
-
-    /// How many bytes in a row, from `start`, belong to it. Or do not, if `belong` is false.
-    #[inline]
-    pub(crate) fn run(&self, bytes: &[u8], start: usize, belong: bool) -> usize {
-        let rest = bytes.get(start..).unwrap_or_default();
-        rest.iter().position(|byte| self.has(*byte) != belong).unwrap_or(rest.len())
-    }
-}
-
 /// Each line, with the offset at which it starts.
 pub(crate) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);

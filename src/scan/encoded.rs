@@ -7,7 +7,8 @@ use super::code::{Judge, Language, Value, unescape};
 use super::limits;
 use super::scanner::{Form, Scanner};
 use super::site::{Setting, Site};
-use crate::base::text::{self, Alphabet, part};
+use crate::base::alphabet::Alphabet;
+use crate::base::text::{self, part};
 
 /// `rm -rf ~` takes twelve characters of base64.
 const MIN_RUN: usize = 11;
@@ -70,10 +71,9 @@ impl Scanner<'_> {
     pub(super) fn encoded(&mut self, text: &str, site: &Site, judge: Judge) {
         let bytes = text.as_bytes();
         let run_at = |start: usize| ENCODING.run(bytes, start, true);
-        let mut start = 0;
-        while start < bytes.len() {
-            start += ENCODING.run(bytes, start, false);
-            let mut length = run_at(start);
+        let (mut runs, mut from) = (ENCODING.runs(bytes), 0);
+        while let Some(run) = runs.after(from) {
+            let (start, mut length) = (run.start, run.len());
             if length < MIN_RUN {
                 // Pairs of digits with spaces between them.
                 let is_pair = |at: &usize| {
@@ -85,7 +85,7 @@ impl Scanner<'_> {
                 if pairs >= MIN_RUN {
                     self.run_of_text(text, start..start + length, site, judge);
                 }
-                start += length + 1;
+                from = start + length + 1;
                 continue;
             }
             let mut end = start + length;
@@ -96,7 +96,7 @@ impl Scanner<'_> {
                 end += if line > 0 && line <= length { 1 + indent + line } else { 0 };
             }
             self.run_of_text(text, start..end, site, judge);
-            start = end + 1;
+            from = end + 1;
         }
     }
 

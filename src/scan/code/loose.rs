@@ -6,7 +6,8 @@ use std::sync::OnceLock;
 use rustc_hash::FxHashMap;
 
 use super::{Language, Value, unescape};
-use crate::base::text::{Alphabet, packed, part};
+use crate::base::alphabet::Alphabet;
+use crate::base::text::{packed, part};
 use crate::scan::scanner::Scanner;
 use crate::scan::site::{Setting, Site};
 
@@ -129,10 +130,10 @@ impl Scanner<'_> {
             return;
         }
         let bytes = text.as_bytes();
-        let mut end = 0;
-        while end < bytes.len() {
-            let start = end + WORD.run(bytes, end, false);
-            end = start + WORD.run(bytes, start, true);
+        let (mut words, mut end) = (WORD.runs(bytes), 0);
+        while let Some(word) = words.after(end) {
+            let start = word.start;
+            end = word.end;
             let is_followed = matches!(
                 bytes.get(end..),
                 Some(

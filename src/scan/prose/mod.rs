@@ -87,6 +87,8 @@ impl Language {
         let mut from = 0;
         // Where each rule's last match ended: a rule's phrases often overlap.
         let mut ended = FxHashMap::<usize, usize>::default();
+        // Whether the words of this stride allow each saying, once that has been asked.
+        let mut possible = Vec::new();
         loop {
             tokens.extend(words.by_ref().take(BATCH - tokens.len()));
             let is_last = tokens.len() < BATCH;
@@ -101,11 +103,15 @@ impl Language {
                 if at >= sifted {
                     sifted = at + STRIDE;
                     around = Sieve::default();
+                    possible.clear();
+                    possible.resize(self.sayings.all.len(), None);
                     let close = tokens.get(at.saturating_sub(NEAR)..tokens.len().min(sifted + REACH + NEAR));
                     close.unwrap_or_default().iter().for_each(|token| around.add(token.word));
                 }
-                for (saying, needs) in sayings.iter().filter_map(|&index| self.sayings.all.get(index)) {
-                    if needs.iter().all(|need| need.meets(&around))
+                for &index in sayings {
+                    if let (Some((saying, needs)), Some(known)) =
+                        (self.sayings.all.get(index), possible.get_mut(index))
+                        && *known.get_or_insert_with(|| needs.iter().all(|need| need.meets(&around)))
                         && let Some(end) = self.matches(saying, &tokens, at)
                         && ended.get(&saying.rule).is_none_or(|&ended| ended <= token.start)
                     {

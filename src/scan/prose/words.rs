@@ -9,7 +9,8 @@ use unicode_normalization::char::is_combining_mark;
 use super::classes::Class;
 use super::letters::{is_invisible, latin, stands_alone, unleet};
 use super::phrase::Part;
-use crate::base::text::{Alphabet, packed, part};
+use crate::base::alphabet::Alphabet;
+use crate::base::text::{packed, part};
 
 /// No phrase has a longer word, so a longer one needs no looking up.
 const MAX_WORD_BYTES: usize = 96;

@@ -10,7 +10,8 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashSet;
 
 use super::library;
-use crate::base::text::{Alphabet, part};
+use crate::base::alphabet::Alphabet;
+use crate::base::text::part;
 use crate::scan::code::Language;
 use crate::scan::code::value::Shape;
 use crate::scan::places::{Place, is_notable_folder};
