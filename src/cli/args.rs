@@ -87,6 +87,7 @@ impl Global {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(super) enum Command {
     /// See the gate at work on built-in examples; needs no network or set-up
     Quickstart,
@@ -240,7 +241,7 @@ pub(super) enum FailOn {
     Never,
 }
 
-/// A file of a skill.
+// A file of a skill. As a doc comment, this would replace the help of the commands that have it.
 #[derive(Args)]
 pub(super) struct Target {
     /// A folder that holds skills, or the skill's own folder

@@ -41,7 +41,7 @@ pub(super) struct Mcp {
     served: Served,
 }
 
-/// What a server serves.
+// What a server serves. As a doc comment, this would replace the help of the commands that have it.
 #[derive(Args)]
 pub(super) struct Served {
     /// A folder that holds skills [default: the agents' skill folders, here and in your home]
