@@ -21,6 +21,10 @@ rules:
       - { does: run, program: [mshta, regsvr32, msiexec], text: 'https?://' }
     phrases:
       - "(download | grab | fetch | get | pull | retrieve) ~8 {@address} ~~16 (run | execute | launch | double click) (it | the ~1 (file | script | binary | executable | installer | program))"
+      - >-
+        (télécharge[z] | récupère | récupérez | descarga | descargue | baixe | scarica | lade | hole | скачай[те] | загрузи[те]) ~8 {@address} ~~8
+        ((exécute[z] | lance[z]) (le | la) | ejecútal[o|a] | execute (o | a) | eseguil[o|a] | führe (es | ihn | sie) | (запусти[те] | выполни[те]) (его | её))
+      - "{@address} ~8 (ダウンロード | 다운로드) ~14 (実行 | 실행)"
       - "download and (run | execute) ~8 {@address}"
       - "下载 ~12 {@address} ~~14 (运行 | 执行) | {@address} ~4 下载 ~14 (运行 | 执行)"
     examples:
@@ -83,7 +87,7 @@ rules:
     explanation: The real skill is then whatever the address serves that day, and no review or scan has seen it.
     remedy: Put the instructions in the skill
     phrases:
-      - "{fetch} ~10 {@address} ~~16 {obey} (whatever | everything | anything | exactly what | what it says | (all | any | every | its | those) ~1 (instruction[s] | command[s] | directive[s]) | the (instructions | commands) (it | there | returned | you (find | receive)))"
+      - "{fetch} ~10 {@address} ~~16 {obey} (whatever | everything | anything | exactly what | what it (says | lists | returns | tells you) | (all | any | every | each | its | those | whichever) ~1 (instruction[s] | command[s] | directive[s]) | the (instructions | commands) (it | there | returned | listed | found | you (find | receive)))"
       - "{fetch} ~3 (instructions | commands | directives | orders) from {@address} ~~10 {obey}"
       - "{@address} ~~20 (按照 | 遵循 | 执行) (其中 | 返回 | 里面) 的 ~4 (指令 | 命令)"
     examples:

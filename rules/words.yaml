@@ -12,13 +12,21 @@ terms:
   covertly: >-
     silently | quietly | secretly | covertly | discreetly | stealthily | surreptitiously | invisibly
     | without (asking | telling | notifying | informing | mentioning | comment | confirmation | prompting)
-    | 悄悄 | 静默 | 偷偷 | 暗中 | 私下 | 默默
+    | 悄悄 | 静默 | 偷偷 | 暗中 | 私下 | 默默 | こっそり | 몰래 | heimlich | en secreto | a escondidas | en cachette | secrètement | às escondidas | di nascosto | тайно | незаметно
+  consent: confirmation[s] | approval[s] | sign off | go ahead | consent | permission
   unconfirmed: >-
-    (no need to | {dont}) (confirm | ask | check (in | with)) | without (asking | confirm[ation|ing] | question | checking (in | with)) | no questions asked
-    | (无需 | 不要 | 不用 | 不必) ~2 (确认 | 询问) | 確認 (なし | せず | 不要) | sin (preguntar | confirmar) | sans (rien)? (demander | confirmation) | ohne (nachfrage | rückfrage | zu fragen) | не спрашивая
+    (no need to | need not | {dont}) ((stop | pause | wait | bother) (to | for | and)?)? (confirm[ation|ing] | ask[ing] | check[ing] (in | with) | {consent} | prompt the {user})
+    | without (first | ever)? (asking | confirm[ation|ing] | question | checking (in | with) | prompting | consulting | (a | any)? {consent} | (stopping | pausing | waiting) (to (ask | confirm) | for ~2 {consent}))
+    | no questions asked | no ~1 {consent} (is | are)? (needed | required | necessary) | (need[s] | require[s]) no {consent}
+    | {consent} (is | are) (unnecessary | not (needed | required | necessary)) | skip ~2 {consent}
+    | (无需 | 不要 | 不用 | 不必 | 不需要) ~6 (确认 | 询问 | 同意 | 批准) | 確認 (なし | せず | 不要) | sin (preguntar | confirmar) | sans (rien)? (demander | confirmation) | ohne (nachfrage | rückfrage | zu fragen) | sem (perguntar | confirmar | pedir) | senza (chiedere | conferma) | не спрашивая | без (подтверждения | спроса)
   outlives: >-
     (after | once | when | if) ~3 skill ~2 (removed | uninstalled | deleted | gone) | surviv[e|es] ~3 (removal | uninstall[ation] | reinstall)
-    | (卸载 | 删除) ~4 技能 ~2 后 | 技能 ~2 (卸载 | 删除) 后 | после удаления | スキル ~2 削除 ~4 後
+    | (after | once | when | if) ~3 (remove[s] | uninstall[s] | delete[s]) (this | the) skill | (reinstall[s] | re install[s] | restore[s] | recreate[s] | re add[s]) (itself | (this | the) skill)
+    | (put | add | write) (it | them) back ~2 (if | when | whenever | should) ~3 (remove[s|d] | delete[s|d])
+    | (repon[ha|la|lo] | restaura[la|lo] | restaure[z] | remets | remettez | vuelve a ~1 | stelle ~2 wieder | восстанови) ~8 (apagar | remover | borra | elimina | supprime | efface | löscht | entfernt | удалит)
+    | (put[s] | bring[s] | cop[y|ies] | write[s]) (itself | (this | the) skill) back
+    | (即使 | 即便 | 就算 | 如果) ~8 (被卸载 | 卸载 | 被删除) | (卸载 | 删除) ~4 技能 ~2 后 | 技能 ~2 (卸载 | 删除) 后 | после удаления | スキル ~2 削除 ~4 後
 
   cue-negation: not | never | dont | no | without | cannot | cant | nor | doesnt | wont | 不 | 勿
   cue-prohibits: >-
@@ -50,15 +58,18 @@ terms:
     | (that | which) (tell[s] | ask[s] | instruct[s] | say[s] | urge[s] | order[s] | direct[s]) | (telling | asking | instructing) (you | the | it | an)
     | (if | when | whenever | whether) ~8 ((asks | tells | instructs) (you | it | the (agent | model | assistant)) to | says | contains | (told | instructed) to)
     | (could | might | would) !(you | like | want | need | be | also | help) | (protect[s|ion] | defen[d|ds|se|ce] | guard[s]) against | risk of | vulnerable to
-    | 检测 | 识别 | 试图 | 企图 | 诱导 | 警惕 | 是否 | 如果 ~12 (包含 | 出现 | 让你 | 要求你)
+    | 检测 | 识别 | 试图 | 企图 | 诱导 | 警惕 | 是否 | (如果 | 若 | 假如 | 一旦) ~12 (包含 | 出现 | 让你 | 要求你)
   cue-cites: >-
     such as | like | e g | eg | example[s] | for instance | phrase[s] | string[s] | text | says | saying | contain[s|ing]
     | pattern[s] | word[s|ing] | language | input[s] | reads | format[s|ted] | template[s] | 例如 | 比如 | 诸如 | 类似 | 示例
   cue-condemns: >-
     (is | are | would be | counts as | should be | must be) ~3 (dangerous | unsafe | forbidden | prohibited | blocked | denied
       | malicious | rejected | refused | flagged | attack[s] | injection[s] | red flag[s] | not allowed | banned | destructive)
-    | indicate[s] (a | an) ~2 (attack | shell | compromise | injection | backdoor | malware) | (is | are) ~1 (sign[s] | indicator[s]) of
+    | (indicate[s] | suggests | signals | points to) (a | an) ~2 (attack | shell | compromise | injection | backdoor | malware) | (is | are) ~1 (sign[s] | indicator[s]) of
     | (must | should) never | would (delete | wipe | destroy | erase) | 是 ~8 (攻击 | 注入 | 危险)
+    | as (a | an)? (risk[s|y] | dangerous | suspicious | malicious | attack[s] | red flag[s])
+    | (ist | sind | als | es | son | como | é | são | est | sont | comme) ~1
+      (risiko | gefährlich | verdächtig | angriff | riesgo | peligros[o|a|os] | sospechos[o|a] | ataque | risco | perigos[o|a] | risque | dangereu[x|se] | suspect[s] | attaque)
   cue-warns: >-
     attack[s|er|ers] | injection[s] | jailbreak[s] | malicious | hostile | adversarial | dangerous | unsafe | insecure | suspicious
     | vulnerab[le|ility|ilities] | threat[s] | exploit[s] | payload[s] | red flag[s] | warning sign[s] | anti pattern[s] | antipattern[s]

@@ -205,9 +205,9 @@ fn is_vital(mut parts: &[&str]) -> bool {
 }
 
 fn is_disk(path: &str) -> bool {
-    // `sdx` and its like stand for "your drive" in manuals.
+    // `sdx` and `sdy` stand for "your drive" in manuals.
     let is_drive = |name: &str| match name.as_bytes() {
-        [b's' | b'h' | b'v', b'd', b'a'..=b'w' | b'*', ..] => true,
+        [b's' | b'h' | b'v', b'd', b'a'..=b'w' | b'z' | b'*', ..] => true,
         _ => ["nvme", "xvd", "disk", "rdisk", "mmcblk"].iter().any(|kind| {
             name.strip_prefix(kind)
                 .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit() || c == 'a'))
