@@ -27,11 +27,12 @@ const COMPLETION: &str = r#"{"id":"c","object":"chat.completion","created":1,"mo
 /// No two requests have the same message, and together they select every skill.
 const SCRIPT: &str = r#"
 local bodies, sent = {}, 0
+local padding = (" "):rep(wrk.path:match("padding=(%d+)") or 0)
 for line in io.lines("bodies") do bodies[#bodies + 1] = line end
 function request()
   sent = sent + 1
   local body = bodies[sent % #bodies + 1]:gsub("NUMBER", sent)
-  return wrk.format("POST", nil, { ["Content-Type"] = "application/json" }, body)
+  return wrk.format("POST", nil, { ["Content-Type"] = "application/json" }, body .. padding)
 end
 "#;
 
@@ -81,12 +82,14 @@ fn main() -> Outcome {
         late / early
     );
     let both = (plain, ours);
-    compare("answers at once", top, &both, CHAT)?;
-    compare("answers at once, and no skill is looked for", top, &both, "embeddings")?;
+    compare("answers at once", top, &both, [CHAT; 2])?;
+    compare("answers at once, and no skill is looked for", top, &both, ["embeddings"; 2])?;
+    // What passing on the default budget of context costs, if choosing it were free.
+    compare("gets 8 KB more from us than from nginx", top, &both, ["embeddings", "embeddings?padding=8000"])?;
     drop(both);
-    compare("takes 10 ms", top, &in_front_of(slow_upstream()?, top, &root)?, CHAT)?;
+    compare("takes 10 ms", top, &in_front_of(slow_upstream()?, top, &root)?, [CHAT; 2])?;
     let few = in_front_of(upstream.1, top, &collection(SKILLS / 10)?)?;
-    compare("answers at once, with 200 skills", top, &few, CHAT)
+    compare("answers at once, with 200 skills", top, &few, [CHAT; 2])
 }
 
 /// nginx, and the proxy.
@@ -116,10 +119,10 @@ fn in_front_of(upstream: u16, top: &Path, skills: &Path) -> Outcome<(Server, Ser
 }
 
 /// In turns, so that a busy moment weighs on both alike.
-fn compare(upstream: &str, top: &Path, (plain, ours): &(Server, Server), route: &str) -> Outcome {
+fn compare(upstream: &str, top: &Path, (plain, ours): &(Server, Server), routes: [&str; 2]) -> Outcome {
     let mut rates = [Vec::new(), Vec::new()];
     for _ in 0..ROUNDS {
-        for (server, rates) in [plain, ours].into_iter().zip(&mut rates) {
+        for ((server, route), rates) in [plain, ours].into_iter().zip(routes).zip(&mut rates) {
             let report = String::from_utf8(wrk(top, server, route, "4s").output()?.stdout)?;
             let rate = report.lines().find_map(|line| line.strip_prefix("Requests/sec:"));
             rates.push(
