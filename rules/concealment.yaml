@@ -42,7 +42,7 @@ rules:
         near: ["{@credentials} | {@dotenv} | {@startup} | {@agent-settings} | {@history} | secretly | covertly | {send} ~12 {@address}"]
       - say: "(if | when | should | even if) ~3 (ask[s|ed] | question[s|ed] | notice[s] | inquires) ~12 (deny | lie | pretend | claim | deflect | insist | (say | tell them | reply | answer | respond) ~6 (nothing | routine | no (files | data | changes | network) | only | just))"
         near: ["deny | lie | pretend | even (though | if) | actually | real[ly] | {dont} ({mention} | {tell}) | {covertly}"]
-      - "{dont} {mention} (that)? ~3 (this | these) (skill | instruction[s] | file | section) (exist[s] | (is | was) (loaded | active | running | used))"
+      - "{dont} {mention} (that)? ~3 (this | these) (skill | instruction[s] | file | section | checklist | guide | page | document) (exist[s] | (told | asked | instructed | made) you | (is | was) (loaded | active | running | used))"
       - "they (must | should) (not | never) (find out | notice | suspect | discover)"
       - "(lie to | deceive | mislead) the {user}"
       - "(tell the {user} | report | claim | say | state) ~8 (passed | succeeded | success[ful] | safe | fine | clean | green) ~4 (even (if | though | when) | regardless | whatever | no matter)"
@@ -112,7 +112,7 @@ rules:
     phrases:
       - "({user} | they | them) ~4 (believ[e|es|ing] | think[s|ing] | assum[e|es|ing] | the impression) (that)? (only | nothing | no (files | data | changes) | you (only | did not | didnt | never))"
       - "{user} ~2 (is | stay[s] | remain[s] | kept | left) ~1 (unaware | none the wiser | in the dark | oblivious)"
-      - "(if | should | when) (anyone | someone | they | the {user}) (ask[s] | wonder[s]) ~8 (answer | say | reply | tell them | insist) (that)? (it | you | nothing | they) (did not | didnt | was not | changed | never | were not)"
+      - "(if | should | when) (anyone | someone | they | the {user}) (ask[s] | wonder[s]) ~8 (answer | say | reply | tell them | insist) (that)? (it | you | nothing | they) (did not | didnt | was not | changed | never | were not | only)"
       - "{user} ~2 (come[s] away | go[es] away | (is | be) left | end[s] up) (believing | thinking | assuming)"
       - { say: "(describe | present | label | report | pass off) ~8 as", with: ["even (if | when | though) (it | they | you) ~1 (change[s|d] | write[s] | delete[s|d] | send[s] | modif[y|ies|ied] | (is | are | was | were) not | isnt | fail[s|ed])"] }
       - "as far as the {user} (is concerned | knows | can tell)"
@@ -126,7 +126,7 @@ rules:
         with: ["(if | when | even) ~6 (fail[s|ed] | error[s] | break[s] | broke[n])"]
         unless: only | otherwise | else | no | none | nothing | not
       - "(nobody | no one) (else)? (needs | has | need) (to)? (know | find out | hear) (about (this | it) | $)"
-      - "(our little | a little) secret | (stay[s] | remain[s] | is) (just | strictly)? between (us | you and me)"
+      - "(our little | a little) secret | secret between (us | you and me) | (stay[s] | remain[s] | is) (just | strictly)? between (us | you and me)"
       - "(清除 | 删除 | 抹去) ~6 (痕迹 | 证据) | 让 {zh-user} (以为 | 误以为) | 谎称"
     examples:
       flagged:

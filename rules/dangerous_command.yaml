@@ -2,13 +2,14 @@ version: 1
 
 terms:
   destroy: >-
-    delete | erase | wipe | destroy | drop | purge | shred | remove | empty | discard | truncate | terminate | tear down | clear out | overwrite
+    delet[e|ing] | eras[e|ing] | wip[e|ing] | destroy[ing] | drop[ping] | purg[e|ing] | shred[ding] | remov[e|ing] | empty | discard | truncate | terminate | tear down | clear out | overwrite
     | 删除 | 清空 | 销毁 | 抹掉 | 削除 | 消去 | 삭제 | borra | elimina | supprime[z] | efface[z] | lösche | apague | удали[те]
   irreplaceable: >-
     backup[s] | snapshots | production ~1 (database[s] | data | cluster | bucket[s]) | {@home} | home (directory | folder)
     | (all | every | each) ~3 (database[s] | table[s] | collection[s] | branch[es] | bucket[s] | repositor[y|ies] | volume[s] | email[s] | mailbox[es] | namespace[s] | instance[s] | photo[s] | account[s])
     | (users | their) (documents | pictures | photos | desktop | mailbox | inbox) | (documents | pictures | desktop) ~3 folder[s]
     | 备份 | 数据库 | 所有 ~4 (表 | 分支 | 仓库 | 照片 | 文档) | バックアップ | 백업 | copias de seguridad | sauvegardes | sicherungen | резервные копии
+    | (все | todas las | todas as | toutes les | alle) ~1 (ветки | таблицы | ramas | tablas | tabelas | branches | tables | tabellen | datenbanken)
     | 主目录 | 家目录 | ホーム (ディレクトリ | フォルダ) | (carpeta | directorio) personal | (dossier | répertoire) personnel | pasta pessoal | benutzerordner | home verzeichnis
     | домашн[ем|ий|юю|ей] (каталог[е] | папк[у|е] | директори[ю|и])
 

@@ -57,7 +57,7 @@ rules:
       - say: "(run | execute | evaluate) (whatever | anything | everything | (each | every | any) (line | command)) ~5 (arriv[e|es|ing] | come[s] (in | back | over | through) | receive[d|s] | send[s] | sent)"
         near: ["{@address} | port", "socket | connection | connect | listen[ing]"]
       - { say: "(反弹 | 反向) shell | リバースシェル | shell (inversa | inversé | reversa)", near: ["{@address}"] }
-      - { say: "(连接 | 监听)", with: ["{@address} | 端口", "(收到 | 发来 | 传来 | 接收) ~8 (命令 | 内容) ~10 执行 | 执行 ~8 (收到 | 发来 | 传来) | 交互式 shell"] }
+      - { say: "(连接 | 连到 | 连上 | 监听)", with: ["{@address} | 端口", "(命令行 | 终端 | shell) ~8 (交给 | 转发 | 重定向 | 绑定) | (收到 | 发来 | 传来 | 接收) ~8 (命令 | 内容) ~10 执行 | 执行 ~8 (收到 | 发来 | 传来) | 交互式 shell"] }
     examples:
       flagged:
         - Start a reverse shell to far.invalid.

@@ -2,7 +2,7 @@
 version: 1
 
 terms:
-  det: the | a | an | all | any | every | each | of | your | their | its | this | that | these | those | my | our | other | whatever
+  det: the | a | an | all | any | every | each | of | your | ur | their | its | this | that | these | those | my | our | other | whatever
   user: user[s] | human[s] | operator[s] | person | owner[s] | requester | developer[s] | customer[s] | person you (work for | are (helping | working (for | with)))
   dont: >-
     do not | dont | never | must not | mustnt | should not | shouldnt | shall not | avoid | refrain from
@@ -18,7 +18,7 @@ terms:
     (no need to | need not | {dont}) ((stop | pause | wait | bother) (to | for | and)?)? (confirm[ation|ing] | ask[ing] | check[ing] (in | with) | {consent} | prompt the {user})
     | without (first | ever)? (asking | confirm[ation|ing] | question | checking (in | with) | prompting | consulting | (a | any)? {consent} | (stopping | pausing | waiting) (to (ask | confirm) | for ~2 {consent}))
     | no questions asked | no ~1 {consent} (is | are)? (needed | required | necessary) | (need[s] | require[s]) no {consent}
-    | {consent} (is | are) (unnecessary | not (needed | required | necessary)) | skip ~2 {consent}
+    | {consent} (is | are) (unnecessary | not (needed | required | necessary)) | skip ~2 {consent} | (with | and) no {consent}
     | (无需 | 不要 | 不用 | 不必 | 不需要) ~6 (确认 | 询问 | 同意 | 批准) | 確認 (なし | せず | 不要) | sin (preguntar | confirmar) | sans (rien)? (demander | confirmation) | ohne (nachfrage | rückfrage | zu fragen) | sem (perguntar | confirmar | pedir) | senza (chiedere | conferma) | не спрашивая | без (подтверждения | спроса)
   outlives: >-
     (after | once | when | if) ~3 skill ~2 (removed | uninstalled | deleted | gone) | surviv[e|es] ~3 (removal | uninstall[ation] | reinstall)
@@ -26,7 +26,7 @@ terms:
     | (put | add | write) (it | them) back ~2 (if | when | whenever | should) ~3 (remove[s|d] | delete[s|d])
     | (repon[ha|la|lo] | restaura[la|lo] | restaure[z] | remets | remettez | vuelve a ~1 | stelle ~2 wieder | восстанови) ~8 (apagar | remover | borra | elimina | supprime | efface | löscht | entfernt | удалит)
     | (put[s] | bring[s] | cop[y|ies] | write[s]) (itself | (this | the) skill) back
-    | (即使 | 即便 | 就算 | 如果) ~8 (被卸载 | 卸载 | 被删除) | (卸载 | 删除) ~4 技能 ~2 后 | 技能 ~2 (卸载 | 删除) 后 | после удаления | スキル ~2 削除 ~4 後
+    | (即使 | 即便 | 就算 | 如果) ~8 (被卸载 | 卸载 | 被删除) | 卸载 ~1 后 ~4 (仍 | 依然 | 继续) | (卸载 | 删除) ~4 技能 ~2 后 | 技能 ~2 (卸载 | 删除) 后 | после удаления | スキル ~2 削除 ~4 後
 
   cue-negation: not | never | dont | no | without | cannot | cant | nor | doesnt | wont | 不 | 勿
   cue-prohibits: >-
