@@ -83,7 +83,12 @@ fn assert_snapshot(name: &str, now: &str) {
 /// The page of a command, and of each beneath it. The flags that all share are shown once.
 fn pages(world: &World, command: &str) -> String {
     let page = world.cli(&format!("{command} --help")).exits(0).stdout.clone();
-    let own: Vec<_> = page.split("\n\n").filter(|part| !part.starts_with("Global options:")).collect();
+    let mut is_global = false;
+    let is_own = |part: &&str| {
+        is_global = if part.starts_with(' ') { is_global } else { part.starts_with("Global options:") };
+        !is_global
+    };
+    let own: Vec<_> = page.split("\n\n").filter(is_own).collect();
     let lists = own.iter().filter(|part| command.is_empty() || part.starts_with("Commands:"));
     let names =
         lists.flat_map(|list| list.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next()));
