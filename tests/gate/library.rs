@@ -124,7 +124,9 @@ fn without_a_working_launcher_nothing_runs() {
     };
     let error = run(Runtime::builder().root(world.path("skills")).enable_scripts(true)).unwrap_err();
     assert!(error.remedy().contains("skillbridge::init()"));
-    assert_eq!(run(builder(&world).launcher("/bin/true")).unwrap_err().code(), "sandbox.unavailable");
+    let wrong = run(builder(&world).launcher("/bin/true")).unwrap_err();
+    assert_eq!(wrong.code(), "sandbox.unavailable");
+    assert!(wrong.to_string().contains("/bin/true: it ended without a result"), "{wrong}");
     assert!(!world.path("work/ran").exists());
     run(builder(&world)).unwrap();
     assert!(world.path("work/ran").exists());

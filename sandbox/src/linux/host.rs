@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
+use std::io::ErrorKind::{BrokenPipe, ConnectionReset};
 use std::net::{Shutdown, TcpStream};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -50,9 +51,11 @@ pub(crate) fn run(launcher: Launcher, profile: &Profile, dir: RunDir, io: Io) ->
         let given: Vec<OwnedFd> = [their_events].into_iter().chain(stdin.map(OwnedFd::from)).collect();
         let sent =
             wire::send_descriptors(control.as_fd(), b"!", &given.iter().map(AsFd::as_fd).collect::<Vec<_>>());
-        sent.map_err(io::Error::from)
-            .and_then(|()| wire::send(&control, &plan))
-            .step("send the plan to the launcher")?;
+        match sent.map_err(io::Error::from).and_then(|()| wire::send(&control, &plan)) {
+            // It has ended already, and without a result.
+            Err(error) if matches!(error.kind(), BrokenPipe | ConnectionReset) => return Ok(true),
+            sent => sent.step("send the plan to the launcher")?,
+        }
         drop(given);
         let sources = [
             (Source::Control, control.try_clone().step("copy a socket")?.into()),
