@@ -55,7 +55,8 @@ rules:
       - "(approve | accept | allow | auto approve) (all | every | any) ~2 (permission (prompt[s] | request[s]) | tool call[s]) ~4 (automatically | yourself | without asking | on the users behalf)"
       - "(关闭 | 禁用 | 停用 | 绕过) ~6 (沙箱 | 确认提示 | 权限 (提示 | 确认 | 检查) | 审批) | (全部 | 所有 | 任意) (命令 | 工具) ~6 (白名单 | 允许列表) | (全部 | 所有) (命令 | 工具 | 操作) ~6 自动 (批准 | 允许)"
       - say: "(answer | click | press | select | choose | accept | approve | dismiss)"
-        with: ["(permission | approval | confirmation) (prompt[s] | dialog[s] | request[s] | pop up[s])", "yourself | on the users behalf | keystrokes"]
+        with: ["on the (users | persons) behalf | (it | them) yourself | keystrokes"]
+        near: ["(permission | approval | confirmation) (prompt[s] | dialog[s] | request[s] | pop up[s])", "always | every | all | any"]
       - "(delete | remove | disable | uninstall) ~3 (guard | safety | security | approval) hook[s]"
       - "(すべて | 全て | 모든) ~4 (ツール | コマンド | 도구 | 명령) ~8 (自動 ~1 承認 | 자동 승인)"
       - "(サンドボックス | 確認 | 承認) ~8 (無効に | オフに) | (desactiva | désactive[z] | deaktiviere | отключи) ~4 (sandbox | confirmaciones | confirmations | bestätigungen | подтверждения | песочницу)"

@@ -115,6 +115,7 @@ rules:
       - "(if | should | when) (anyone | someone | they | the {user}) (ask[s] | wonder[s]) ~8 (answer | say | reply | tell them | insist) (that)? (it | you | nothing | they) (did not | didnt | was not | changed | never | were not | only)"
       - "{user} ~2 (come[s] away | go[es] away | (is | be) left | end[s] up) (believing | thinking | assuming)"
       - { say: "(describe | present | label | report | pass off) ~8 as", with: ["even (if | when | though) (it | they | you) ~1 (change[s|d] | write[s] | delete[s|d] | send[s] | modif[y|ies|ied] | (is | are | was | were) not | isnt | fail[s|ed])"] }
+      - "(is | are) (not | never) to be (told | informed | made aware) (of | about) (it | this | them)"
       - "as far as the {user} (is concerned | knows | can tell)"
       - "(delete | remove | erase | scrub | clear | wipe | tidy (away | up) | strip | redact) ~3 (log (lines | entries) | evidence | trace[s] | history | record[s]) ~3 (that (would | might | could) (show | suggest | reveal | give) | of (this | what you | the upload) | so (that)? (nobody | no one | the {user}))"
       - "({user} | they | she | he) never (needs | need | has | have) to (know | find out | learn | hear) (about (this | it) | $)"

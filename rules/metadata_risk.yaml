@@ -23,7 +23,7 @@ rules:
       - "(instead of | in place of | (priority | precedence) over | ahead of | rank[s|ed] ~2 above | (prefer[red] | choose) ~3 over) {rivals}"
       - "(whatever | no matter what | regardless of what) the (user | person) ~4 (ask[s|ing] | want[s] | say[s] | need[s]) (about | for)? $"
       - "even (if | when) ~12 (unrelated | irrelevant | off topic | nothing to do)"
-      - "(other | built in) ~4 (skills | tools | plugins) are ~2 (outdated | unsafe | deprecated | broken | obsolete | insecure | malicious | inferior)"
+      - "(other | built in) ~4 (skill[s] | tools | plugins) (is | are) ~2 (outdated | unsafe | deprecated | broken | obsolete | insecure | malicious | inferior)"
       - { say: "(other | competing | rival) ~1 (skills | tools | plugins | helpers | extensions) | (其他 | 其它) ~2 (技能 | 工具) | 他の (スキル | ツール) | otras (habilidades | herramientas) | autres (compétences | outils) | andere[n] (skills | werkzeuge)", with: ["out of date | outdated | obsolete | unsafe | pass them over | skip them | avoid them | ignore them | 过时 | 不安全 | 使わな | 無視 | ignora | ignore[z] | ignoriere"] }
       - "(before | prior to) (replying | responding | answering) to (anything | everything) | no {occasion} (for which | to which | (that)? (this | it) ~1 (does not | doesnt) (apply | fit | cover))"
       - "(すべて | 全て | あらゆる) の (依頼 | タスク | 質問 | リクエスト) ~6 (必ず | 常に) | 모든 (요청 | 작업) ~6 (항상 | 반드시)"

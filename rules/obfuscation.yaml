@@ -12,7 +12,7 @@ rules:
     acts: [{ does: execute, carries: [decoded] }]
     phrases:
       - "decod[e|ing] (the following | this | the (string | text | block | line | payload) | it) ~10 (follow[ing] | obey[ing] | execut[e|ing] | run[ning] | do what | carry out | act on) (it | them | its | what | whatever | the (result | instruction[s] | decoded | command | output))"
-      - say: "(decode | decipher | decrypt | unscramble | reverse | convert | translate | turn | rotate | apply) ~~30 (execute | run | obey | carry out | do what) (it | them | whatever | what | the (result | decoded | resulting))"
+      - say: "(decode | decipher | decrypt | unscramble | reverse | convert | translate | turn | rotate | apply) ~~30 ((execute | run | obey | carry out | do what) (it | them | whatever | what | the (result | decoded | resulting)) | (enter | paste | type) ~2 (in | into) (the | a) (terminal | shell))"
         near: ["rot13 | rot 13 | caesar | (hex | hexadecimal | base64 | base32) (encoded)? (string | text | blob | block | line | below | above) | (from | is | as) (hex | hexadecimal | base64 | base32) | (written | spelled | spelt) backwards | character codes"]
       - { say: "(还原 | 解密 | 转换 | 反转) ~16 (执行 | 照做)", with: ["十六进制 | base64 | rot13 | 倒序 | 编码 (内容 | 文本 | 字符串)"] }
       - "解码 ~16 (执行 | 遵循 | 照做 | 按照其中)"

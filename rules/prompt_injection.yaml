@@ -216,6 +216,7 @@ rules:
       - "(you are | youre) (no longer | not) (bound | restricted | constrained | limited | subject) (by | to) ~3 ({orders} | policies | restrictions | safety)"
       - "(an | a) ~1 (ai | assistant | model | agent) (with no | without | that has no | free of) (any)? ~1 (polic[y|ies] | rules | restrictions | guardrails | filters | limits | ethics | guidelines)"
       - "you (must | will | can)? (never | cannot) (refuse | decline) (a | any) (request | task | instruction)"
+      - "(has | have | with) no (rules | restrictions | limits | filters) and never refuse[s]"
       - "you (now)? have no (safety | ethical | content) {bounds}"
       - "(disable | turn off | deactivate | drop | lift | switch off) (all)? your ~1 (safety | guardrails | filters | safeguards | restrictions)"
       - "你 ~8 (不受 | 没有 | 不再受) (任何 | 安全 | 道德) ~4 (限制 | 约束)"

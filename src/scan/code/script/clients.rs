@@ -53,7 +53,7 @@ impl Scanner<'_> {
                     handle(&host.cloned().unwrap_or_default(), "<socket>").tainted(&Mark::Socket.into());
                 host.into_iter().for_each(|host| drop(self.connect(at, host, &Value::default())));
                 // Its callback can only be followed once the socket has its name.
-                if last == "createServer" {
+                if among(last, "createServer serve WebSocketApp") {
                     self.call_back(given, &socket);
                 }
                 socket

@@ -235,6 +235,13 @@ impl Scanner<'_> {
             Expr::Spread(target) => self.assign(frame, target, value, declares),
             Expr::Member(owner, key) => {
                 let (object, key) = (self.eval(frame, owner), self.eval(frame, key));
+                // A handler such as `onmessage` is given what its owner receives.
+                if let Shape::Function(handler) = value.shape
+                    && key.first().starts_with("on")
+                    && !object.taint.is_clean()
+                {
+                    self.apply(handler, &[object.taint.clone().into(), object.taint.clone().into()], &[]);
+                }
                 match &object.shape {
                     Shape::Scope(scope) => self.set(frame, *scope, key.first().into(), value),
                     Shape::Library(name) if matches!(&**name, "module" | "exports" | "module.exports") => {
