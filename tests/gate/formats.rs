@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::world::{Ran, World, each};
+use crate::world::{BINARY, Ran, World, each};
 
 /// A copy of one release's home and project.
 pub(crate) struct Sample(pub(crate) World);
@@ -26,10 +26,12 @@ impl Sample {
         folders.into_iter().map(copy).collect()
     }
 
-    /// At the path where it was made.
+    /// At the path where it was made. The binary comes along, since that path may hide this checkout.
     pub(crate) fn shell(&self, script: &str) -> Ran {
         self.0.shell_with_mounts(&format!(
-            "mount --bind .. /srv && cd /srv/project && export HOME=/srv/home TZ=UTC || exit 99\n{script}"
+            "touch ../skillbridge && mount --bind {BINARY:?} ../skillbridge && mount --rbind .. /srv || exit 99\n\
+             cd /srv/project && export HOME=/srv/home TZ=UTC || exit 99\n\
+             skillbridge() {{ /srv/skillbridge \"$@\"; }}\n{script}"
         ))
     }
 
