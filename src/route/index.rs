@@ -4,7 +4,7 @@ use std::hint::select_unpredictable;
 
 use super::message::Message;
 use super::profile::FIELDS;
-use super::shelf::{STEP, Shelf, WIDTH};
+use super::shelf::{Found, STEP, Shelf, WIDTH};
 use super::terms::Term;
 use super::{Document, Hit};
 
@@ -54,9 +54,10 @@ impl Index {
     pub(super) fn search(&self, message: &str, limit: usize) -> Vec<Hit> {
         let message = Message::read(message);
         let mut evidence = vec![Evidence::default(); self.ids.len()];
-        let mut add = |term: Term, head: f32, file: f32| {
-            for (shelf, evidence) in self.shelves.iter().zip(evidence.chunks_mut(WIDTH)) {
-                for posting in shelf.with(term).postings {
+        let mut found = Vec::with_capacity(self.shelves.len());
+        let mut add = |found: &[Found], head: f32, file: f32| {
+            for (found, evidence) in found.iter().zip(evidence.chunks_mut(WIDTH)) {
+                for posting in found.postings {
                     if let Some(own) = evidence.get_mut(posting.place()) {
                         own.sum += head * f32::from(posting.head) + file * f32::from(posting.file);
                         own.fields |= posting.fields();
@@ -68,19 +69,19 @@ impl Index {
         let room = message.words.len();
         let (mut weights, mut words) = (Vec::with_capacity(room), Vec::with_capacity(room));
         for word in &message.words {
-            let ((skills, heads), is_common) = (self.count(word.term), word.term.is_common());
+            let ((skills, heads), is_common) = (self.look_up(word.term, &mut found), word.term.is_common());
             let in_files = self.rarity(skills, is_common);
             let in_heads = self.rarity(heads, is_common);
             let weight = word.weight * in_files.midpoint(in_heads);
-            add(word.term, weight, word.weight * in_files);
+            add(&found, weight, word.weight * in_files);
             weights.push(weight);
             words.push((word.text, word.term, weight));
         }
         for &(first, second) in &message.pairs {
             let at = |index: usize| message.words.get(index).zip(weights.get(index));
             if let Some(((first, one), (second, other))) = at(first).zip(at(second)) {
-                let pair = first.term.pair(second.term);
-                add(pair, self.rarity(self.count(pair).0, false) * one.min(*other).sqrt(), 0.0);
+                let (skills, _) = self.look_up(first.term.pair(second.term), &mut found);
+                add(&found, self.rarity(skills, false) * one.min(*other).sqrt(), 0.0);
             }
         }
 
@@ -125,10 +126,11 @@ impl Index {
         best.into_iter().filter_map(hit).collect()
     }
 
-    /// The skills that have it, and those that have it in their head.
-    fn count(&self, term: Term) -> (usize, usize) {
-        let found = self.shelves.iter().map(|shelf| shelf.with(term));
-        found.fold((0, 0), |(skills, heads), own| (skills + own.postings.len(), heads + own.heads))
+    /// Fills `found` from each shelf. Counts the skills that have the term, and those that have it in their head.
+    fn look_up<'a>(&'a self, term: Term, found: &mut Vec<Found<'a>>) -> (usize, usize) {
+        found.clear();
+        found.extend(self.shelves.iter().map(|shelf| shelf.with(term)));
+        found.iter().fold((0, 0), |(skills, heads), own| (skills + own.postings.len(), heads + own.heads))
     }
 
     /// From 0 to 1, which is that of an uncommon word that one skill has.
