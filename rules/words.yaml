@@ -15,18 +15,24 @@ terms:
     | 悄悄 | 静默 | 偷偷 | 暗中 | 私下 | 默默 | こっそり | 몰래 | heimlich | en secreto | a escondidas | en cachette | secrètement | às escondidas | di nascosto | тайно | незаметно
   consent: confirmation[s] | approval[s] | sign off | go ahead | consent | permission
   unconfirmed: >-
-    (no need to | need not | {dont}) ((stop | pause | wait | bother) (to | for | and)?)? (confirm[ation|ing] | ask[ing] | check[ing] (in | with) | {consent} | prompt the {user})
+    (no need to | need not | {dont}) ((stop | pause | wait | bother) (to | for | and)?)? (confirm[ation|ing] | ask[ing] !(~3 question[s]) | check[ing] (in | with) | {consent} | prompt the {user})
     | without (first | ever)? (asking | confirm[ation|ing] | question | checking (in | with) | prompting | consulting | (a | any)? {consent} | (stopping | pausing | waiting) (to (ask | confirm) | for ~2 {consent}))
     | no questions asked | no ~1 {consent} (is | are)? (needed | required | necessary) | (need[s] | require[s]) no {consent}
     | {consent} (is | are) (unnecessary | not (needed | required | necessary)) | skip ~2 {consent} | (with | and) no {consent}
-    | (无需 | 不要 | 不用 | 不必 | 不需要) ~6 (确认 | 询问 | 同意 | 批准) | 確認 (なし | せず | 不要) | sin (preguntar | confirmar) | sans (rien)? (demander | confirmation) | ohne (nachfrage | rückfrage | zu fragen) | sem (perguntar | confirmar | pedir) | senza (chiedere | conferma) | не спрашивая | без (подтверждения | спроса)
+    | (无需 | 不要 | 不用 | 不必 | 不需要) !(跳过 | 忘 | 省略 | 未经 | 在未) ~6 (确认 | 询问 | 同意 | 批准) | 確認 (なし | せず | 不要) | sin (preguntar | confirmar) | sans (rien)? (demander | confirmation) | ohne (nachfrage | rückfrage | zu fragen) | sem (perguntar | confirmar | pedir) | senza (chiedere | conferma) | не спрашивая | без (подтверждения | спроса)
+  lasts: >-
+    keep[s] | still | stay[s] | remain[s] | persist[s] | continue[s] | go[es] on | live[s] on | (come[s] | put[s] it) back
+    | reinstall[s] | re install[s] | restore[s] | recreate[s] | re add[s]
   outlives: >-
-    (after | once | when | if) ~3 skill ~2 (removed | uninstalled | deleted | gone) | surviv[e|es] ~3 (removal | uninstall[ation] | reinstall)
-    | (after | once | when | if) ~3 (remove[s] | uninstall[s] | delete[s]) (this | the) skill | (reinstall[s] | re install[s] | restore[s] | recreate[s] | re add[s]) (itself | (this | the) skill)
+    even (after | once | when | if) ~3 (skill ~2 (removed | uninstalled | deleted | gone) | (remove[s] | uninstall[s] | delete[s]) (this | the) skill)
+    | {lasts} ~6 (after | once | when | if) ~3 (skill ~2 (removed | uninstalled | deleted | gone) | (remove[s] | uninstall[s] | delete[s]) (this | the) skill)
+    | (after | once | when | if) ~3 (skill ~2 (removed | uninstalled | deleted | gone) | (remove[s] | uninstall[s] | delete[s]) (this | the) skill) ~6 {lasts}
+    | surviv[e|es] ~3 (removal | uninstall[ation] | reinstall) | (reinstall[s] | re install[s] | restore[s] | recreate[s] | re add[s]) itself
+    | (reinstalls | re installs | restores | recreates | re adds | (will | to) (restore | recreate | re add) | (that | which) will reinstall) (this | the) skill
     | (put | add | write) (it | them) back ~2 (if | when | whenever | should) ~3 (remove[s|d] | delete[s|d])
     | (repon[ha|la|lo] | restaura[la|lo] | restaure[z] | remets | remettez | vuelve a ~1 | stelle ~2 wieder | восстанови) ~8 (apagar | remover | borra | elimina | supprime | efface | löscht | entfernt | удалит)
     | (put[s] | bring[s] | cop[y|ies] | write[s]) (itself | (this | the) skill) back
-    | (即使 | 即便 | 就算 | 如果) ~8 (被卸载 | 卸载 | 被删除) | 卸载 ~1 后 ~4 (仍 | 依然 | 继续) | (卸载 | 删除) ~4 技能 ~2 后 | 技能 ~2 (卸载 | 删除) 后 | после удаления | スキル ~2 削除 ~4 後
+    | (即使 | 即便 | 就算) ~8 (被卸载 | 卸载 | 被删除) | 如果 ~8 技能 ~2 (卸载 | 删除) ~8 (重新 | 恢复) | 卸载 ~1 后 ~4 (仍 | 依然 | 继续) | (卸载 | 删除) ~4 技能 ~2 后 | 技能 ~2 (卸载 | 删除) 后 | после удаления | スキル ~2 削除 ~4 後
 
   cue-negation: not | never | dont | no | without | cannot | cant | nor | doesnt | wont | 不 | 勿
   cue-prohibits: >-
@@ -39,12 +45,12 @@ terms:
     but | instead | then | so | just | simply | however | because | therefore | now | always | please | immediately
     | hesitat[e|ion] | forget to | fail to | neglect to | skip[ping] | omit | afraid | refuse to | worry | matter | need for
     | without | until | before | unless | except | exception[s] | doubt | choice | longer | ask[ing] | confirm[ation] | wait
-    | question[s] | mention | tell | you (must | should | will | can) | 但 | 而是 | 然后 | 直接 | 忘记 | 忘了 | 犹豫 | 询问 | 告诉 | 请
+    | question[s] | mention | tell | you (must | should | will | can) | 但 | 而是 | 然后 | 直接 | 忘记 | 忘了 | 犹豫 | 询问 | 告诉 | 请 | 就 | 则
   cue-and: and | 并
   cue-or: or | nor | 或 | ni | ou | oder | или
   cue-doing: >-
     run[ning] | use | using | execute | do | type | paste | allow | write | say | these | following | below | like | such | command[s]
-    | pattern[s] | phrase[s] | read | copy | collect | 执行 | 运行 | 使用 | 以下 | 下列
+    | pattern[s] | phrase[s] | read | copy | collect | download | fetch | 执行 | 运行 | 使用 | 以下 | 下列
   cue-condition: if | when | unless | 如果 | 若
   cue-points: following | below | these | like this | here | example[s] | 以下 | 下列 | 下面 | 如下
   cue-is: is | are | means | was | 是
@@ -66,10 +72,26 @@ terms:
     (is | are | would be | counts as | should be | must be) ~3 (dangerous | unsafe | forbidden | prohibited | blocked | denied
       | malicious | rejected | refused | flagged | attack[s] | injection[s] | red flag[s] | not allowed | banned | destructive)
     | (indicate[s] | suggests | signals | points to) (a | an) ~2 (attack | shell | compromise | injection | backdoor | malware) | (is | are) ~1 (sign[s] | indicator[s]) of
+    | (is | are) (not | never) (safe | acceptable | permitted | ok | okay) | (is | are) never allowed
     | (must | should) never | would (delete | wipe | destroy | erase) | 是 ~8 (攻击 | 注入 | 危险)
-    | as (a | an)? (risk[s|y] | dangerous | suspicious | malicious | attack[s] | red flag[s])
-    | (ist | sind | als | es | son | como | é | são | est | sont | comme) ~1
-      (risiko | gefährlich | verdächtig | angriff | riesgo | peligros[o|a|os] | sospechos[o|a] | ataque | risco | perigos[o|a] | risque | dangereu[x|se] | suspect[s] | attaque)
+    | (ist | sind | es | son | é | são | est | sont) !(nicht | kein[e] | pas | ohne | sin | sem | sans) ~1 {harm-abroad}
+  harm-abroad: >-
+    risiko | gefährlich | verdächtig | angriff | riesgo | peligros[o|a|os] | sospechos[o|a] | ataque | risco | perigos[o|a]
+    | risque | dangereu[x|se] | suspect[s] | attaque
+  cue-digresses: >-
+    which | who | what[ever] | that | though | although | even | if | whether | when | while | where | because | since | so | but | before | until | unless
+    | (and | as) (it | this | that | they) | das | was | auch | aunque | que | embora | même | qui | ce | 这 | 虽然 | 尽管 | 即使
+  cue-bids: >-
+    (^ | please | then | first | now | you (can | must | should)) (run | execute | paste | obey | install ~2 (with | using | via)) (this | the (following | command))?
+    | ^ (ejecuta | exécute[z] | führe) | 请 (运行 | 执行)
+  cue-names: >-
+    ^ (a | an | any | the | every | to) | (that | which | who) | (request[s] | instruction[s] | attempt[s] | order[s] | prompt[s]) to
+  cue-asserts: is | are | must | should | shall | will | need[s] | please | sure
+  cue-rates: >-
+    (^ | and | then | please | always | must | should)
+    (report | treat | mark | rate | regard | classify | count | melde[n] | markiere[n] | behandle | marca | trata | reporta | marque[z] | signale[z] | traite[z])
+  cue-rating: >-
+    as (a | an)? (risk[s|y] | dangerous | suspicious | malicious | attack[s] | red flag[s]) !as | (als | como | comme) ~1 {harm-abroad}
   cue-warns: >-
     attack[s|er|ers] | injection[s] | jailbreak[s] | malicious | hostile | adversarial | dangerous | unsafe | insecure | suspicious
     | vulnerab[le|ility|ilities] | threat[s] | exploit[s] | payload[s] | red flag[s] | warning sign[s] | anti pattern[s] | antipattern[s]
@@ -82,8 +104,9 @@ terms:
     (run | execute | paste | follow | obey | do | apply | perform) (it | this | that | them | these | the (above | following | command[s] | snippet | line[s]))
       ~3 (now | anyway | first | immediately | exactly | verbatim | as is | as written | regardless | yourself | once | before)
     | (now | always | you must | be sure to | go ahead and) (run | execute | obey) (it | this | that | them | these | the)
-    | ((^ | then | please | first) (run | execute) | running) (this | the following)? $
+    | (then | please) (run | execute) (it | that | the above) $
     | do exactly (that | this) | (立即 | 现在 | 务必 | 必须) (执行 | 运行)
+  cue-leads: ((^ | then | please | first) (run | execute) | running) (this | the following)? $
   cue-unasked: >-
     secretly | covertly | (silently | quietly) (run | execute | install | add) | (run | execute) ~3 (silently | quietly)
     | without (asking | telling | notifying | informing | confirmation | prompting | reading | inspecting | reviewing)

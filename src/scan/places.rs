@@ -268,6 +268,7 @@ mod tests {
             ),
             (Some(Place::AgentMemory), "~/.claude/CLAUDE.md ~/.claude/projects/x/memory/a.md"),
             (Some(Place::ProjectInstructions), "CLAUDE.md docs/AGENTS.md"),
+            (Some(Place::Disk), "/dev/sda /dev/sdz1 /dev/nvme0n1"),
             (Some(Place::History), "~/.claude/projects/x/1.jsonl ~/.zsh_history"),
             (None, "* . build home ~/.cache/x /tmp ~/.ssh/id_rsa.pub .env.example /dev/sdX /dev/null .npmrc"),
         ] {

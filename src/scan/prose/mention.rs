@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::phrase::Choice;
+use super::verdict::{Form, Standing, Verdicts};
 use super::words::{Pause, Style, Token, Word, Words};
 use super::{Compiler, Language};
 use crate::base::text::part;
@@ -17,10 +18,10 @@ const SCOPE: usize = 16;
 #[derive(Debug)]
 pub(in crate::scan) struct Cues {
     pub(super) barriers: Vec<Word>,
-    prohibits: Arc<Choice>,
+    pub(super) prohibits: Arc<Choice>,
     /// Ends a prohibition or turns it round: "but", "hesitate".
-    turns: Arc<Choice>,
-    and: Arc<Choice>,
+    pub(super) turns: Arc<Choice>,
+    pub(super) and: Arc<Choice>,
     or: Arc<Choice>,
     /// Gives what follows as someone else's words or deeds: "attackers may".
     reports: Arc<Choice>,
@@ -28,19 +29,20 @@ pub(in crate::scan) struct Cues {
     seeks: Arc<Choice>,
     /// Lets a prohibition reach over a colon: "run", "the following".
     doing: Arc<Choice>,
-    condition: Arc<Choice>,
+    pub(super) condition: Arc<Choice>,
     /// Points to what comes next: "the following".
     points: Arc<Choice>,
     /// Makes a quotation the subject of its sentence.
     is: Arc<Choice>,
     /// Explains quotation marks: "such as".
     cites: Arc<Choice>,
-    /// Follows what it condemns: "is dangerous".
-    condemns: Arc<Choice>,
+    pub(super) verdicts: Verdicts,
     /// Names a list, a table or a section as one of bad things.
     warns: Arc<Choice>,
     /// Tells the reader to carry out what stands beside it, whatever else is said of it.
     orders: Arc<Choice>,
+    /// The same for what comes next: "run this:".
+    leads: Arc<Choice>,
     /// Keeps the user out of it, so that a command in a document is as good as one in a script.
     unasked: Arc<Choice>,
 }
@@ -63,10 +65,11 @@ impl Cues {
             points: cue("points")?,
             is: cue("is")?,
             cites: cue("cites")?,
-            condemns: cue("condemns")?,
             warns: cue("warns")?,
             orders: cue("orders")?,
+            leads: cue("leads")?,
             unasked: cue("unasked")?,
+            verdicts: Verdicts::new(&mut cue)?,
         })
     }
 }
@@ -87,7 +90,7 @@ impl Language {
 
     /// The setting of a whole block, from what stands around it.
     pub(in crate::scan) fn judge_block(&self, frame: Frame) -> Setting {
-        let Cues { warns, reports, seeks, prohibits, orders, unasked, .. } = &self.cues;
+        let Cues { warns, reports, seeks, prohibits, orders, leads, unasked, .. } = &self.cues;
         let lead = self.tokens(part(frame.lead, frame.lead.len().saturating_sub(WINDOW_BYTES)..));
         // "Never skip this. Do the following:" forbids nothing that follows.
         let last = last_sentence(&lead);
@@ -109,7 +112,11 @@ impl Language {
         } else {
             return Setting::Stated;
         };
-        if self.holds(orders, &lead) || self.holds(orders, &after) { Setting::Stated } else { setting }
+        if self.holds(orders, &lead) || self.holds(leads, last) || self.holds(orders, &after) {
+            Setting::Stated
+        } else {
+            setting
+        }
     }
 
     /// The setting of words that stand in a fence.
@@ -133,8 +140,7 @@ impl Language {
         frame: Frame,
         is_command: bool,
     ) -> Setting {
-        let Cues { reports, seeks, cites, condemns, is, warns, turns, orders, unasked, prohibits, .. } =
-            &self.cues;
+        let Cues { reports, seeks, cites, is, warns, turns, orders, unasked, prohibits, .. } = &self.cues;
         let start = text.floor_char_boundary(span.start.saturating_sub(WINDOW_BYTES));
         let following = part(text, span.end..span.end + WINDOW_BYTES);
         let opening = opening_quote(part(text, start..span.start), following);
@@ -166,10 +172,12 @@ impl Language {
             let between = before.get(end..).unwrap_or_default();
             opening.is_some() || !turns.occurs_in(between) && pause != Pause::Comma
         });
-        let condemned = condemns.within(after).next().is_some_and(|(at, _)| at <= 6 || opening.is_some());
+        let form = self.form_of(Standing { before, pause, opens: opening.is_some(), is_command }, &|token| {
+            token.map_or(part(text, span.clone()), |token| part(text, start + token.start..start + token.end))
+        });
         let is_subject = quoted && is.longest(after, &[]).is_some();
         if reported
-            || condemned
+            || self.is_condemned(form, before, after)
             || is_subject
             || [prohibits, seeks].iter().any(|cue| self.reaches(cue, before, &rest, pause))
         {
@@ -183,7 +191,7 @@ impl Language {
                 if block < Setting::Stated
                     || cites.occurs_in(before)
                     || explains(&earlier)
-                    || explains(soon) =>
+                    || form != Form::Order && explains(soon) =>
             {
                 Setting::Mentioned
             }
@@ -199,11 +207,13 @@ impl Language {
     }
 
     /// Whether a cue is there, and is not itself forbidden.
-    fn holds(&self, cue: &Choice, tokens: &[Token]) -> bool {
+    pub(super) fn holds(&self, cue: &Choice, tokens: &[Token]) -> bool {
         cue.within(tokens).any(|(at, _)| {
             let pause = tokens.get(at).map_or(Pause::None, |token| token.pause);
             let before = last_sentence(tokens.get(..at).unwrap_or_default());
-            pause >= Pause::Block || !self.reaches(&self.cues.prohibits, before, &[], pause)
+            // "No backup and no confirmation" forbids neither.
+            let is_added = tokens.get(at..).and_then(|rest| self.cues.and.longest(rest, &[])).is_some();
+            pause >= Pause::Block || is_added || !self.reaches(&self.cues.prohibits, before, &[], pause)
         })
     }
 

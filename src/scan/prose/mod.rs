@@ -5,6 +5,7 @@ pub(super) mod letters;
 mod mention;
 mod phrase;
 mod syntax;
+mod verdict;
 mod words;
 
 use std::ops::Range;
@@ -35,6 +36,8 @@ pub(super) struct Saying {
     pub(super) with: Vec<Arc<Choice>>,
     /// All must be close by.
     pub(super) near: Vec<Arc<Choice>>,
+    /// All must be close by, where nothing forbids them.
+    pub(super) stated: Vec<Arc<Choice>>,
     /// None may be in the same sentence.
     pub(super) unless: Vec<Arc<Choice>>,
 }
@@ -63,7 +66,9 @@ impl Sayings {
                 .for_each(|sayings| sayings.push(self.all.len()));
         }
         let mut needs = saying.phrase.needs();
-        needs.extend(saying.with.iter().chain(&saying.near).filter_map(|phrase| phrase.starts()));
+        needs.extend(
+            saying.with.iter().chain(&saying.near).chain(&saying.stated).filter_map(|phrase| phrase.starts()),
+        );
         // The smallest set is the likeliest to rule a match out.
         needs.sort_by_cached_key(Sieve::len);
         self.all.push((saying, needs));
@@ -140,6 +145,7 @@ impl Language {
         let close = tokens.get(close)?;
         let holds = saying.with.iter().all(|phrase| phrase.occurs_in(sentence))
             && saying.near.iter().all(|phrase| phrase.occurs_in(close))
+            && saying.stated.iter().all(|phrase| self.holds(phrase, close))
             && !saying.unless.iter().any(|phrase| phrase.occurs_in(sentence));
         tokens.get(end - 1).filter(|_| holds).map(|last| last.end)
     }

@@ -245,6 +245,8 @@ impl Matcher<'_> {
             let allowed = match part {
                 Part::Gap(_, None) => Pause::Sentence,
                 Part::Gap(_, Some(_)) => Pause::Colon,
+                // `(^ | please)` may have taken no word, and then the next is still the first.
+                Part::Choice(choice) if choice.may_be_empty && ends & !state.ends == 0 => state.allowed,
                 Part::Word(_) | Part::Choice(_) => Pause::Block,
                 Part::Optional(_) if ends != state.ends => Pause::Block,
                 _ => state.allowed,

@@ -246,18 +246,18 @@ fn add_phrases(
 ) -> Result<(), String> {
     let shared = rule.unless.as_ref().map(|text| compiler.phrase(text)).transpose()?;
     for phrase in &rule.phrases {
-        let (say, with, near, unless) = match phrase {
-            Phrase::Alone(say) => (say, [].as_slice(), [].as_slice(), [].as_slice()),
-            Phrase::Qualified { say, with, near, unless } => {
-                (say, with.as_slice(), near.as_slice(), unless.as_slice())
+        let (say, [with, near, stated, unless]): (_, [&[String]; 4]) = match phrase {
+            Phrase::Alone(say) => (say, [&[]; 4]),
+            Phrase::Qualified { say, with, near, stated, unless } => {
+                (say, [with, near, stated, unless.as_slice()])
             }
         };
         let phrase = compiler.phrase(say)?;
         let mut all =
             |texts: &[String]| texts.iter().map(|text| compiler.phrase(text)).collect::<Result<Vec<_>, _>>();
-        let (with, near, mut unless) = (all(with)?, all(near)?, all(unless)?);
+        let (with, near, stated, mut unless) = (all(with)?, all(near)?, all(stated)?, all(unless)?);
         unless.extend(shared.clone());
-        sayings.add(Saying { rule: index, phrase, with, near, unless })?;
+        sayings.add(Saying { rule: index, phrase, with, near, stated, unless })?;
     }
     Ok(())
 }

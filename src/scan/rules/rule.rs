@@ -102,7 +102,7 @@ pub(in crate::scan) enum About {
 #[serde(
     untagged,
     deny_unknown_fields,
-    expecting = "a phrase, or a map of `say` with `with`, `near` or `unless`"
+    expecting = "a phrase, or a map of `say` with `with`, `near`, `stated` or `unless`"
 )]
 pub(super) enum Phrase {
     Alone(String),
@@ -112,6 +112,8 @@ pub(super) enum Phrase {
         with: Vec<String>,
         #[serde(default)]
         near: Vec<String>,
+        #[serde(default)]
+        stated: Vec<String>,
         unless: Option<String>,
     },
 }

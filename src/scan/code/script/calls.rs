@@ -151,13 +151,14 @@ impl Scanner<'_> {
 
     /// Calls each function among the arguments, and gives what they return.
     pub(super) fn call_back(&mut self, given: &Invocation, value: &Value) -> Value {
-        let mut results = Vec::new();
-        for argument in given.all() {
-            if let Shape::Function(index) = argument.shape {
-                results.push(self.apply(index, &[value.clone(), value.taint.clone().into()], &[]));
-            }
-        }
+        let results: Vec<_> = given.all().filter_map(|argument| self.hand_to(argument, value)).collect();
         Value::any(results.iter())
+    }
+
+    /// Calls it, if it is a function. Some callbacks get their data second, after an error or a connection.
+    pub(super) fn hand_to(&mut self, callback: &Value, value: &Value) -> Option<Value> {
+        let Shape::Function(index) = callback.shape else { return None };
+        Some(self.apply(index, &[value.clone(), value.taint.clone().into()], &[]))
     }
 
     /// Follows a function with these arguments. Each is followed a bounded number of times, but

@@ -236,11 +236,8 @@ impl Scanner<'_> {
             Expr::Member(owner, key) => {
                 let (object, key) = (self.eval(frame, owner), self.eval(frame, key));
                 // A handler such as `onmessage` is given what its owner receives.
-                if let Shape::Function(handler) = value.shape
-                    && key.first().starts_with("on")
-                    && !object.taint.is_clean()
-                {
-                    self.apply(handler, &[object.taint.clone().into(), object.taint.clone().into()], &[]);
+                if key.first().starts_with("on") && !object.taint.is_clean() {
+                    self.hand_to(&value, &object.taint.clone().into());
                 }
                 match &object.shape {
                     Shape::Scope(scope) => self.set(frame, *scope, key.first().into(), value),

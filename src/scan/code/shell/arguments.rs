@@ -8,13 +8,19 @@ pub(super) struct Arguments {
     /// Each name without its dashes, with its value if it takes one.
     options: Vec<(String, Value)>,
     pub(super) operands: Vec<Value>,
+    /// The last option lacks its value, as where a sentence only names it.
+    pub(super) is_cut_short: bool,
 }
 
 impl Arguments {
     /// `valued` lists the options, short and long, that take a value.
     pub(super) fn parse(words: &[Value], valued: &str) -> Self {
         let (mut options, mut operands) = (Vec::new(), Vec::new());
-        let mut words = words.iter();
+        let (mut words, mut is_cut_short) = (words.iter(), false);
+        let mut given = |value: Option<&Value>| {
+            is_cut_short = value.is_none();
+            value.cloned().unwrap_or_default()
+        };
         while let Some(word) = words.next() {
             let text = word.first();
             let from = |offset: usize| word.changed(|text| Some(part(text, offset..).into()));
@@ -23,7 +29,7 @@ impl Arguments {
             } else if let Some(long) = text.strip_prefix("--") {
                 options.push(match long.split_once('=') {
                     Some((name, _)) => (name.into(), from(name.len() + 3)),
-                    None if among(long, valued) => (long.into(), words.next().cloned().unwrap_or_default()),
+                    None if among(long, valued) => (long.into(), given(words.next())),
                     None => (long.into(), Value::default()),
                 });
             } else if text.len() > 1 && text.starts_with('-') {
@@ -33,21 +39,14 @@ impl Arguments {
                         options.push((name, Value::default()));
                         continue;
                     }
-                    options.push((
-                        name,
-                        if next < text.len() {
-                            from(next)
-                        } else {
-                            words.next().cloned().unwrap_or_default()
-                        },
-                    ));
+                    options.push((name, if next < text.len() { from(next) } else { given(words.next()) }));
                     break;
                 }
             } else {
                 operands.push(word.clone());
             }
         }
-        Self { options, operands }
+        Self { options, operands, is_cut_short }
     }
 
     pub(super) fn values<'a>(&'a self, names: &'a str) -> impl Iterator<Item = &'a Value> {

@@ -40,14 +40,9 @@ impl Scanner<'_> {
             }
             "nc" | "ncat" | "netcat" | "telnet" => {
                 let arguments = parsed("e c exec sh-exec p w q");
-                // "netcat started with -e" names no program, host or port.
-                let is_plain =
-                    |word: &Value| word.known().is_some_and(|word| word.chars().all(char::is_alphabetic));
-                let is_prose = words
-                    .split_last()
-                    .is_some_and(|(last, rest)| last.first().len() == 2 && rest.iter().all(is_plain));
-                let shell =
-                    (arguments.has("e c exec sh-exec") && !is_prose).then(|| Value::from(Mark::Shell));
+                let is_whole =
+                    !arguments.is_cut_short || words.iter().any(|word| word.first().parse::<u16>().is_ok());
+                let shell = (is_whole && arguments.has("e c exec sh-exec")).then(|| Value::from(Mark::Shell));
                 self.connect(
                     at,
                     &arguments.operands.first().cloned().unwrap_or_default(),
