@@ -22,13 +22,13 @@ pub(crate) fn file(input: &[u8]) -> io::Result<()> {
         scanner.file(&path, bytes, text);
         scanner.finish()
     });
+    // What claims to be UTF-16 is also read byte by byte, as a shell would read it.
+    let readings = [text.unwrap_or_default().as_bytes(), bytes];
+    let lines =
+        readings.map(|reading| reading.split(|byte| b"\r\n".contains(byte)).count()).into_iter().max();
     for finding in &quick.findings {
-        let lines = text.filter(|_| finding.path == path).map(|text| text.split(['\n', '\r']).count());
-        assert!(
-            finding.line >= 1
-                && finding.column >= 1
-                && lines.is_none_or(|lines| finding.line as usize <= lines)
-        );
+        assert!(finding.line >= 1 && finding.column >= 1, "{finding:?}");
+        assert!(finding.path != path || Some(finding.line as usize) <= lines, "{finding:?}");
         assert!(finding.matched.chars().count() <= 201, "{finding:?}");
         assert!(
             finding.shown.as_ref().is_none_or(|line| line.text.get(line.marked.clone()).is_some()),
