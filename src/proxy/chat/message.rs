@@ -49,11 +49,27 @@ pub(super) fn add_usage(sum: &mut Value, more: &Value) {
     }
 }
 
+fn names_of(call: &Value) -> impl Iterator<Item = &str> {
+    let name = |pointer| call.pointer(pointer)?.as_str().filter(|name| !name.is_empty());
+    ["/function/name", "/custom/name"].into_iter().filter_map(name)
+}
+
 pub(super) fn name_of(call: &Value) -> &str {
-    call.pointer("/function/name")
-        .or(call.pointer("/custom/name"))
-        .and_then(Value::as_str)
-        .unwrap_or_default()
+    names_of(call).next().unwrap_or_default()
+}
+
+/// A client might go by the one, and the gateway by the other.
+pub(super) fn has_two_names(call: &Value) -> bool {
+    names_of(call).any(|name| name != name_of(call))
+}
+
+/// Whether a piece of a call would put something else where the call has its name.
+pub(super) fn spoils_name(piece: &Value) -> bool {
+    let given = |value: &&Value| !value.is_null();
+    ["function", "custom"]
+        .into_iter()
+        .filter_map(|key| piece.get(key).filter(given))
+        .any(|tool| !tool.is_object() || tool.get("name").filter(given).is_some_and(|name| !name.is_string()))
 }
 
 pub(super) fn arguments_of(call: &Value) -> &str {
