@@ -246,7 +246,8 @@ pub(super) enum FailOn {
 pub(super) struct Target {
     /// A folder that holds skills, or the skill's own folder
     root: PathBuf,
-    /// The skill's id or name; leave it out if ROOT is the skill's own folder
+    /// The skill's id or name; or the file, if ROOT is the skill's own folder
+    #[arg(value_name = "SKILL|FILE")]
     skill: String,
     /// The file, relative to the skill's folder
     file: Option<String>,

@@ -82,20 +82,18 @@ pub fn main() -> ExitCode {
             | Command::Workers(workers::Workers::Run(_))
     );
     let is_server = matches!(cli.command, Command::Mcp(_) | Command::Proxy(_));
-    let has_requests = is_run
+    let decides_at_once = is_run
+        || matches!(
+            cli.command,
+            Command::Read(_) | Command::Search(_) | Command::Activate(_) | Command::Trace(_)
+        );
+    let has_requests = decides_at_once
         || is_server
         || matches!(
             cli.command,
-            Command::Read(_)
-                | Command::Search(_)
-                | Command::Activate(_)
-                | Command::Trace(_)
-                | Command::Install(_)
-                | Command::Workers(_)
-                | Command::Update(_)
-                | Command::Uninstall(_)
+            Command::Install(_) | Command::Workers(_) | Command::Update(_) | Command::Uninstall(_)
         );
-    if has_requests {
+    if decides_at_once {
         crate::policy::parse_ahead();
     }
     let telemetry = has_requests.then(|| Telemetry::start(is_server, &mut out));

@@ -167,7 +167,10 @@ impl Output {
     }
 
     pub(super) fn deciding_policy(&mut self, stream: Stream, decision: &Decision) {
-        let origin = decision.origin.as_ref().map(|origin| format!(", at {}", self.origin(origin)));
+        let origin = decision
+            .origin
+            .as_ref()
+            .map(|origin| format!(", {} {}", origin.preposition(), self.origin(origin)));
         self.print(
             stream,
             BOLD,

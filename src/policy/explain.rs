@@ -152,7 +152,7 @@ pub(super) fn about_file(
         ),
         "scripts-switch" if settings.organisations_switch.is_none() => explanation(
             "scripts are disabled".into(),
-            "pass --enable-scripts, or set `scripts.enabled: true` in the policy",
+            "add --enable-scripts to the skillbridge command, or set `scripts.enabled: true` in the policy",
             Some(&settings.scripts_enabled.origin),
         ),
         "script-trust" => low_trust(

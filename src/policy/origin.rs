@@ -30,6 +30,11 @@ impl Origin {
         }
         problem
     }
+
+    /// The word that goes before it in a sentence: a flag is no place.
+    pub(crate) fn preposition(&self) -> &'static str {
+        if matches!(self, Self::Flag { .. }) { "set by" } else { "at" }
+    }
 }
 
 impl fmt::Display for Origin {

@@ -83,7 +83,7 @@ pub(super) fn explain(
 fn hint_from(denial: &Decision) -> String {
     let remedy = denial.remedy.as_deref().unwrap_or_default();
     denial.origin.as_ref().map_or(remedy.into(), |origin| {
-        format!("{} (`{}`, at {origin}); {remedy}", denial.reason, denial.policy)
+        format!("{} (`{}`, {} {origin}); {remedy}", denial.reason, denial.policy, origin.preposition())
     })
 }
 

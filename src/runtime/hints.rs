@@ -45,6 +45,7 @@ pub(super) struct Evidence<'a> {
     pub(super) exit: Exit,
     pub(super) stderr: &'a [u8],
     pub(super) refusals: &'a [Refusal],
+    pub(super) unset: &'a [String],
     pub(super) truncated: bool,
     pub(super) too_many_connections: bool,
     pub(super) surveyed_all: bool,
@@ -83,7 +84,19 @@ pub(super) fn from(evidence: &Evidence) -> Vec<Hint> {
     let hints = hints.into_iter().filter_map(|(applies, hint)| applies.then_some(hint));
     let missing = missing(&stderr, profile).map(|(name, hint)| ("missing", name, hint));
     let misplaced = misplaced(&stderr, profile).map(|(name, hint)| ("missing", name, hint));
-    hints.chain(missing).chain(misplaced).map(|(kind, target, hint)| Hint { kind, target, hint }).collect()
+    let unset = evidence.unset.iter().filter(|_| failed).map(|name| {
+        (
+            "missing",
+            name.clone(),
+            format!("{name} is granted, but not set; if it is needed, set it where skillbridge starts"),
+        )
+    });
+    hints
+        .chain(missing)
+        .chain(misplaced)
+        .chain(unset)
+        .map(|(kind, target, hint)| Hint { kind, target, hint })
+        .collect()
 }
 
 /// A relative path among the arguments that the script complains of, and that is not where it started.

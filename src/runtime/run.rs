@@ -167,7 +167,8 @@ impl Running<'_> {
         redactor: &Redactor,
         RunOptions { cancel, assignment, .. }: &RunOptions,
     ) -> Result<RunResult, Error> {
-        let Job { profile, dir, confinement, survey, background, exposed, post, home, ungranted } = job;
+        let Job { profile, dir, confinement, survey, background, exposed, post, home, ungranted, unset } =
+            job;
         let watches = exposed
             .iter()
             .map(|layer| Watch::begin(layer))
@@ -255,6 +256,7 @@ impl Running<'_> {
             exit,
             stderr: streamed.as_ref().unwrap_or(&stderr),
             refusals: &refusals,
+            unset: &unset,
             truncated,
             too_many_connections: log.overflowed,
             surveyed_all: survey.is_complete,

@@ -102,7 +102,9 @@ fn a_strangers_scripts_stay_off_whatever_happens_to_the_lock() {
         .exits(0)
         .says("scripts stay off")
         .says("skillbridge install --skill a --trust local");
-    world.cli(RUN).exits(126).says("trust.too_low").says("install --skill a --trust local");
+    let denial = world.cli(RUN);
+    denial.exits(126).says("trust.too_low").says("install --skill a --trust local");
+    denial.says("script-trust, set by install\n");
     let lock = world.read("skillbridge.lock");
     world.user("skills: { a: { source: 'github:acme/*', trust: trusted } }");
     for forged in ["github:acme/skills", "folder:./.agents/skills/a"] {

@@ -1,6 +1,8 @@
 //! Secrets reach one skill, and nothing that it prints.
 
-use crate::world::World;
+use serde_json::json;
+
+use crate::world::{World, each};
 
 const SECRET: &str = "fake-Token/4f9+c2=a7";
 
@@ -32,6 +34,18 @@ fn a_secret_reaches_its_skill_alone() {
     assert_eq!(world.read("work/seen"), "");
     world.cli(&format!("sandbox ./{SECRET}")).exits(126).never_says(SECRET);
     world.cli("sandbox env").exits(0).never_says("FORMS_TOKEN");
+}
+
+#[test]
+fn a_failure_names_a_granted_secret_that_is_not_set() {
+    let world = world_with_secret();
+    let hints = |script: &str| world.run("x.sh", script, "--json").json()["hints"].clone();
+    assert_eq!(hints("exit 1"), json!([]));
+    world
+        .policy("scripts: { enabled: true }\nskills: { a: { path: skills/a, secrets: [OTHER_TOKEN] } }")
+        .approve();
+    assert_eq!(each(&hints("exit 1"), "target"), ["OTHER_TOKEN"]);
+    assert_eq!(hints("exit 0"), json!([]));
 }
 
 #[test]

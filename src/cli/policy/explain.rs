@@ -46,7 +46,7 @@ pub(super) fn run(args: &Explain, global: &Global, out: &mut Output) -> Outcome 
                 Stream::Out,
                 BOLD,
                 "  also",
-                format_args!(": {}, at {}", other.id, out.origin(&other.origin)),
+                format_args!(": {}, {} {}", other.id, other.origin.preposition(), out.origin(&other.origin)),
             );
         }
         for grant in grants.iter().filter(|grant| grant.allowed) {

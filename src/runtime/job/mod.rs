@@ -58,6 +58,8 @@ pub(super) struct Job {
     pub(super) home: Option<PathBuf>,
     /// The variables that were requested for a worker, and that it is not allowed.
     pub(super) ungranted: Vec<String>,
+    /// The variables that are allowed, and are not set.
+    pub(super) unset: Vec<String>,
 }
 
 impl Job {
@@ -102,6 +104,12 @@ impl Job {
             builder.add_program()?;
         }
         let ungranted = builder.add_environment(&dir);
+        let unset = run
+            .variables
+            .iter()
+            .filter(|name| !builder.profile.env.contains_key(*name) && std::env::var_os(name).is_none())
+            .cloned()
+            .collect();
         builder.add_dependencies()?;
         if let Some(workshop) = setting.workshop {
             workshop.add_to(&mut builder.profile, &run.config)?;
@@ -126,6 +134,7 @@ impl Job {
             post: run.post,
             home,
             ungranted,
+            unset,
         })
     }
 }
