@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 
 use crate::formats::Sample;
 use crate::mcp_client::{OLD_ERA, Piped};
+use crate::registries::clawhub;
+use crate::upstream::{Upstream, http};
 use crate::world::World;
 
 /// In the oldest sample of the stored formats, and in this order.
@@ -68,6 +70,25 @@ policy approve --yes
 audit show
 audit verify
 completions bash";
+
+/// In a project that has stored nothing yet, and in this order. Each succeeds.
+const FIRST_STEPS: &str = "\
+repo init
+repo validate lock .skillbridge/repo/capabilities.lock.json
+repo benchmark --manifest ../m.json --repos-dir ../repos --prepare
+repo profile enable a --needs lint --skill-dir skills
+repo profile show a
+repo profile disable a
+repo override show build
+repo override verify build --yes
+repo override remove build
+tool a add --enable-scripts
+validate skills/a
+find weather
+policy init";
+
+/// These speak a protocol, or print a JSON Schema.
+const WITHOUT_SHAPE: [&str; 5] = ["mcp", "proxy", "hook", "policy schema", "repo schema show"];
 
 #[track_caller]
 fn assert_snapshot(name: &str, now: &str) {
@@ -130,6 +151,28 @@ fn titled(title: &str, value: &Value) -> String {
     format!("{title}\n{}", String::from_iter(places))
 }
 
+fn shapes_of_first_steps() -> String {
+    let mut world = World::new();
+    let _hub = clawhub(&mut world);
+    let found = json!({ "items": [{ "name": "a", "description": "d", "owner": { "login": "acme" }, "stargazers_count": 1 }] });
+    let github = Upstream::start(move |_, _| http(200, "", &found));
+    world.set_env("SKILL_GITHUB_API", &github.url);
+    let commit = world.write("Makefile", "lint:\n\ttrue\n").commit(".");
+    let expected = json!({ "capability": "lint", "component": ".", "environment": "local", "accept": [["make", "lint"]] });
+    let pinned =
+        json!({ "name": "o/r", "url": world.absolute(""), "commit": commit, "expectations": [expected] });
+    let tools = json!([{ "name": "add", "description": "Adds", "parameters": { "type": "object", "properties": {} } }]);
+    world
+        .write("skills/a/scripts/add.sh", "echo 2\n")
+        .write("../m.json", json!({ "version": 1, "repositories": [pinned] }).to_string())
+        .skill("a", "")
+        .write("skills/a/manifest.json", tools.to_string())
+        .shell("skillbridge install skills/a && skillbridge repo override set build -- true")
+        .exits(0);
+    let ask = |command: &str| world.cli(&format!("--json {command}")).exits(0).json();
+    FIRST_STEPS.lines().map(|command| titled(command, &ask(command))).collect()
+}
+
 #[test]
 fn json_has_the_shapes_that_it_had() {
     let sample = Sample::all().remove(0);
@@ -144,7 +187,18 @@ fn json_has_the_shapes_that_it_had() {
         let members = ask(command).as_object().unwrap().keys().cloned().collect::<Vec<_>>();
         shapes += &format!("{command}\n  {}\n", members.join(" "));
     }
+    shapes += &shapes_of_first_steps();
     assert_snapshot("json.txt", &shapes);
+
+    let help = pages(&World::new(), "");
+    let commands =
+        help.lines().filter_map(|line| line.strip_prefix("$ skillbridge ")?.strip_suffix(" --help"));
+    let lacking: Vec<_> = commands
+        .filter(|command| {
+            !shapes.lines().any(|title| format!("{title} ").starts_with(&format!("{command} ")))
+        })
+        .collect();
+    assert_eq!(BTreeSet::from_iter(lacking), WITHOUT_SHAPE.into());
 }
 
 #[test]
