@@ -1,7 +1,6 @@
 """A peer for routing: bm25s ranks the same skills. It prints its median ms for a message, and its peak MB."""
 
 import json
-import resource
 import statistics
 import sys
 import time
@@ -19,7 +18,9 @@ def main(root: Path, messages: list[str]) -> None:
         started = time.perf_counter()
         index.retrieve(bm25s.tokenize(message, return_ids=False, show_progress=False), k=5, show_progress=False)
         times.append((time.perf_counter() - started) * 1000)
-    print(json.dumps([statistics.median(times), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6]))
+    # Not getrusage, whose peak begins at the parent's.
+    kilobytes = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    print(json.dumps([statistics.median(times), kilobytes * 1024 / 1e6]))
 
 
 main(Path(sys.argv[1]), json.loads(sys.argv[2]))

@@ -51,13 +51,16 @@ fn main() -> Outcome {
     };
     // A program that calls `init` is its own launcher. The binary stands for one that has all of skillbridge.
     let (small, large) = (Sandbox::new(), Sandbox::new().with_launcher(BINARY));
-    let cases: [(&str, &dyn Fn() -> Outcome); 10] = [
+    let cases: [(&str, &dyn Fn() -> Outcome); 11] = [
         ("`bwrap --unshare-all` of `/bin/true`", &|| succeed(&mut bubblewrap())),
         ("Library: `/bin/true` in `namespaces`", &|| start(&large, Tier::Namespaces)),
         ("Library: `/bin/true` in `landlock`", &|| start(&large, Tier::Landlock)),
         ("In `namespaces`, from a program with only the sandbox crate", &|| start(&small, Tier::Namespaces)),
         ("`/bin/true` alone", &|| succeed(&mut Command::new("/bin/true"))),
         ("`skillbridge --version`", &|| succeed(Command::new(BINARY).arg("--version"))),
+        ("`skillbridge rules`, which only prepares and lists them", &|| {
+            succeed(Command::new(BINARY).arg("rules"))
+        }),
         ("`skillbridge run` of one line of shell, choosing its tier", &|| succeed(&mut run("0"))),
         ("The same, in `landlock`", &|| succeed(run("0").env("SKILLBRIDGE_SANDBOX", "landlock"))),
         ("The same in a skill with 10 references, choosing its tier", &|| succeed(&mut run("10"))),
