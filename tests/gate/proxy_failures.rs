@@ -133,6 +133,27 @@ fn an_upstream_that_is_gone_silent_or_senseless_is_named() {
 }
 
 #[test]
+fn a_call_whose_name_is_in_doubt_is_refused_streamed_or_not() {
+    let world = garden();
+    for (custom, is_refused) in [
+        (json!(null), false),
+        (json!({ "name": "weather" }), true),
+        (json!({ "name": 1 }), true),
+        (json!("a"), true),
+    ] {
+        let mut turn = calls(&[running("touch ran")]);
+        turn["tool_calls"][0]["custom"] = custom;
+        let upstream = Upstream::playing(vec![turn, says("Done")]);
+        let proxy = upstream.proxy(&world, SCRIPTS);
+        for is_stream in [false, true] {
+            let reply = proxy.chat("", &asking("my tomatoes", is_stream));
+            assert_eq!(reply.body.contains("upstream.bad_reply"), is_refused, "{}", reply.body);
+            assert_eq!(std::fs::remove_file(world.path("work/ran")).is_err(), is_refused);
+        }
+    }
+}
+
+#[test]
 fn a_reply_that_is_compressed_all_the_same_is_unpacked() {
     let upstream = Upstream::start(|_, stream| {
         stream.write_all(http(200, "Content-Encoding: gzip\r\n", "").as_bytes()).unwrap();

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::message::{arguments_of, has_two_names, id_of, merge, name_of, set, spoils_name};
+use super::message::{arguments_of, check_name, id_of, merge, name_of, set};
 use crate::proxy::failure::Failure;
 use crate::runtime::Operation;
 
@@ -26,9 +26,7 @@ struct Growing {
 impl Calls {
     /// Returns what the client is to get of this fragment.
     pub(super) fn grow(&mut self, fragment: &Value) -> Result<Option<Value>, Failure> {
-        if spoils_name(fragment) {
-            return Err(Failure::bad_reply("sent a tool call that is no object with a text for its name"));
-        }
+        check_name(fragment)?;
         // Some servers give every call the index 0, or none.
         let (index, id) = (fragment.get("index").and_then(Value::as_u64), id_of(fragment));
         let in_place = |own: &Growing| index.is_none() || index == own.index;
@@ -58,9 +56,7 @@ impl Calls {
             merge(call, piece);
             call.shift_remove("index");
         }
-        if has_two_names(&growing.call) {
-            return Err(Failure::bad_reply("sent a tool call with two names"));
-        }
+        check_name(&growing.call)?;
         let name = name_of(&growing.call);
         let may_be_ours = name.starts_with("skillbridge") || "skillbridge".starts_with(name);
         Ok(match growing.shown_as {

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use crate::base::words::among;
+use crate::proxy::failure::Failure;
 
 /// These come in fragments. Any other text is given whole, and perhaps again and again.
 const FRAGMENTED: &str = "content refusal reasoning reasoning_content thinking text arguments input";
@@ -58,18 +59,19 @@ pub(super) fn name_of(call: &Value) -> &str {
     names_of(call).next().unwrap_or_default()
 }
 
-/// A client might go by the one, and the gateway by the other.
-pub(super) fn has_two_names(call: &Value) -> bool {
-    names_of(call).any(|name| name != name_of(call))
-}
-
-/// Whether a piece of a call would put something else where the call has its name.
-pub(super) fn spoils_name(piece: &Value) -> bool {
+/// Refuses a call, or a piece of one, in which a client might find another name than the gateway does.
+pub(super) fn check_name(call: &Value) -> Result<(), Failure> {
     let given = |value: &&Value| !value.is_null();
-    ["function", "custom"]
-        .into_iter()
-        .filter_map(|key| piece.get(key).filter(given))
+    let mut tools = ["function", "custom"].into_iter().filter_map(|key| call.get(key).filter(given));
+    if tools
         .any(|tool| !tool.is_object() || tool.get("name").filter(given).is_some_and(|name| !name.is_string()))
+    {
+        Err(Failure::bad_reply("sent a tool call that is no object with a text for its name"))
+    } else if names_of(call).any(|name| name != name_of(call)) {
+        Err(Failure::bad_reply("sent a tool call with two names"))
+    } else {
+        Ok(())
+    }
 }
 
 pub(super) fn arguments_of(call: &Value) -> &str {

@@ -16,7 +16,7 @@ use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::response::Response;
 use serde_json::{Value, json};
 
-use self::message::{add_usage, calls_of, fold_choices, id_of, name_of, set, take};
+use self::message::{add_usage, calls_of, check_name, fold_choices, id_of, name_of, set, take};
 use self::request::{ChatRequest, Object};
 pub(super) use self::stream::Ending;
 use self::stream::Stream;
@@ -181,6 +181,7 @@ impl Conversation for Chat {
                 let mut member = |pointer| take(&mut completion, pointer).unwrap_or_default();
                 let (message, usage) = (member("/choices/0/message"), member("/usage"));
                 let finish = member("/choices/0/finish_reason").as_str().map(Into::into);
+                calls_of(&message).iter().try_for_each(check_name)?;
                 self.whole = (reply.headers, bytes, completion);
                 Heard { message, finish, usage }
             }
