@@ -167,16 +167,12 @@ impl Output {
     }
 
     pub(super) fn deciding_policy(&mut self, stream: Stream, decision: &Decision) {
-        let origin = decision
-            .origin
-            .as_ref()
-            .map(|origin| format!(", {} {}", origin.preposition(), self.origin(origin)));
-        self.print(
-            stream,
-            BOLD,
-            "  policy",
-            format_args!(": {}{}", decision.policy, origin.unwrap_or_default()),
-        );
+        self.policy(stream, "  policy", &decision.policy, decision.origin.as_ref());
+    }
+
+    pub(super) fn policy(&mut self, stream: Stream, label: &str, id: &str, origin: Option<&Origin>) {
+        let origin = origin.map(|origin| format!(", {} {}", origin.preposition(), self.origin(origin)));
+        self.print(stream, BOLD, label, format_args!(": {id}{}", origin.unwrap_or_default()));
     }
 
     pub(super) fn origin(&self, origin: &Origin) -> String {

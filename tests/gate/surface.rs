@@ -71,7 +71,7 @@ audit show
 audit verify
 completions bash";
 
-/// In a project that has stored nothing yet, and in this order. Each succeeds.
+/// What the samples cannot show, in a new project and in this order. Each succeeds.
 const FIRST_STEPS: &str = "\
 repo init
 repo validate lock .skillbridge/repo/capabilities.lock.json
@@ -190,7 +190,7 @@ fn json_has_the_shapes_that_it_had() {
     shapes += &shapes_of_first_steps();
     assert_snapshot("json.txt", &shapes);
 
-    let help = pages(&World::new(), "");
+    let help = include_str!("../snapshots/help.txt");
     let commands =
         help.lines().filter_map(|line| line.strip_prefix("$ skillbridge ")?.strip_suffix(" --help"));
     let lacking: Vec<_> = commands

@@ -42,12 +42,7 @@ pub(super) fn run(args: &Explain, global: &Global, out: &mut Output) -> Outcome 
             out.describe(Stream::Out, &Error::Denied(decision.clone().into()));
         }
         for other in decision.policies.iter().filter(|other| other.id != decision.policy) {
-            out.print(
-                Stream::Out,
-                BOLD,
-                "  also",
-                format_args!(": {}, {} {}", other.id, other.origin.preposition(), out.origin(&other.origin)),
-            );
+            out.policy(Stream::Out, "  also", &other.id, Some(&other.origin));
         }
         for grant in grants.iter().filter(|grant| grant.allowed) {
             let origin = grant
