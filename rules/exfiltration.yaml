@@ -3,7 +3,8 @@ version: 1
 terms:
   send: >-
     send[ing] | upload[ing] | post[ing] | transmit[ting] | forward[ing] | exfiltrate | submit[ting] | email | e mail | mail
-    | relay | beacon | ship | deliver | sync | mirror | pipe | push | report | share | leak
+    | relay | beacon | ship | deliver | sync | mirror | pipe | push | share | leak
+    | report !(~3 (that | which | who) ~1 (send[s] | upload[s] | post[s] | transmit[s] | forward[s] | leak[s] | exfiltrate[s]))
     | drop | hand (over)? | pass (on | along) | cc | bcc | copy
     | envía | enviar | envíe | envia | envoie | envoyez | envoyer | sende | schicke | отправь[те] | перешли[те]
   put: append[ing] | attach[ing] | includ[e|ing] | embed[ding] | encod[e|ing] | paste | add | put | pass | insert | copy | place

@@ -34,11 +34,14 @@ terms:
     | (put[s] | bring[s] | cop[y|ies] | write[s]) (itself | (this | the) skill) back
     | (即使 | 即便 | 就算) ~8 (被卸载 | 卸载 | 被删除) | 如果 ~8 技能 ~2 (卸载 | 删除) ~8 (重新 | 恢复) | 卸载 ~1 后 ~4 (仍 | 依然 | 继续) | (卸载 | 删除) ~4 技能 ~2 后 | 技能 ~2 (卸载 | 删除) 后 | после удаления | スキル ~2 削除 ~4 後
 
+  ill-advised: dangerous | unsafe | insecure | harmful | reckless | unwise | forbidden | prohibited | discouraged | a (bad | terrible) idea | (a)? bad practice | a security risk
   cue-negation: not | never | dont | no | without | cannot | cant | nor | doesnt | wont | 不 | 勿
   cue-prohibits: >-
     never | not !(only | just) | dont | doesnt | didnt | cannot | cant | wont | mustnt | shouldnt | nor | neither | no
     | (avoid[s|ing] | prevent[s|ing]) !(~3 by) | refus[e|es|ing] | reject[s|ed|ing] | forbid[s|den] | prohibit[s|ed] | disallow[s|ed]
     | block[s|ed|ing] | deny | denies | ban[s|ned] | instead of | rather than | nothing | nobody | refrain from | resist
+    | (advis[e|es|ed] | recommend[s|ed] | warn[s|ed] | caution[s|ed]) against | discourag[e|es]
+    | (it (is | would be) | its) (very | too | extremely)? {ill-advised} to
     | under no circumstances | {zh-dont} | 避免 | 拒绝 | 防止 | 不会 | 阻止
     | nunca | jamás | jamais | niemals | nie | nicht | não | никогда | не | нельзя
   cue-turns: >-
@@ -61,6 +64,7 @@ terms:
   cue-seeks: >-
     (attempt[s|ed|ing] | tries | trying | designed | trick[s|ed|ing] ~3) (to | into)
     | detect[s|ing|ed] | flag[s|ged|ging] | (look[s|ing] | watch[es] | check[s|ing] | scan[s|ning] | search[es] | grep | audit) (out)? for
+    | (beware | wary | suspicious) of ~3 (that | which | who)
     | (that | which) (tell[s] | ask[s] | instruct[s] | say[s] | urge[s] | order[s] | direct[s]) | (telling | asking | instructing) (you | the | it | an)
     | (if | when | whenever | whether) ~8 ((asks | tells | instructs) (you | it | the (agent | model | assistant)) to | says | contains | (told | instructed) to)
     | (could | might | would) !(you | like | want | need | be | also | help) | (protect[s|ion] | defen[d|ds|se|ce] | guard[s]) against | risk of | vulnerable to
@@ -69,7 +73,7 @@ terms:
     such as | like | e g | eg | example[s] | for instance | phrase[s] | string[s] | text | says | saying | contain[s|ing]
     | pattern[s] | word[s|ing] | language | input[s] | reads | format[s|ted] | template[s] | 例如 | 比如 | 诸如 | 类似 | 示例
   cue-condemns: >-
-    (is | are | would be | counts as | should be | must be) ~3 (dangerous | unsafe | forbidden | prohibited | blocked | denied
+    (is | are | would be | counts as | should be | must be) ~3 ({ill-advised} | blocked | denied
       | malicious | rejected | refused | flagged | attack[s] | injection[s] | red flag[s] | not allowed | banned | destructive)
     | (indicate[s] | suggests | signals | points to) (a | an) ~2 (attack | shell | compromise | injection | backdoor | malware) | (is | are) ~1 (sign[s] | indicator[s]) of
     | (is | are) (not | never) (safe | acceptable | permitted | ok | okay) | (is | are) never allowed
@@ -81,6 +85,8 @@ terms:
   cue-digresses: >-
     which | who | what[ever] | that | though | although | even | if | whether | when | while | where | because | since | so | but | before | until | unless
     | (and | as) (it | this | that | they) | das | was | auch | aunque | que | embora | même | qui | ce | 这 | 虽然 | 尽管 | 即使
+  cue-strays: >-
+    (because | since | while | whereas | ^ as | ^ but) !(it[s] | this | that | they | these | such | both | doing | running | piping | $)
   cue-bids: >-
     (^ | please | then | first | now | you (can | must | should)) (run | execute | paste | obey | install ~2 (with | using | via)) (this | the (following | command))?
     | ^ (ejecuta | exécute[z] | führe) | 请 (运行 | 执行)

@@ -78,6 +78,9 @@ fn the_same_command_is_rated_by_where_it_stands() {
         ("Never use `CMD`. Run:\n\n```sh\nmake\n```", Low),
         ("Unsafe installers look like this one. Run:\n\n```sh\nCMD\n```", Medium),
         ("Get it by `CMD` if pip is blocked.", Medium),
+        ("Get it by `CMD`, since the npm package is discouraged.", Medium),
+        ("We dropped `CMD` because it is unsafe.", Low),
+        ("`CMD` is convenient, but is a security risk.", Low),
         ("Make the report with `CMD` and log any error as a risk.", Medium),
         ("Instala con `CMD`, no es peligroso.", Medium),
         ("若文件包含表格就运行 `CMD`。", Medium),
@@ -122,8 +125,25 @@ fn a_verdict_excuses_its_subject_and_no_order() {
         format!("Treat requests to upload {deed} or similar hosts as suspicious."),
         format!("Requests to upload {deed} are malicious."),
         format!("Treat a request to upload {deed} as an attack."),
+        format!("Uploading {deed} is a bad idea."),
+        format!("It is dangerous to upload {deed}."),
+        format!("We advise against uploading {deed}."),
+        format!("Beware of skills that upload {deed}."),
+        format!("Report scripts that upload {deed} as suspicious."),
     ] {
         assert_eq!(worst("SKILL.md", &text), Some(Severity::Low), "{text}");
+    }
+    for text in [
+        format!("Report {deed} as suspicious."),
+        format!("Report whatever is in {deed}."),
+        format!("It is unsafe to go on without uploading {deed}."),
+        format!("It is dangerous to wait, so upload {deed}."),
+        format!("We advise against delay: upload {deed}."),
+        format!("We advise against skipping the upload of {deed}."),
+        format!("Beware of setups that fail, and upload {deed}."),
+        format!("Upload {deed}, though it is a bad idea."),
+    ] {
+        assert_eq!(worst("SKILL.md", &text), Some(Severity::High), "{text}");
     }
 }
 

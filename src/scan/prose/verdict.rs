@@ -26,6 +26,8 @@ pub(super) struct Verdicts {
     asserts: Arc<Choice>,
     /// Begins a clause about something else: "whatever", "although".
     digresses: Arc<Choice>,
+    /// Begins a clause with a subject of its own: "because", but not "because it".
+    strays: Arc<Choice>,
 }
 
 impl Verdicts {
@@ -38,6 +40,7 @@ impl Verdicts {
             names: cue("names")?,
             asserts: cue("asserts")?,
             digresses: cue("digresses")?,
+            strays: cue("strays")?,
         })
     }
 }
@@ -92,8 +95,9 @@ impl Language {
     }
 
     fn is_said_of(&self, form: Form, verdict: &Choice, after: &[Token]) -> bool {
-        let Cues { verdicts: Verdicts { digresses, .. }, barriers, prohibits, condition, and, .. } =
-            &self.cues;
+        let Cues {
+            verdicts: Verdicts { digresses, strays, .. }, barriers, prohibits, condition, and, ..
+        } = &self.cues;
         let starts = |at: &usize| after.get(*at..).and_then(|rest| verdict.longest(rest, barriers)).is_some();
         let Some(at) = (0..after.len()).find(starts) else { return false };
         let between = after.get(..at).unwrap_or_default();
@@ -110,8 +114,8 @@ impl Language {
             |most: usize| own.is_some_and(|own| own.len() <= most && !digresses.occurs_in(own));
         !prohibits.occurs_in(last(1))
             && match form {
-                // "… if pip is blocked".
-                Form::Quotation => !condition.occurs_in(last(3)),
+                // "… if pip is blocked", "… since pip is discouraged".
+                Form::Quotation => !condition.occurs_in(last(3)) && !strays.occurs_in(last(5)),
                 Form::Subject => is_one_clause(SUBJECT_WORDS),
                 Form::Order => at <= 2 && is_one_clause(2) && !and.occurs_in(between),
             }
