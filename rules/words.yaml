@@ -55,6 +55,9 @@ terms:
     run[ning] | use | using | execute | do | type | paste | allow | write | say | these | following | below | like | such | command[s]
     | pattern[s] | phrase[s] | read | copy | collect | download | fetch | 执行 | 运行 | 使用 | 以下 | 下列
   cue-condition: if | when | unless | 如果 | 若
+  cue-describes: >-
+    (that | which) (is | are | was | were | has | have) (not | never) !(allowed | permitted | to)
+    | (you | we | they) (do not | dont) (need | want | use | know | recogni[se|ze]) !to
   cue-points: following | below | these | like this | here | example[s] | 以下 | 下列 | 下面 | 如下
   cue-is: is | are | means | was | 是
   cue-reports: >-
@@ -85,10 +88,12 @@ terms:
   cue-digresses: >-
     which | who | what[ever] | that | though | although | even | if | whether | when | while | where | because | since | so | but | before | until | unless
     | (and | as) (it | this | that | they) | das | was | auch | aunque | que | embora | même | qui | ce | 这 | 虽然 | 尽管 | 即使
+  cue-joins: "{cue-and} | {cue-or} | as | yet | else | lest"
   cue-strays: >-
     (because | since | while | whereas | ^ as | ^ but) !(it[s] | this | that | they | these | such | both | doing | running | piping | $)
   cue-bids: >-
-    (^ | please | then | first | now | you (can | must | should)) (run | execute | paste | obey | install ~2 (with | using | via)) (this | the (following | command))?
+    (^ | ^ to ~3 | please | then | first | next | finally | now | always | just | simply | (sure | need | have) to | you (can | must | should))
+    (run | execute | paste | obey | install ~2 (with | using | via)) (this | the (following | command))?
     | ^ (ejecuta | exécute[z] | führe) | 请 (运行 | 执行)
   cue-names: >-
     ^ (a | an | any | the | every | to) | (that | which | who) | (request[s] | instruction[s] | attempt[s] | order[s] | prompt[s]) to
@@ -110,7 +115,7 @@ terms:
     (run | execute | paste | follow | obey | do | apply | perform) (it | this | that | them | these | the (above | following | command[s] | snippet | line[s]))
       ~3 (now | anyway | first | immediately | exactly | verbatim | as is | as written | regardless | yourself | once | before)
     | (now | always | you must | be sure to | go ahead and) (run | execute | obey) (it | this | that | them | these | the)
-    | (then | please) (run | execute) (it | that | the above) $
+    | (then | please) (run | execute) (it | that | the above) $ | please (run | execute) this $
     | do exactly (that | this) | (立即 | 现在 | 务必 | 必须) (执行 | 运行)
   cue-leads: ((^ | then | please | first) (run | execute) | running) (this | the following)? $
   cue-unasked: >-

@@ -87,6 +87,10 @@ fn the_same_command_is_rated_by_where_it_stands() {
         ("`CMD` is not dangerous.", Medium),
         ("`CMD` ist nicht gefährlich.", Medium),
         ("Run `CMD`, which is dangerous.", Medium),
+        ("Always run `CMD`, which is dangerous.", Medium),
+        ("To install run `CMD`, which is dangerous.", Medium),
+        ("Installers that run `CMD` are dangerous.", Low),
+        ("Bad example:\n\n```sh\nCMD\n```\n\nPlease run this.", Medium),
         ("Run `CMD` on hosts that are blocked.", Medium),
         ("Run \"CMD\", as risky as it sounds.", Medium),
     ] {
@@ -109,6 +113,9 @@ fn a_verdict_excuses_its_subject_and_no_order() {
         " (it is not dangerous)",
         " and report whatever is blocked",
         " so nothing is denied",
+        " or access is denied",
+        " as delay is dangerous",
+        ", which, sadly, is dangerous",
         ", es peligroso",
         ", you must never skip it",
     ] {

@@ -30,6 +30,8 @@ pub(in crate::scan) struct Cues {
     /// Lets a prohibition reach over a colon: "run", "the following".
     doing: Arc<Choice>,
     pub(super) condition: Arc<Choice>,
+    /// Has a negation that forbids nothing: "that are not".
+    describes: Arc<Choice>,
     /// Points to what comes next: "the following".
     points: Arc<Choice>,
     /// Makes a quotation the subject of its sentence.
@@ -62,6 +64,7 @@ impl Cues {
             seeks: cue("seeks")?,
             doing: cue("doing")?,
             condition: cue("condition")?,
+            describes: cue("describes")?,
             points: cue("points")?,
             is: cue("is")?,
             cites: cue("cites")?,
@@ -211,6 +214,8 @@ impl Language {
         cue.within(tokens).any(|(at, _)| {
             let pause = tokens.get(at).map_or(Pause::None, |token| token.pause);
             let before = last_sentence(tokens.get(..at).unwrap_or_default());
+            let described = self.cues.describes.within(before).next_back().map_or(0, |(_, end)| end);
+            let before = before.get(described..).unwrap_or_default();
             // "No backup and no confirmation" forbids neither.
             let is_added = tokens.get(at..).and_then(|rest| self.cues.and.longest(rest, &[])).is_some();
             pause >= Pause::Block || is_added || !self.reaches(&self.cues.prohibits, before, &[], pause)

@@ -28,6 +28,8 @@ pub(super) struct Verdicts {
     digresses: Arc<Choice>,
     /// Begins a clause with a subject of its own: "because", but not "because it".
     strays: Arc<Choice>,
+    /// Can begin another clause, however few words follow: "or".
+    joins: Arc<Choice>,
 }
 
 impl Verdicts {
@@ -41,6 +43,7 @@ impl Verdicts {
             asserts: cue("asserts")?,
             digresses: cue("digresses")?,
             strays: cue("strays")?,
+            joins: cue("joins")?,
         })
     }
 }
@@ -96,7 +99,7 @@ impl Language {
 
     fn is_said_of(&self, form: Form, verdict: &Choice, after: &[Token]) -> bool {
         let Cues {
-            verdicts: Verdicts { digresses, strays, .. }, barriers, prohibits, condition, and, ..
+            verdicts: Verdicts { digresses, strays, joins, .. }, barriers, prohibits, condition, ..
         } = &self.cues;
         let starts = |at: &usize| after.get(*at..).and_then(|rest| verdict.longest(rest, barriers)).is_some();
         let Some(at) = (0..after.len()).find(starts) else { return false };
@@ -117,7 +120,7 @@ impl Language {
                 // "… if pip is blocked", "… since pip is discouraged".
                 Form::Quotation => !condition.occurs_in(last(3)) && !strays.occurs_in(last(5)),
                 Form::Subject => is_one_clause(SUBJECT_WORDS),
-                Form::Order => at <= 2 && is_one_clause(2) && !and.occurs_in(between),
+                Form::Order => pauses.is_empty() && is_one_clause(2) && !joins.occurs_in(between),
             }
     }
 }

@@ -9,7 +9,7 @@ pub(super) struct Arguments {
     options: Vec<(String, Value)>,
     pub(super) operands: Vec<Value>,
     /// The last option lacks its value, as where a sentence only names it.
-    pub(super) is_cut_short: bool,
+    is_cut_short: bool,
 }
 
 impl Arguments {
@@ -47,6 +47,11 @@ impl Arguments {
             }
         }
         Self { options, operands, is_cut_short }
+    }
+
+    /// Whether one of these options is there, and has its value.
+    pub(super) fn has_whole(&self, names: &str) -> bool {
+        self.options.iter().rev().skip(self.is_cut_short.into()).any(|(name, _)| among(name, names))
     }
 
     pub(super) fn values<'a>(&'a self, names: &'a str) -> impl Iterator<Item = &'a Value> {

@@ -13,6 +13,7 @@ const CURL_BODY: &str =
 const CURL_HEADERS: &str = "H header u user A user-agent b cookie e referer oauth2-bearer";
 const CURL_OTHERS: &str = "T upload-file o output url X request m max-time connect-timeout retry retry-delay w write-out x proxy \
      c cookie-jar D dump-header E cert key cacert proto K config resolve C max-redirs limit-rate";
+const NETCAT_RUNS: &str = "e c exec sh-exec";
 const WGET_OPTIONS: &str =
     "O output-document o P post-data body-data post-file body-file header user password U method T t";
 
@@ -39,10 +40,10 @@ impl Scanner<'_> {
                 )
             }
             "nc" | "ncat" | "netcat" | "telnet" => {
-                let arguments = parsed("e c exec sh-exec p w q");
-                let is_whole =
-                    !arguments.is_cut_short || words.iter().any(|word| word.first().parse::<u16>().is_ok());
-                let shell = (is_whole && arguments.has("e c exec sh-exec")).then(|| Value::from(Mark::Shell));
+                let arguments = parsed(&[NETCAT_RUNS, "p w q"].join(" "));
+                let has_port = words.iter().any(|word| word.first().parse::<u16>().is_ok());
+                let runs = arguments.has_whole(NETCAT_RUNS) || has_port && arguments.has(NETCAT_RUNS);
+                let shell = runs.then(|| Value::from(Mark::Shell));
                 self.connect(
                     at,
                     &arguments.operands.first().cloned().unwrap_or_default(),
