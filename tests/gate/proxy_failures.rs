@@ -154,6 +154,29 @@ fn a_call_whose_name_is_in_doubt_is_refused_streamed_or_not() {
 }
 
 #[test]
+fn no_shape_of_a_reply_shows_the_client_a_call_of_the_gateway() {
+    let world = garden();
+    for (name, is_shown) in [("weather", true), (READ, false)] {
+        let message = calls(&[(name, json!({}))]);
+        let choice = json!({ "message": message });
+        let whole = |choices: Value| http(200, "", &json!({ "choices": choices }).to_string());
+        let mut repeating =
+            chunk(json!({ "content": "a", "tool_calls": message["tool_calls"] }), Some("stop"));
+        repeating["choices"][0]["message"] = message.clone();
+        for (answer, is_stream) in [
+            (whole(json!([choice, { "message": { "tool_calls": "" } }])), false),
+            (whole(json!([choice, { "message": "" }])), false),
+            (whole(json!([null, choice])), false),
+            (events([repeating]), true),
+        ] {
+            let upstream = Upstream::start(move |_, _| answer.clone());
+            let reply = upstream.proxy(&world, "").chat("", &asking("my tomatoes", is_stream));
+            assert_eq!((reply.status, reply.body.contains(name)), (200, is_shown), "{}", reply.body);
+        }
+    }
+}
+
+#[test]
 fn a_reply_that_is_compressed_all_the_same_is_unpacked() {
     let upstream = Upstream::start(|_, stream| {
         stream.write_all(http(200, "Content-Encoding: gzip\r\n", "").as_bytes()).unwrap();

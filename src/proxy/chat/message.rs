@@ -20,6 +20,9 @@ pub(super) fn merge(whole: &mut Map<String, Value>, piece: &Map<String, Value>) 
             (Some(Value::String(_)), Value::String(new)) if new.is_empty() => {}
             (Some(Value::Object(old)), Value::Object(new)) => merge(old, new),
             (Some(Value::Array(old)), Value::Array(new)) => old.extend_from_slice(new),
+            // A piece of another type must not hide the calls so far.
+            (Some(Value::Object(_)), _) if key == "message" => {}
+            (Some(Value::Array(_)), _) if key == "tool_calls" => {}
             _ => _ = whole.insert(key.clone(), value.clone()),
         }
     }
@@ -28,6 +31,7 @@ pub(super) fn merge(whole: &mut Map<String, Value>, piece: &Map<String, Value>) 
 /// One answer was asked for. Some servers give its text and its calls as choices of their own.
 pub(super) fn fold_choices(completion: &mut Value) {
     let Some(Value::Array(choices)) = completion.get_mut("choices") else { return };
+    choices.retain(Value::is_object);
     let further = choices.split_off(choices.len().min(1));
     if let Some(Value::Object(first)) = choices.first_mut() {
         further.iter().filter_map(Value::as_object).for_each(|choice| merge(first, choice));

@@ -146,6 +146,11 @@ impl Stream {
             return self.send(chunk).await;
         }
 
+        // Some servers repeat the message so far beside its latest piece.
+        chunk
+            .pointer_mut("/choices/0/message")
+            .into_iter()
+            .for_each(|message| set(message, "tool_calls", None));
         let mut delta = take(&mut chunk, "/choices/0/delta").filter(Value::is_object).unwrap_or(json!({}));
         let fragments = take(&mut delta, "/tool_calls");
         set(&mut delta, "tool_calls", None);
