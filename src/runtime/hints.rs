@@ -86,7 +86,7 @@ pub(super) fn from(evidence: &Evidence) -> Vec<Hint> {
     let misplaced = misplaced(&stderr, profile).map(|(name, hint)| ("missing", name, hint));
     let unset = evidence.unset.iter().filter(|_| failed).map(|name| {
         (
-            "missing",
+            "unset",
             name.clone(),
             format!("{name} is granted, but not set; if it is needed, set it where skillbridge starts"),
         )

@@ -48,7 +48,7 @@ pub struct Denial {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Hint {
-    /// `limit`, `missing`, `unobserved`, `withheld` or `unrecorded`.
+    /// `limit`, `missing`, `unset`, `unobserved`, `withheld` or `unrecorded`.
     pub kind: &'static str,
     /// The policy key of the limit, or the name of what is missing.
     pub target: String,

@@ -44,7 +44,8 @@ fn a_failure_names_a_granted_secret_that_is_not_set() {
     world
         .policy("scripts: { enabled: true }\nskills: { a: { path: skills/a, secrets: [OTHER_TOKEN] } }")
         .approve();
-    assert_eq!(each(&hints("exit 1"), "target"), ["OTHER_TOKEN"]);
+    let failed = hints("exit 1");
+    assert_eq!([each(&failed, "kind"), each(&failed, "target")], [["unset"], ["OTHER_TOKEN"]]);
     assert_eq!(hints("exit 0"), json!([]));
 }
 
