@@ -19,7 +19,7 @@ pub(super) use self::tree::Parsers;
 pub(super) use self::value::{HOLE, Mark, Value};
 use super::scanner::Scanner;
 use super::site::{Setting, Site};
-use crate::base::words::among;
+use crate::base::words::{among, holds_any};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Language {
@@ -79,7 +79,10 @@ impl Language {
             if any(&|line| {
                 line.contains("require(")
                     || line.starts_with("const ")
-                    || line.contains(" from '") && line.starts_with("import ")
+                    || line.strip_prefix("import ").is_some_and(|rest| {
+                        rest.starts_with(['{', '*', '"', '\''])
+                            || holds_any(&rest.replace("from ", "from"), "from' from\"")
+                    })
             }) {
                 Some(Self::TypeScript)
             } else if any(&|line| {

@@ -28,15 +28,12 @@ fn acts(word: &str, is_python: bool) -> bool {
         create_subprocess_shell create_subprocess_exec posix_spawn posix_spawnp";
     const JAVASCRIPT: &str = "require import globalThis Reflect eval Function exec spawn fetch axios http https sendBeacon \
         WebSocket XMLHttpRequest process Deno Bun fs child_process homedir transcript_path fromCharCode atob sh shell";
-    static SETS: LazyLock<[FxHashSet<&str>; 2]> =
-        LazyLock::new(|| [PYTHON, JAVASCRIPT].map(|list| list.split_whitespace().collect()));
-    let [python, javascript] = &*SETS;
-    if is_python {
-        python.contains(word)
-            || ["execv", "execl", "spawnv", "spawnl"].iter().any(|start| word.starts_with(start))
-    } else {
-        javascript.contains(word) || word.ends_with("Sync")
-    }
+    // A file's language can be guessed wrong, and its name can lie, so the names of both count in each.
+    static NAMES: LazyLock<FxHashSet<&str>> =
+        LazyLock::new(|| [PYTHON, JAVASCRIPT].into_iter().flat_map(str::split_whitespace).collect());
+    NAMES.contains(word) && !(is_python && word == "import")
+        || ["execv", "execl", "spawnv", "spawnl"].iter().any(|start| word.starts_with(start))
+        || word.ends_with("Sync")
 }
 
 fn opens(word: &str) -> bool {
