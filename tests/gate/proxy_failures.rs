@@ -159,7 +159,7 @@ fn no_shape_of_a_reply_shows_the_client_a_call_of_the_gateway() {
     for (name, is_shown) in [("weather", true), (READ, false)] {
         let message = calls(&[(name, json!({}))]);
         let choice = json!({ "message": message });
-        let whole = |choices: Value| http(200, "", &json!({ "choices": choices }).to_string());
+        let whole = |choices: Value| http(200, "", json!({ "choices": choices }).to_string());
         let mut repeating =
             chunk(json!({ "content": "a", "tool_calls": message["tool_calls"] }), Some("stop"));
         repeating["choices"][0]["message"] = message.clone();
