@@ -36,10 +36,28 @@ pub(super) fn launch() -> ! {
         std::process::exit(1);
     }
     let code = first_to_end.recv_timeout(timeout).unwrap_or(Some(TIMED_OUT));
-    if code.is_none() {
+    if code.is_none() || has_hung_up() {
         clean_up_alone(&run_dir);
     }
     std::process::exit(code.unwrap_or(TIMED_OUT))
+}
+
+/// Whether the caller has closed a pipe. A run that ends on a failed write can be quicker than the
+/// thread that waits for the caller to go.
+#[cfg(target_os = "linux")]
+fn has_hung_up() -> bool {
+    use std::os::fd::AsFd;
+
+    use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+
+    let (out, err) = (io::stdout(), io::stderr());
+    let mut pipes = [out.as_fd(), err.as_fd()].map(|pipe| PollFd::new(pipe, PollFlags::empty()));
+    poll(&mut pipes, PollTimeout::ZERO).is_ok_and(|closed| closed > 0)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn has_hung_up() -> bool {
+    false
 }
 
 /// The caller has died, so nobody else will remove the run's folder. The guest must not be running
