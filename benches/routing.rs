@@ -65,10 +65,8 @@ fn main() -> Outcome {
 
     let served = roots.iter().map(|root| serve(root, &messages)).collect::<Outcome<Vec<_>>>()?;
     let names = [
-        "A server's peak memory after the messages, MB",
-        "Its first listing of every skill, s",
-        "Its peak memory after that, MB",
-        "And after a skill has changed, MB",
+        "A server's peak memory after the messages, MB", "Its first listing of every skill, s",
+        "Its peak memory after that, MB", "And after a skill has changed, MB",
     ];
     for (index, name) in names.into_iter().enumerate() {
         row(name, &served.iter().filter_map(|figures| figures.get(index).copied()).collect::<Vec<_>>());

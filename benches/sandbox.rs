@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use skillbridge_sandbox::{Exit, Io, Profile, RunDir, Sandbox, Tier};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_skillbridge");
-const REFERENCE: &str = include_str!("../docs/hooks.md");
+const REFERENCE: &str = include_str!("../docs/reference/hooks.md");
 const ROUNDS: usize = 200;
 /// The kernel takes namespaces apart in the background, which must not be charged to the next case.
 const PAUSE: Duration = Duration::from_millis(30);

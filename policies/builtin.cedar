@@ -132,7 +132,7 @@ unless { context.settings.commandsEnabled };
 @id("sandbox-tier")
 @code("sandbox.tier_too_weak")
 forbid (principal, action in [Action::"run_script", Action::"run_command", Action::"dispatch"], resource)
-when { context.tier == "landlock" && context.settings.requiredTier == "namespaces" };
+unless { context.guarantees.containsAll(context.settings.requiredGuarantees) };
 
 // A skill with a high finding reaches no model and runs nothing, except to be observed.
 // A test which shows that still needs its fixtures.
@@ -141,6 +141,12 @@ when { context.tier == "landlock" && context.settings.requiredTier == "namespace
 @code("findings.high")
 forbid (principal, action in [Action::"read_resource", Action::"run_script"], resource)
 unless { resource.skill.findings.high.isEmpty() || context.observing || (context.forTest && context.forScript) };
+
+// A vendored package that could not be scanned is no finding, but none of its files is started by itself.
+@id("unscanned-scripts")
+@code("findings.high")
+forbid (principal, action == Action::"run_script", resource)
+when { context.unscanned && !context.observing };
 
 @id("high-findings-on-activation")
 @code("findings.high")

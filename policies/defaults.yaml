@@ -18,5 +18,6 @@ resources:
 network:
   enabled: true # No host is reachable without a grant; `false` overrides every grant.
 audit:
+  enabled: true
   prompts: false
   maxFileBytes: 67108864

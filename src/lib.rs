@@ -18,54 +18,47 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! [`Store`] installs skills through the same gate.
+//!
+//! ```no_run
+//! # fn main() -> Result<(), skillbridge::Error> {
+//! use skillbridge::{InstallOptions, Store};
+//!
+//! let store = Store::builder().build()?;
+//! let preview = store.preview("acme/skills", &InstallOptions::new().skill("pdf"))?;
+//! if preview.skills().all(|package| package.skill.findings.is_empty()) {
+//!     store.install_previewed(preview)?;
+//! }
+//! assert!(store.verify()?.iter().all(|skill| skill.ok));
+//! # Ok(())
+//! # }
+//! ```
 #![forbid(unsafe_code)]
-#![cfg_attr(test, allow(clippy::disallowed_methods, reason = "a test makes its own files and servers"))]
+#![warn(missing_docs)]
 
-mod audit;
-mod base;
-#[doc(hidden)]
-pub mod cli;
-#[cfg(any(fuzzing, test))]
-#[doc(hidden)]
-pub mod fuzz;
-mod headless;
-mod hook;
-mod install;
-mod ledger;
-mod lint;
-mod mcp;
-mod model;
-mod policy;
-mod proxy;
-mod repo;
-mod route;
-mod runtime;
-mod scan;
-mod serve;
-mod skill;
-mod skilltest;
-mod workers;
-
-pub use audit::{Attempt, Event, Trace};
-pub use base::problem::{Location, Problem};
-pub use install::{
+pub use skillbridge_base::problem::{Location, Problem};
+pub use skillbridge_install::{
     Found, InstallOptions, Installed, Installer, InstallerError, Package, Preview, Progress, SearchResult,
     Status, Store, StoreBuilder, Update, Updated, Verified, Workbench,
 };
-pub use ledger::Difference;
-pub use policy::{Action, DecidingPolicy, Decision, Origin};
-pub use route::{Corpus, Document, Hit, Reranker, Retriever, RouteError};
-pub use runtime::{
+pub use skillbridge_policy::{Action, DecidingPolicy, Decision, Origin};
+pub use skillbridge_runtime::route::{Corpus, Document, Hit, Reranker, Retriever, RouteError};
+pub use skillbridge_runtime::trace::{Attempt, Event, Trace};
+pub use skillbridge_runtime::{
     Cancel, Candidate, Change, Denial, Error, Hint, Listing, Prepared, Request, Resource, RunOptions,
     RunResult, Runtime, RuntimeBuilder, SkillInfo, Tool, ToolResult,
 };
-pub use scan::{Capabilities, Finding, Severity};
-pub use skill::{Compatibility, DeclaredTool, Entrypoints, Manifest, Metadata, Permissions, Trust};
+pub use skillbridge_scan::{Capabilities, Finding, Severity};
+pub use skillbridge_skill::ledger::Difference;
+pub use skillbridge_skill::{
+    Compatibility, DeclaredTool, Entrypoints, Manifest, Metadata, Permissions, Trust,
+};
 
 /// Lets this program launch sandboxes. Call it first in `main`, before any thread starts.
 ///
 /// A sandbox is set up by a fresh copy of the running executable, in which this call never
 /// returns. A program that cannot call it names another with [`RuntimeBuilder::launcher`].
 pub fn init() {
-    skillbridge_sandbox::init();
+    skillbridge_gate::init();
 }

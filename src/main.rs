@@ -1,9 +1,12 @@
 //! The `skillbridge` command.
+#![forbid(unsafe_code)]
+
+mod cli;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
     skillbridge::init();
-    skillbridge::cli::main()
+    cli::main()
 }

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| skillbridge::fuzz::check("calls", input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| skillbridge_servers::proxy::fuzz::calls(input).unwrap());

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| skillbridge::fuzz::check("hook", input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| skillbridge_agents::hook::fuzz::input(input).unwrap());

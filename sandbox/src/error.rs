@@ -1,8 +1,9 @@
 use std::fmt::Display;
 use std::path::PathBuf;
 
-use crate::Tier;
 use serde::{Deserialize, Serialize};
+
+use crate::Tier;
 
 /// Why a program did not start.
 #[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]

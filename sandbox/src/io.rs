@@ -28,7 +28,7 @@ type OutputHandler<'a> = &'a mut dyn FnMut(Stream, &[u8]) -> bool;
 #[derive(Default)]
 #[non_exhaustive]
 pub struct Io<'a> {
-    /// A native program's standard input. It is a pipe, as a terminal or file would lend it more.
+    /// The program's standard input. It is a pipe, as a terminal or file would lend it more. A module gets it only on Linux.
     pub stdin: Option<PipeReader>,
     /// Gets all the output as it comes, in place of the [`crate::Outcome`]. It returns `false` if
     /// nobody reads that stream any more, and a native program then finds its pipe closed.

@@ -5,6 +5,8 @@
 //! Confinement is set up by a *launcher*, a fresh copy of the calling executable. Call [`init`]
 //! first in `main`, or name an executable that does with [`Sandbox::with_launcher`].
 
+#![warn(missing_docs)]
+
 mod error;
 mod io;
 #[cfg(target_os = "linux")]
@@ -14,6 +16,7 @@ mod profile;
 mod resolve;
 mod run_dir;
 mod system;
+mod tier;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
 mod wasi;
@@ -26,10 +29,11 @@ pub use io::{Io, PROXY, Stream};
 #[cfg(target_os = "linux")]
 use linux as native;
 pub use outcome::{Exit, Outcome, Refusal, Sighting};
-pub use profile::{Access, Grant, Limits, Profile, Tier};
+pub use profile::{Access, Grant, Limits, Profile};
 pub use resolve::{Link, Resolved, resolve, resolve_so_far};
 pub use run_dir::{RunDir, remove as remove_folder};
 pub use system::{SYSTEM_PATH, is_shared_device, is_system_path};
+pub use tier::{Features, Guarantee, Mechanism, Tier};
 #[cfg(not(target_os = "linux"))]
 use unsupported as native;
 

@@ -5,36 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Link, Resolved};
-
-/// A way of confining a program.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Tier {
-    /// Landlock, seccomp with a supervisor, resource limits and no capabilities.
-    Landlock,
-    /// All of that, in user, mount, PID, network, IPC and UTS namespaces over a minimal root.
-    Namespaces,
-    /// A WebAssembly module on wasmtime, with preopened folders and no sockets or processes.
-    Wasi,
-}
-
-impl Tier {
-    /// The name that policies and results use.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Landlock => "landlock",
-            Self::Namespaces => "namespaces",
-            Self::Wasi => "wasi",
-        }
-    }
-
-    /// Reads the name of a tier that runs native programs.
-    pub fn native(name: &str) -> Option<Self> {
-        [Self::Landlock, Self::Namespaces].into_iter().find(|tier| tier.name().eq_ignore_ascii_case(name))
-    }
-}
+use crate::{Link, Resolved, Tier};
 
 /// What a program may do with a path and all beneath it, unless a deeper grant says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -8,42 +8,15 @@ pub const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// Not all of `/usr`: container images keep applications and their secrets in `/usr/src`.
 pub(crate) const READABLE: &[&str] = &[
     // Programs and libraries.
-    "/usr/bin",
-    "/usr/sbin",
-    "/usr/lib",
-    "/usr/lib32",
-    "/usr/lib64",
-    "/usr/libexec",
-    "/usr/include",
-    "/usr/share",
-    "/usr/local/bin",
-    "/usr/local/lib",
-    "/usr/local/lib64",
-    "/usr/local/libexec",
-    "/usr/local/include",
-    "/usr/local/share",
-    "/bin",
-    "/sbin",
-    "/lib",
-    "/lib32",
-    "/lib64",
-    "/nix/store",
+    "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib32", "/usr/lib64", "/usr/libexec", "/usr/include",
+    "/usr/share", "/usr/local/bin", "/usr/local/lib", "/usr/local/lib64", "/usr/local/libexec",
+    "/usr/local/include", "/usr/local/share", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store",
     // The dynamic loader, and the links through which Debian reaches `awk` and others.
-    "/etc/ld.so.cache",
-    "/etc/alternatives",
+    "/etc/ld.so.cache", "/etc/alternatives",
     // Node exits when it may not read the first, and Python's `mimetypes` the second.
-    "/etc/ssl/openssl.cnf",
-    "/etc/mime.types",
-    // Public data that libraries expect.
-    "/etc/ssl/certs",
-    "/etc/pki/tls/certs",
-    "/etc/pki/ca-trust/extracted",
-    "/etc/fonts",
-    "/etc/localtime",
-    "/etc/os-release",
-    "/etc/debian_version",
-    "/etc/protocols",
-    "/etc/services",
+    "/etc/ssl/openssl.cnf", "/etc/mime.types", // Public data that libraries expect.
+    "/etc/ssl/certs", "/etc/pki/tls/certs", "/etc/pki/ca-trust/extracted", "/etc/fonts", "/etc/localtime",
+    "/etc/os-release", "/etc/debian_version", "/etc/protocols", "/etc/services",
 ];
 
 /// Whether every sandboxed program may read this canonical path.

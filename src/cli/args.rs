@@ -1,39 +1,17 @@
-//! The commands and their flags.
+//! The flags that several commands share.
 
 use std::ffi::OsStr;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use clap::Args;
 use clap::builder::BoolishValueParser;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use skillbridge_agents::hook::Flag;
+use skillbridge_base::problem::Problem;
+use skillbridge_runtime::{Error, RunOptions, Runtime, RuntimeBuilder};
 
-use super::audit::Audit;
-use super::eval::Eval;
-use super::hook::Hook;
-use super::install;
-use super::mcp::Mcp;
-use super::models;
-use super::policy::Policy;
-use super::proxy::Proxy;
-use super::repo::Repo;
-use super::route::{Activate, Exec, Ranking, Search};
-use super::setup::Setup;
-use super::test::Test;
-use super::workers::Workers;
-use crate::hook::Flag;
-use crate::lint::Profile;
-use crate::runtime::{Error, RunOptions, Runtime, RuntimeBuilder};
-
-/// A security gateway for agent skills: scan them, decide by policy, run them in a sandbox
-#[derive(Parser)]
-#[command(name = "skillbridge", version, propagate_version = true, max_term_width = 100)]
-pub(super) struct Cli {
-    #[command(flatten)]
-    pub(super) global: Global,
-    #[command(subcommand)]
-    pub(super) command: Command,
-}
+use super::output::Output;
 
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
@@ -65,111 +43,30 @@ fn valued<'a, T: AsRef<OsStr> + 'a>(
         .collect()
 }
 
+/// Warns that the audit log cannot be written. An action has several records, and one warning is enough.
+fn warn_once(problem: &Problem) {
+    static WARNED: std::sync::Once = std::sync::Once::new();
+    WARNED.call_once(|| Output::new(false, false).warn(problem));
+}
+
 impl Global {
-    /// Those that bear on a decision, to be passed on to another command.
+    /// The flags that affect a decision, to be passed on to another command.
     pub(super) fn flags(&self) -> Vec<Flag> {
         [valued("--policy", &self.policy), valued("--rules", &self.rules)].concat()
     }
 
     pub(super) fn builder<'a>(&self, roots: impl IntoIterator<Item = &'a PathBuf>) -> RuntimeBuilder {
-        let builder = roots.into_iter().fold(Runtime::builder().surface("cli"), RuntimeBuilder::root);
-        let builder = self
-            .budget
-            .map(NonZeroUsize::get)
-            .into_iter()
-            .fold(builder.debug(self.debug), RuntimeBuilder::budget);
-        let builder = std::env::current_dir()
-            .into_iter()
-            .fold(builder, |builder, cwd| builder.briefing(cwd, crate::repo::briefing));
+        let mut builder = Runtime::builder().surface("cli").default_log(warn_once).debug(self.debug);
+        if let Some(budget) = self.budget {
+            builder = builder.budget(budget.get());
+        }
+        if let Ok(cwd) = std::env::current_dir() {
+            builder = builder.briefing(cwd, skillbridge_repo::briefing);
+        }
+        let builder = roots.into_iter().fold(builder, RuntimeBuilder::root);
         let builder = self.rules.iter().fold(builder, RuntimeBuilder::rules);
         self.policy.iter().fold(builder, RuntimeBuilder::policy)
     }
-}
-
-#[derive(Subcommand)]
-#[command(defer = true)]
-pub(super) enum Command {
-    /// See the gate at work on built-in examples; needs no network or set-up
-    Quickstart,
-    /// Check skills for hostile content and for faults; exits 1 on errors
-    Lint(Lint),
-    /// The same as `lint`
-    Validate(Lint),
-    /// List the scanner's rules, or explain one
-    Rules {
-        /// The rule to explain
-        id: Option<String>,
-    },
-    /// List skills, with the hosts, variables, programs and paths that they use
-    Scan(Roots),
-    /// Find the skills that fit a message
-    Search(Search),
-    /// Print the context that a model would be given for a message
-    Activate(Activate),
-    /// Find the skill that fits a message, and run its script in the sandbox
-    Exec(Exec),
-    /// Measure the router on labelled messages
-    Eval(Eval),
-    /// Print a file of a skill, if policy allows it
-    #[command(
-        override_usage = "skillbridge read [OPTIONS] <ROOT> <SKILL> <FILE>\n       skillbridge read [OPTIONS] <SKILL_DIR> <FILE>"
-    )]
-    Read(Target),
-    /// Run a script of a skill in the sandbox, if policy allows it
-    #[command(
-        override_usage = "skillbridge run [OPTIONS] <ROOT> <SKILL> <FILE> [-- <ARGS>...]\n       skillbridge run [OPTIONS] <SKILL_DIR> <FILE> [-- <ARGS>...]"
-    )]
-    Run(Run),
-    /// Run any command in the sandbox, under the same gate
-    Sandbox(Sandbox),
-    /// Test what skills do, and that hostile ones stay contained; exits 1 on a failure
-    Test(Box<Test>),
-    /// Tell how this repository is built and tested, and verify that in the sandbox
-    Repo(Box<Repo>),
-    /// List the coding agents that can be given tasks, or give one a task in the sandbox
-    #[command(subcommand)]
-    Workers(Workers),
-    /// Search GitHub and ClawHub for skills
-    Find(install::Find),
-    /// Fetch and scan a source's skills, and install nothing
-    Preview(install::Preview),
-    /// Install skills, if policy admits them; with no source, restore the locked ones
-    Install(install::Install),
-    /// Remove an installed skill
-    Uninstall(install::Named),
-    /// List the installed skills
-    List(install::Place),
-    /// Print an installed skill
-    Show(install::Named),
-    /// Bring locked skills up to what their sources have now
-    Update(install::Update),
-    /// Compare the installed skills with skillbridge.lock; exits 1 if any differs
-    Verify(install::Place),
-    /// Run a tool of an installed skill's manifest.json in the sandbox
-    Tool(install::Tool),
-    /// Scan skills, route a message if there is one, and print the trace
-    Trace(Trace),
-    /// Serve skills to agents over the Model Context Protocol
-    Mcp(Mcp),
-    /// Give skills to any program that calls an OpenAI-compatible API
-    Proxy(Proxy),
-    /// Judge an agent's tool call, given on standard input
-    Hook(Hook),
-    /// Print an agent's MCP and hook configuration, or write it
-    Setup(Setup),
-    /// Write, approve, check, explain and test policy
-    #[command(subcommand)]
-    Policy(Policy),
-    /// Read and verify the audit log
-    #[command(subcommand)]
-    Audit(Audit),
-    /// Try the sandbox, load the policy, and list the agents and their skill folders
-    Doctor(Doctor),
-    /// Print a completion script for a shell
-    Completions {
-        /// The shell
-        shell: clap_complete::Shell,
-    },
 }
 
 #[derive(Args)]
@@ -177,68 +74,6 @@ pub(super) struct Roots {
     /// Folders that are skills or hold skills
     #[arg(value_name = "PATH", default_value = ".")]
     pub(super) paths: Vec<PathBuf>,
-}
-
-#[derive(Args)]
-pub(super) struct Lint {
-    #[command(flatten)]
-    pub(super) roots: Roots,
-    /// How severely issues are rated
-    #[arg(long, value_enum, default_value_t)]
-    pub(super) profile: Profile,
-    /// The lowest severity that makes the command exit 1
-    #[arg(long, value_enum, default_value = "error")]
-    pub(super) fail_on: FailOn,
-    /// Also print the issues of severity `info`
-    #[arg(long)]
-    pub(super) show_info: bool,
-    /// The form of the report [default: text]
-    #[arg(long, value_enum)]
-    pub(super) format: Option<Format>,
-    /// Also run each script briefly, among decoys and with no network, and report what it goes for
-    #[arg(long)]
-    pub(super) observe: bool,
-    /// Also have a model compare each skill's stated purpose with its files, which are sent to it
-    #[arg(long)]
-    pub(super) judge: bool,
-    /// Accept today's errors and warnings, each with a waiver of its own, in the project's policy or in FILE
-    #[arg(long, value_name = "FILE", num_args = 0..=1, require_equals = true)]
-    pub(super) write_waivers: Option<Option<PathBuf>>,
-    /// The reason to write in each waiver
-    #[arg(
-        long,
-        value_name = "TEXT",
-        requires = "write_waivers",
-        default_value = "Present when lint was adopted"
-    )]
-    pub(super) reason: String,
-    /// The last day on which the written waivers hold, such as 2027-06-30
-    #[arg(long, value_name = "DATE", requires = "write_waivers")]
-    pub(super) expires: Option<jiff::civil::Date>,
-    #[command(flatten)]
-    pub(super) judge_at: models::Judge,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub(super) enum Format {
-    /// As a compiler prints it, with the line and the remedy
-    Text,
-    /// The same as --json
-    Json,
-    /// SARIF 2.1.0, for code scanning
-    Sarif,
-    /// Annotations for GitHub Actions
-    Github,
-    /// A table, for a job's summary or a comment
-    Markdown,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub(super) enum FailOn {
-    Error,
-    Warning,
-    Info,
-    Never,
 }
 
 // A file of a skill. As a doc comment, this would replace the help of the commands that have it.
@@ -279,18 +114,8 @@ pub(super) fn skill_at(root: &Path, runtime: &Runtime) -> Result<String, Error> 
         let message = format!("{} has no SKILL.md", root.display());
         let remedy =
             "name the skill's own folder; `read` and `run` also take a root, a skill's name and a file";
-        Error::NotFound(crate::Problem::new("skill.not_found", message, remedy))
+        Error::NotFound(Problem::new("skill.not_found", message, remedy))
     })
-}
-
-#[derive(Args)]
-pub(super) struct Run {
-    #[command(flatten)]
-    pub(super) target: Target,
-    #[command(flatten)]
-    pub(super) args: ScriptArgs,
-    #[command(flatten)]
-    pub(super) grants: Grants,
 }
 
 #[derive(Args)]
@@ -307,24 +132,6 @@ impl ScriptArgs {
     pub(super) fn options(&self) -> RunOptions {
         RunOptions::new().args(&self.args).args(&self.trailing)
     }
-}
-
-#[derive(Args)]
-pub(super) struct Sandbox {
-    /// Run it for the skill in this folder: with its checks, its grants and its scanned files
-    #[arg(long, value_name = "DIR")]
-    pub(super) skill: Option<PathBuf>,
-    /// Look for policy above this folder, and start in the working directory if the command may see it
-    #[arg(long, value_name = "DIR")]
-    pub(super) project: Option<PathBuf>,
-    /// Print the request's trace: on stderr, or as `trace` in the JSON
-    #[arg(long)]
-    pub(super) trace: bool,
-    /// The program and its arguments. No shell sees them; for one, use `sh -c '…'`
-    #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
-    pub(super) command: Vec<String>,
-    #[command(flatten)]
-    pub(super) grants: Grants,
 }
 
 #[derive(Args)]
@@ -354,7 +161,7 @@ pub(super) struct Grants {
 }
 
 impl Grants {
-    /// To be passed on to another command.
+    /// These flags, to be passed on to another command.
     pub(super) fn flags(&self) -> Vec<Flag> {
         [
             Vec::from_iter(self.enable_scripts.then_some(Flag { name: "--enable-scripts", value: None })),
@@ -372,9 +179,12 @@ impl Grants {
         if self.enable_scripts {
             builder = builder.enable_scripts(true);
         }
-        builder =
-            self.timeout_ms.map(Duration::from_millis).into_iter().fold(builder, RuntimeBuilder::timeout);
-        builder = self.workspace.iter().fold(builder, RuntimeBuilder::workspace);
+        if let Some(ms) = self.timeout_ms {
+            builder = builder.timeout(Duration::from_millis(ms));
+        }
+        if let Some(folder) = &self.workspace {
+            builder = builder.workspace(folder);
+        }
         builder = self.allow_read.iter().fold(builder, RuntimeBuilder::allow_read);
         builder = self.allow_write.iter().fold(builder, RuntimeBuilder::allow_write);
         builder = self.allow_host.iter().fold(builder, RuntimeBuilder::allow_host);
@@ -383,20 +193,33 @@ impl Grants {
 }
 
 #[derive(Args)]
-pub(super) struct Trace {
-    #[command(flatten)]
-    pub(super) roots: Roots,
-    /// Route this message
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    pub(super) query: Option<String>,
-    #[command(flatten)]
-    pub(super) ranking: Ranking,
-    /// The same as --json
-    #[arg(long)]
-    pub(super) last: bool,
-    /// Explain the trace in prose, even with --json
-    #[arg(long)]
-    pub(super) explain: bool,
+pub(super) struct Ranking {
+    /// The most candidates for a message [default: 5]
+    #[arg(long, value_name = "N")]
+    top_k: Option<NonZeroUsize>,
+    /// The score, from 0 to 1, below which a skill is no candidate [default: 0.15]
+    #[arg(long, value_name = "R", value_parser = ratio)]
+    min_score: Option<f64>,
+}
+
+impl Ranking {
+    pub(super) fn apply(&self, mut builder: RuntimeBuilder) -> RuntimeBuilder {
+        if let Some(top_k) = self.top_k {
+            builder = builder.top_k(top_k.get());
+        }
+        if let Some(score) = self.min_score {
+            builder = builder.min_score(score);
+        }
+        builder
+    }
+}
+
+pub(super) fn ratio(text: &str) -> Result<f64, &'static str> {
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|ratio| (0.0..=1.0).contains(ratio))
+        .ok_or("it must be a number from 0 to 1")
 }
 
 #[derive(Args)]

@@ -8,17 +8,17 @@ use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, civil};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
+use skillbridge_base::digest::Digest;
+use skillbridge_base::problem::Problem;
+use skillbridge_base::words::{count, fold};
+use skillbridge_base::{files, places};
+use skillbridge_gate::audit::{self, Expected, Start, Summary};
+use skillbridge_policy::{Action, LogOwner};
+use skillbridge_runtime::Error;
 
 use super::args::Global;
+use super::exit::{FAILURE, Outcome, SUCCESS, success_if};
 use super::output::{BAD, BOLD, GOOD, Output, PLAIN, Stream, members};
-use super::{FAILURE, Outcome, SUCCESS};
-use crate::audit::{self, Expected, Summary};
-use crate::base::digest::Digest;
-use crate::base::problem::Problem;
-use crate::base::words::{count, fold};
-use crate::base::{files, places};
-use crate::policy::Action;
-use crate::runtime::Error;
 
 #[derive(Subcommand)]
 pub(super) enum Audit {
@@ -66,9 +66,8 @@ pub(super) struct Show {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Verdict {
-    #[value(alias = "allowed")]
     Allow,
-    #[value(alias = "denied")]
+
     Deny,
 }
 
@@ -77,7 +76,7 @@ fn hash(text: &str) -> Result<Digest, &'static str> {
         .ok_or("it must be `sha256:` and 64 hexadecimal digits")
 }
 
-/// A day stands for its `within`.
+/// Parses a time, a day or an age. A day without a time is taken at the time `within`.
 fn time(text: &str, within: civil::Time) -> Result<Timestamp, &'static str> {
     let in_utc = |time: civil::DateTime| TimeZone::UTC.to_timestamp(time).ok();
     let day = || {
@@ -102,12 +101,17 @@ pub(super) fn run(command: &Audit, global: &Global, out: &mut Output) -> Outcome
     };
     match command {
         &Audit::Verify { head, after, .. } => {
-            let summary = audit::read(&log, Expected { head, after, may_lack_start: false }, &mut |_| true)
-                .map_err(Error::NotFound)?;
+            let start = if after.is_none() && is_default(&log) { Start::Deleted } else { Start::Required };
+            let summary =
+                audit::read(&log, Expected { head, after, start }, &mut |_| true).map_err(Error::NotFound)?;
             Ok(report(&summary, out))
         }
         Audit::Show(args) => args.run(&log, out),
     }
+}
+
+fn is_default(log: &std::path::Path) -> bool {
+    places::default_log().is_some_and(|default| files::real(&default) == files::real(log))
 }
 
 fn log_in_force(global: &Global, out: &mut Output) -> Result<PathBuf, Error> {
@@ -116,18 +120,18 @@ fn log_in_force(global: &Global, out: &mut Output) -> Result<PathBuf, Error> {
         let message = format!("the log {} is in force too, and is not read here", other.path.display());
         out.warn(&other.origin.blame(Problem::new("audit.other_log", message, "name it to read it")));
     }
-    let usual = places::audit_log().filter(|log| log.exists());
-    logs.first().map(|log| log.path.clone()).or(usual).ok_or_else(|| {
-        let remedy =
-            "name the file, or set `audit.path` in an approved policy, as `skillbridge policy init` does";
-        Error::NotFound(Problem::new("audit.not_found", "no audit log is in force here", remedy))
+    let in_force = logs.first().filter(|log| log.owner != LogOwner::Nobody).map(|log| log.path.clone());
+    let usual = [places::default_log(), places::audit_log()].into_iter().flatten().find(|log| log.exists());
+    in_force.or(usual).ok_or_else(|| {
+        let remedy = "read or run a skill first, or name the log's file";
+        Error::NotFound(Problem::new("audit.not_found", "nothing has been recorded here", remedy))
     })
 }
 
 fn report(Summary { files, records, head, fault, warnings }: &Summary, out: &mut Output) -> u8 {
     let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
     let mut json = members(&json!({ "records": records, "files": files, "warnings": warnings }));
-    warnings.iter().for_each(|warning| out.warn(warning));
+    out.warn_all(warnings);
     if let Some(fault) = fault {
         out.error(&Error::NotFound(fault.clone()), json);
         return FAILURE;
@@ -162,9 +166,10 @@ impl Show {
             if self.last.is_some_and(|last| kept.0.len() > last) {
                 kept.0.pop_front();
             }
-            out.is_read(Stream::Out)
+            out.is_open(Stream::Out)
         };
-        let expected = Expected { may_lack_start: true, ..Expected::default() };
+        let start = if is_default(log) { Start::Deleted } else { Start::Wanted };
+        let expected = Expected { start, ..Expected::default() };
         let summary = audit::read(log, expected, &mut visit).map_err(Error::NotFound)?;
         let fault = &summary.fault;
         let warnings: Vec<_> = summary.fault.iter().chain(&summary.warnings).collect();
@@ -172,9 +177,9 @@ impl Show {
             out.json(&Shown { ok: fault.is_none(), count: kept.0.len(), records: &kept, warnings });
         } else {
             kept.records().for_each(|record| print(&record, out));
-            warnings.into_iter().for_each(|warning| out.warn(warning));
+            out.warn_all(warnings);
         }
-        Ok(if fault.is_none() { SUCCESS } else { FAILURE })
+        Ok(success_if(fault.is_none()))
     }
 
     fn matches(&self, record: &Value) -> bool {
@@ -203,7 +208,7 @@ struct Shown<'a> {
     warnings: Vec<&'a Problem>,
 }
 
-/// Records are kept as lines, which take a fraction of the memory.
+/// Records as unparsed lines, which take a fraction of the memory of parsed ones.
 #[derive(Default)]
 struct Lines(VecDeque<Box<[u8]>>);
 

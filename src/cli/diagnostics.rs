@@ -1,11 +1,12 @@
 //! Lint's report as a compiler would print it.
 
 use annotate_snippets::{AnnotationKind, Group, Level as Title, Snippet};
+use skillbridge_base::problem::Location;
+use skillbridge_base::text::part;
+use skillbridge_lint::{Issue, Level, Report, SkillReport};
 
-use super::output::{BAD, GOOD, Output, Stream, escaped};
-use crate::base::problem::Location;
-use crate::base::text::part;
-use crate::lint::{Issue, Level, Report, SkillReport};
+use super::escape::escaped;
+use super::output::{BAD, GOOD, Output, Stream};
 
 pub(super) fn print(report: &Report, from: Level, out: &mut Output) {
     for skill in &report.skills {
@@ -38,6 +39,6 @@ fn print_issue(skill: &SkillReport, issue: &Issue, out: &mut Output) {
     }
     // The renderer would count the column within the line as it is shown, which may be cut.
     let gutter = issue.source_line().and(issue.line).map_or(1, |line| line.to_string().len());
-    let place = format!("{:gutter$}--> {}", "", Location { file, line: issue.line, column: issue.column });
+    let place = format!("{:gutter$}--> {}", "", Location::new(file, issue.line, issue.column));
     out.diagnostic(group.element(Title::HELP.with_name("remedy").message(escaped(&issue.remedy))), &place);
 }

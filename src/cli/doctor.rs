@@ -1,21 +1,19 @@
 //! `doctor`: tries what a run needs, for real.
 
-use std::path::PathBuf;
-
-use clap::CommandFactory;
 use serde::Serialize;
 use serde_json::json;
-use skillbridge_sandbox::{Sandbox, Tier};
+use skillbridge_agents::headless::{PROGRAMS, Program};
+use skillbridge_base::places;
+use skillbridge_base::sandbox::Tier;
+use skillbridge_base::words::count;
+use skillbridge_gate::{SandboxError, SandboxStarter, audit};
+use skillbridge_runtime::{Error, Runtime, Toolchain};
+use skillbridge_skill::{Catalog, Root};
 
-use super::args::{Cli, Doctor, Global};
+use super::args::{Doctor, Global};
+use super::exit::{FAILURE, Outcome, SUCCESS, USAGE};
+use super::guarantees;
 use super::output::{BAD, GOOD, Output, Stream, WARNING};
-use super::{FAILURE, Outcome, SUCCESS, USAGE, guarantees};
-use crate::base::places;
-use crate::base::words::count;
-use crate::headless::{PROGRAMS, Program};
-use crate::runtime::tier::{self, Tiers};
-use crate::runtime::{Error, Runtime, Toolchain};
-use crate::skill::{Catalog, Root};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -66,14 +64,12 @@ struct Agent {
     in_policy: bool,
 }
 
-#[expect(clippy::disallowed_methods, reason = "no permit: a probe starts no program but our launcher")]
-pub(super) fn run(args: &Doctor, global: &Global, out: &mut Output) -> Outcome {
-    let sandbox = tier::capped(Sandbox::new())?;
-    let tiers = Tiers::from_environment()?;
-    let probes = [Tier::Namespaces, Tier::Landlock, Tier::Wasi].map(|tier| (tier, sandbox.probe(tier)));
-    let [(_, with_namespaces), ..] = &probes;
-    let chosen = tiers.known().unwrap_or_else(|| tiers.learn(with_namespaces.as_ref().err()));
-    let tier_check = |(tier, probe): &(Tier, Result<(), skillbridge_sandbox::Error>)| match probe {
+/// `commands` are the names of all commands, for the JSON.
+pub(super) fn run(args: &Doctor, commands: &[String], global: &Global, out: &mut Output) -> Outcome {
+    let sandbox = SandboxStarter::default().with_environment()?;
+    let probes = Tier::ALL.map(|tier| (tier, sandbox.probe(tier)));
+    let chosen = sandbox.known_tier().unwrap_or(Tier::STRONGEST);
+    let tier_check = |(tier, probe): &(Tier, Result<(), SandboxError>)| match probe {
         Ok(()) if *tier == chosen => Check::ok(
             "sandbox",
             format!(
@@ -94,38 +90,7 @@ pub(super) fn run(args: &Doctor, global: &Global, out: &mut Output) -> Outcome {
     let runtime = global.builder(&args.paths).build();
     match &runtime {
         Err(error) => checks.push(Check::failed("policy", error)),
-        Ok(runtime) => {
-            let describe = |(folder, approved): (PathBuf, bool)| {
-                format!(
-                    "{} ({})",
-                    out.path(&folder).display(),
-                    if approved { "approved" } else { "not approved" }
-                )
-            };
-            let layers = ["built-in defaults".to_owned()]
-                .into_iter()
-                .chain(runtime.layers().into_iter().map(describe));
-            if chosen == Tier::Landlock && runtime.requires_namespaces() {
-                let message = "`sandbox.require` is `namespaces`, so no native script can run here".into();
-                checks.push(Check {
-                    status: Status::Failed,
-                    ..Check::warning("policy", message, "allow namespaces, or require `landlock`")
-                });
-            }
-            checks.push(Check::ok("policy", layers.collect::<Vec<_>>().join(", ")));
-            match runtime.health() {
-                Ok(()) => checks.extend(
-                    runtime.logs().iter().map(|log| Check::ok("audit", log.path.display().to_string())),
-                ),
-                Err(error) => checks.push(Check::failed("audit", &error)),
-            }
-            checks.extend(
-                runtime
-                    .notices()
-                    .iter()
-                    .map(|notice| Check::warning("policy", notice.to_string(), &notice.remedy)),
-            );
-        }
+        Ok(runtime) => checks.extend(check_runtime(runtime, chosen, out)),
     }
 
     let Toolchain { python, node, .. } = Toolchain::find();
@@ -143,7 +108,7 @@ pub(super) fn run(args: &Doctor, global: &Global, out: &mut Output) -> Outcome {
             "package": "agent-skill-bridge",
             "name": env!("CARGO_PKG_NAME"),
             "version": env!("CARGO_PKG_VERSION"),
-            "commands": Cli::command().get_subcommands().map(clap::Command::get_name).collect::<Vec<_>>(),
+            "commands": commands,
             "sandbox": works.then(|| json!({ "tier": chosen, "landlockAbi": sandbox.landlock_abi() })),
             "guarantees": guarantees::table(sandbox.landlock_abi()),
             "checks": checks,
@@ -161,7 +126,34 @@ pub(super) fn run(args: &Doctor, global: &Global, out: &mut Output) -> Outcome {
     })
 }
 
-/// No agent is started to find out.
+/// Checks the policy and the audit logs, for a machine whose scripts run in `tier`.
+fn check_runtime(runtime: &Runtime, tier: Tier, out: &Output) -> Vec<Check> {
+    let mut checks = Vec::new();
+    if !runtime.accepts_tier(tier) {
+        let message = "`sandbox.require` is `namespaces`, so no native script can run here".into();
+        let warning = Check::warning("policy", message, "allow namespaces, or require `landlock`");
+        checks.push(Check { status: Status::Failed, ..warning });
+    }
+    let mut layers = vec!["built-in defaults".to_owned()];
+    for (folder, approved) in runtime.layers() {
+        let status = if approved { "approved" } else { "not approved" };
+        layers.push(format!("{} ({status})", out.path(&folder).display()));
+    }
+    checks.push(Check::ok("policy", layers.join(", ")));
+    match runtime.health() {
+        Ok(()) => checks.extend(runtime.logs().iter().map(|log| match audit::append(log, &[]) {
+            Ok(()) => Check::ok("audit", log.path.display().to_string()),
+            Err(problem) => Check::warning("audit", problem.message, &problem.remedy),
+        })),
+        Err(error) => checks.push(Check::failed("audit", &error)),
+    }
+    for notice in runtime.notices() {
+        checks.push(Check::warning("policy", notice.to_string(), &notice.remedy));
+    }
+    checks
+}
+
+/// Looks for each agent's program, without starting any.
 fn agents(runtime: Option<&Runtime>) -> Vec<Agent> {
     let describe = |program: &Program| Agent {
         name: program.name,
@@ -207,7 +199,9 @@ fn print(checks: &[Check], landlock_abi: u32, folders: &[SkillFolder], out: &mut
             Status::Failed => (BAD, "failed  "),
         };
         out.print(Stream::Out, style, label, format_args!("{}: {}", check.name, check.message));
-        check.remedy.iter().for_each(|remedy| out.line(format_args!("        remedy: {remedy}")));
+        if let Some(remedy) = &check.remedy {
+            out.line(format_args!("        remedy: {remedy}"));
+        }
     }
     out.line("");
     guarantees::print(landlock_abi, out);

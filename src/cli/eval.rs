@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::json;
+use skillbridge_base::words::{count, excerpt};
+use skillbridge_runtime::Error;
+use skillbridge_runtime::route::eval::{self, Tally};
 
-use super::args::Global;
+use super::args::{Global, Ranking, ratio};
+use super::exit::{Outcome, success_if};
 use super::output::{BAD, Output, Stream, members};
-use super::route::{Ranking, ratio, serving};
-use super::{FAILURE, Outcome, SUCCESS};
-use crate::base::words::{count, excerpt};
-use crate::route::eval::{self, Case, NO_SKILL, Tally, Verdict};
-use crate::runtime::{Error, Runtime};
+use super::route::serving;
 
 const SHOWN_MISSES: usize = 20;
 
@@ -35,16 +35,16 @@ pub(super) struct Eval {
 pub(super) fn run(args: &Eval, global: &Global, out: &mut Output) -> Outcome {
     let cases = eval::read(&args.file).map_err(Error::Usage)?;
     let runtime = serving(args.ranking.apply(global.builder(&args.skill_dir)), out)?;
-    let verdicts = cases.into_iter().map(|case| judge(case, &runtime, args, out));
-    let tally = Tally::of(verdicts.collect::<Result<_, _>>()?);
+    let tally = eval::run(&runtime, &args.file, cases, |problem| out.warn(&problem))?;
 
     let (accuracy, wrongly) = (tally.accuracy, tally.false_positive.rate);
-    let too_few = args.fail_under.filter(|least| accuracy < *least);
-    let too_many = args.max_false_positive.filter(|most| wrongly > *most);
-    let failures = too_few.map(|least| format!("accuracy {accuracy:.4} is below {least}")).into_iter();
-    let failures: Vec<_> = failures
-        .chain(too_many.map(|most| format!("the false positive rate {wrongly:.4} is above {most}")))
-        .collect();
+    let mut failures = Vec::new();
+    if let Some(least) = args.fail_under.filter(|least| accuracy < *least) {
+        failures.push(format!("accuracy {accuracy:.4} is below {least}"));
+    }
+    if let Some(most) = args.max_false_positive.filter(|most| wrongly > *most) {
+        failures.push(format!("the false positive rate {wrongly:.4} is above {most}"));
+    }
     if out.is_json() {
         let mut thresholds =
             members(&json!({ "failUnder": args.fail_under, "maxFalsePositive": args.max_false_positive }));
@@ -55,7 +55,9 @@ pub(super) fn run(args: &Eval, global: &Global, out: &mut Output) -> Outcome {
             "passed": failures.is_empty(),
             "failures": failures,
         }));
-        json.extend((!thresholds.is_empty()).then(|| ("thresholds".into(), thresholds.into())));
+        if !thresholds.is_empty() {
+            json.insert("thresholds".into(), thresholds.into());
+        }
         json.extend(members(&tally));
         out.json(&json);
     } else {
@@ -64,31 +66,7 @@ pub(super) fn run(args: &Eval, global: &Global, out: &mut Output) -> Outcome {
             .iter()
             .for_each(|failure| out.print(Stream::Out, BAD, "failed", format_args!(": {failure}")));
     }
-    Ok(if failures.is_empty() { SUCCESS } else { FAILURE })
-}
-
-fn judge(case: Case, runtime: &Runtime, args: &Eval, out: &mut Output) -> Result<Verdict, Error> {
-    let best = runtime.request().search(&case.query)?.into_iter().next();
-    let expected = case.expected.map_or(NO_SKILL.into(), |label| {
-        runtime.id_of(&label).unwrap_or_else(|error| {
-            error
-                .cause()
-                .iter()
-                .for_each(|problem| out.warn(&(*problem).clone().at(case.at.in_file(&args.file))));
-            label
-        })
-    });
-    let (predicted, score, reason) = best
-        .map_or((NO_SKILL.into(), 0.0, Vec::new()), |best| (best.skill.id.clone(), best.score, best.reasons));
-    Ok(Verdict {
-        id: case.id,
-        query: case.query,
-        correct: predicted == expected,
-        expected_skill: expected,
-        predicted_skill: predicted,
-        score,
-        reason,
-    })
+    Ok(success_if(failures.is_empty()))
 }
 
 fn print(tally: &Tally, out: &mut Output) {

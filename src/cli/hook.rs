@@ -7,13 +7,13 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use clap::Args;
+use skillbridge_agents::hook::{self, Agent};
 
 use super::args::{Global, Grants};
+use super::exit::{Outcome, SUCCESS};
 use super::output::{BAD, Output, Stream};
-use super::{Outcome, SUCCESS};
-use crate::hook::{self, Agent};
 
-/// Within the timeout that `setup` writes.
+/// Shorter than the timeout that `setup` gives the hook, so that the agent gets a denial first.
 const DEADLINE: Duration = Duration::from_secs(25);
 const MAX_INPUT_BYTES: u64 = 64 << 20;
 /// With text on standard error, every agent takes this for a denial.
@@ -45,26 +45,28 @@ pub(super) fn run(args: &Hook, global: &Global, out: &mut Output) -> Outcome {
             read.map_err(|error| format!("cannot read its input: {error}")).and_then(|_| hook.answer(&input)),
         )
     };
-    // If it does not start, or panics, nothing is sent.
+    // If the thread does not start, or panics, the channel closes and the call is denied.
     let _ = std::thread::Builder::new().stack_size(64 << 20).spawn(work);
     let answer = receiver.recv_timeout(DEADLINE).unwrap_or_else(|error| match error {
         mpsc::RecvTimeoutError::Timeout => Err(format!("it took longer than {} s", DEADLINE.as_secs())),
         mpsc::RecvTimeoutError::Disconnected => Err("it failed; report this as a bug".into()),
     });
     let written = answer.and_then(|answer| {
-        answer.iter().for_each(|answer| out.json(answer));
-        if out.is_read(Stream::Out) { Ok(()) } else { Err("cannot write its answer".into()) }
+        if let Some(answer) = &answer {
+            out.json(answer);
+        }
+        if out.is_open(Stream::Out) { Ok(()) } else { Err("cannot write its answer".into()) }
     });
-    Ok(written.map_or_else(
-        |why| {
+    match written {
+        Ok(()) => Ok(SUCCESS),
+        Err(why) => {
             out.print(
                 Stream::Err,
                 BAD,
                 "skillbridge",
                 format_args!(": denied, since the hook could not decide: {why}"),
             );
-            BLOCK
-        },
-        |()| SUCCESS,
-    ))
+            Ok(BLOCK)
+        }
+    }
 }

@@ -1,47 +1,129 @@
 //! `lint` and `validate`.
 
-use serde_json::json;
+use std::path::{Path, PathBuf};
 
-use super::args::{FailOn, Format, Global, Lint};
-use super::diagnostics::print;
+use clap::{Args, ValueEnum};
+use serde_json::json;
+use skillbridge_base::files;
+use skillbridge_base::words::count;
+use skillbridge_lint::{self as lint, Level, Options, Profile, Report, WaiverFile};
+use skillbridge_policy::project_file;
+use skillbridge_runtime::{Error, Runtime, RuntimeBuilder};
+
+use super::args::{Global, Roots};
+use super::exit::{Outcome, exit_code, success_if};
 use super::output::{BOLD, Output, Stream, members};
-use super::{FAILURE, Outcome, SUCCESS, exit_code, models};
-use crate::base::files;
-use crate::base::problem::Problem;
-use crate::base::words::count;
-use crate::lint::{self, Depth, Level, Report};
-use crate::policy::{self, NewWaiver};
-use crate::runtime::{Error, Runtime};
+use super::{diagnostics, models};
+
+#[derive(Args)]
+pub(super) struct Lint {
+    #[command(flatten)]
+    roots: Roots,
+    /// How severely issues are rated
+    #[arg(long, value_enum, default_value_t)]
+    profile: Profile,
+    /// The lowest severity that makes the command exit 1
+    #[arg(long, value_enum, default_value = "error")]
+    fail_on: FailOn,
+    /// Also print the issues of severity `info`
+    #[arg(long)]
+    show_info: bool,
+    /// The form of the report [default: text]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+    /// Also run each script briefly, among decoys and with no network, and report what it tries to access
+    #[arg(long)]
+    observe: bool,
+    /// Also have a model compare each skill's stated purpose with its files, which are sent to it
+    #[arg(long)]
+    judge: bool,
+    /// Accept today's errors and warnings, each with a waiver of its own, in the project's policy or in FILE
+    #[arg(long, value_name = "FILE", num_args = 0..=1, require_equals = true)]
+    write_waivers: Option<Option<PathBuf>>,
+    /// The reason to write in each waiver
+    #[arg(
+        long,
+        value_name = "TEXT",
+        requires = "write_waivers",
+        default_value = "Present when lint was adopted"
+    )]
+    reason: String,
+    /// The last day on which the written waivers hold, such as 2027-06-30
+    #[arg(long, value_name = "DATE", requires = "write_waivers")]
+    expires: Option<jiff::civil::Date>,
+    #[command(flatten)]
+    judge_at: models::Judge,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Format {
+    /// As a compiler prints it, with the line and the remedy
+    Text,
+    /// The same as --json
+    Json,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+    /// Annotations for GitHub Actions
+    Github,
+    /// A table, for a job's summary or a comment
+    Markdown,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum FailOn {
+    Error,
+    Warning,
+    Info,
+    Never,
+}
+
+impl FailOn {
+    fn level(self) -> Option<Level> {
+        match self {
+            Self::Error => Some(Level::Error),
+            Self::Warning => Some(Level::Warning),
+            Self::Info => Some(Level::Info),
+            Self::Never => None,
+        }
+    }
+}
+
+impl Lint {
+    pub(super) fn asks_for_json(&self) -> bool {
+        self.format == Some(Format::Json)
+    }
+}
 
 pub(super) fn run(args: &Lint, global: &Global, out: &mut Output) -> Outcome {
     let roots: Vec<_> =
         args.roots.paths.iter().map(|root| out.path(&out.base.join(root)).display().to_string()).collect();
-    let (runtime, report) = match lint_and_adopt(args, global, &roots, out) {
-        Ok(linted) => linted,
+    match lint_and_waive(args, global, &roots, out) {
+        Ok((runtime, report)) => {
+            print(args, &runtime, &report, out);
+            Ok(success_if(report.ok))
+        }
         Err(error) => {
             out.error(&error, members(&json!({ "skillRoot": roots.first() })));
-            return Ok(exit_code(&error, false));
+            Ok(exit_code(&error, false))
         }
-    };
-    report.notices.iter().for_each(|notice| out.warn(notice));
+    }
+}
+
+fn print(args: &Lint, runtime: &Runtime, report: &Report, out: &mut Output) {
+    out.warn_all(&report.notices);
     let from = if args.show_info || args.fail_on == FailOn::Info { Level::Info } else { Level::Warning };
     let cwd = out.base.clone();
     match args.format {
-        Some(Format::Sarif) => out.json(&lint::sarif(&report, &report.placed(from, &cwd), &runtime.rules())),
-        Some(Format::Github) => {
-            report.placed(from, &cwd).iter().for_each(|placed| out.line(lint::annotation(placed)));
-            out.line(format_args!("{}: {}", report.verdict(), report.counts(false)));
-        }
-        Some(Format::Markdown) => {
-            lint::markdown(&report, &report.placed(from, &cwd)).iter().for_each(|line| out.line(line))
-        }
-        _ if out.is_json() => out.json(&report),
-        _ => print(&report, from, out),
+        Some(Format::Sarif) => out.json(&lint::sarif(report, &report.placed(from, &cwd), &runtime.rules())),
+        Some(Format::Github) => out.lines(lint::annotations(report, &report.placed(from, &cwd))),
+        Some(Format::Markdown) => out.lines(lint::markdown(report, &report.placed(from, &cwd))),
+        _ if out.is_json() => out.json(report),
+        _ => diagnostics::print(report, from, out),
     }
-    Ok(if report.ok { SUCCESS } else { FAILURE })
 }
 
-fn lint_and_adopt(
+/// Lints, and with `--write-waivers` writes them and lints again.
+fn lint_and_waive(
     args: &Lint,
     global: &Global,
     roots: &[String],
@@ -53,93 +135,62 @@ fn lint_and_adopt(
             "leave out one of them",
         ));
     }
-    let mut builder = models::conceal_keys(global.builder(&args.roots.paths));
-    let Some(named) = &args.write_waivers else { return lint(args, builder.build()?, roots, out) };
-    let file = named
-        .clone()
-        .or(global.policy.first().cloned())
-        .map_or_else(|| policy::project_file(&out.base), |file| out.base.join(file));
+    let builder = models::conceal_keys(global.builder(&args.roots.paths));
+    let Some(flag_value) = &args.write_waivers else { return lint(args, builder, roots, out) };
+
+    let named = flag_value.as_ref().or(global.policy.first());
+    let file = named.map_or_else(|| project_file(&out.base), |file| out.base.join(file));
     let file = files::absolute(&file).unwrap_or(file);
-    // What the file waives already is not written again.
-    let is_named = named.is_some() && !global.policy.iter().any(|policy| out.base.join(policy) == file);
-    let was_there = file.exists();
-    if is_named && was_there {
-        builder = builder.policy(&file);
+    // A file that only `--write-waivers` names is loaded too, so that its waivers are not written again.
+    let is_extra = flag_value.is_some() && !global.policy.iter().any(|policy| out.base.join(policy) == file);
+    let with_file =
+        || if is_extra && file.exists() { builder.clone().policy(&file) } else { builder.clone() };
+
+    let (runtime, report) = lint(args, with_file(), roots, out)?;
+    match write_waivers(args, &report, &file, named.is_some(), out)? {
+        0 => Ok((runtime, report)),
+        _ => lint(args, with_file(), roots, out),
     }
-    let linted = lint(args, builder.clone().build()?, roots, out)?;
-    if adopt(args, &linted.1, &file, named.is_some() || !global.policy.is_empty(), out)? == 0 {
-        return Ok(linted);
-    }
-    lint(args, if is_named && !was_there { builder.policy(&file) } else { builder }.build()?, roots, out)
 }
 
-fn lint(args: &Lint, runtime: Runtime, roots: &[String], out: &Output) -> Result<(Runtime, Report), Error> {
-    if args.observe {
-        runtime.check_can_observe()?;
-    }
-    let unnamed = || Error::usage("--judge needs a model", "pass --judge-url URL and --judge-model NAME");
-    let judge = args.judge.then(|| args.judge_at.model()?.ok_or_else(unnamed)).transpose()?;
-    let mut skills = runtime.lint(args.profile, Depth { observes: args.observe, judge: judge.as_ref() });
-    // A mistyped path must not let a pipeline pass.
-    if skills.is_empty() {
-        let message = format!("no skill was found in {}", roots.join(" or "));
-        let remedy = "name a folder with a SKILL.md in it or beneath it";
-        return Err(Error::NotFound(Problem::new("skill.not_found", message, remedy)));
-    }
-    skills.iter_mut().for_each(|skill| skill.path = out.path(&skill.path));
-    let fail_on = match args.fail_on {
-        FailOn::Error => Some(Level::Error),
-        FailOn::Warning => Some(Level::Warning),
-        FailOn::Info => Some(Level::Info),
-        FailOn::Never => None,
+fn lint(
+    args: &Lint,
+    builder: RuntimeBuilder,
+    roots: &[String],
+    out: &Output,
+) -> Result<(Runtime, Report), Error> {
+    let runtime = builder.build()?;
+    let no_model = || Error::usage("--judge needs a model", "pass --judge-url URL and --judge-model NAME");
+    let judge = if args.judge { Some(args.judge_at.model()?.ok_or_else(no_model)?) } else { None };
+    let options = Options {
+        profile: args.profile,
+        fail_on: args.fail_on.level(),
+        observe: args.observe,
+        judge: judge.as_ref(),
     };
-    let report = Report::new(roots.to_vec(), skills, runtime.notices(), fail_on);
+    let mut report = lint::lint(&runtime, roots, options)?;
+    for skill in &mut report.skills {
+        skill.path = out.path(&skill.path);
+    }
     Ok((runtime, report))
 }
 
-/// Waives every error and warning that can be, and gives their number.
-fn adopt(
+fn write_waivers(
     args: &Lint,
     report: &Report,
-    file: &std::path::Path,
+    path: &Path,
     is_named: bool,
     out: &mut Output,
 ) -> Result<usize, Error> {
-    let mut waivers = Vec::new();
-    for skill in &report.skills {
-        let folder = files::absolute(&out.base.join(&skill.path)).unwrap_or_default();
-        if file.starts_with(&folder) && !is_named {
-            let message = format!(
-                "{} would lie inside the skill `{}`, where a waiver has no effect",
-                out.path(file).display(),
-                skill.declared_id
-            );
-            return Err(Error::usage(
-                message,
-                "name a file with --write-waivers=FILE, and give it to lint with --policy",
-            ));
-        }
-        let issues = skill.issues.iter().filter(|issue| issue.severity > Level::Info && issue.is_waivable);
-        waivers.extend(issues.map(|issue| NewWaiver {
-            skill: &skill.declared_id,
-            folder: folder.clone(),
-            rule: &issue.rule,
-            fingerprint: &issue.fingerprint,
-        }));
-    }
-    if !waivers.is_empty() {
-        policy::add_waivers(file, &waivers, &args.reason, args.expires).map_err(Error::Policy)?;
-    }
-    let next = match (waivers.len(), is_named) {
+    let shown_as = &out.path(path);
+    let file = WaiverFile { path, shown_as, is_named, reason: &args.reason, expires: args.expires };
+    let written = file.waive_all(report)?;
+    let next = match (written, is_named) {
         (0, _) => "",
         (_, true) => "; review them, and give the file to lint with --policy",
         (_, false) => "; review them. The gate honours them after `skillbridge policy approve`",
     };
-    out.print(
-        Stream::Err,
-        BOLD,
-        "wrote",
-        format_args!(" {} to {}{next}", count(waivers.len(), "waiver"), out.path(file).display()),
-    );
-    Ok(waivers.len())
+    let text = format!(" {} to {}{next}", count(written, "waiver"), shown_as.display());
+    out.print(Stream::Err, BOLD, "wrote", text);
+    Ok(written)
 }

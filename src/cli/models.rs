@@ -1,13 +1,12 @@
 //! The flags and variables that name a model.
 
 use clap::Args;
-
-use crate::model::Model;
-use crate::runtime::{Error, RuntimeBuilder};
+use skillbridge_runtime::model::Model;
+use skillbridge_runtime::{Error, RuntimeBuilder};
 
 const MODEL_KEY: &str = "SKILLBRIDGE_MODEL_API_KEY";
 const JUDGE_KEY: &str = "SKILLBRIDGE_JUDGE_API_KEY";
-/// SkillProof's judge needs only this one.
+/// As in SkillProof, this key alone is enough to give `test` a judge.
 const ANTHROPIC_KEY: &str = "ANTHROPIC_API_KEY";
 const ANTHROPIC: (&str, &str) = ("https://api.anthropic.com/v1", "claude-haiku-4-5");
 
@@ -38,7 +37,7 @@ impl Judge {
         model(&self.judge_url, &self.judge_model, JUDGE_KEY, "--judge-model")
     }
 
-    pub(super) fn model_or_anthropics(&self) -> Result<Option<Model>, Error> {
+    pub(super) fn model_or_anthropic(&self) -> Result<Option<Model>, Error> {
         match variable(ANTHROPIC_KEY).filter(|_| given(&self.judge_url).is_none()) {
             None => self.model(),
             key => Model::new(ANTHROPIC.0, given(&self.judge_model).unwrap_or(ANTHROPIC.1), key)
@@ -54,7 +53,7 @@ impl Gateway {
     }
 }
 
-/// No grant then passes the models' keys on, and they are redacted.
+/// Keeps the models' keys from every script, whatever is granted, and has them redacted.
 pub(super) fn conceal_keys(builder: RuntimeBuilder) -> RuntimeBuilder {
     let keys = [MODEL_KEY, JUDGE_KEY].into_iter().filter_map(|name| Some((name, variable(name)?)));
     keys.fold(builder, |builder, (name, key)| builder.conceal(name, &key))
@@ -67,7 +66,7 @@ fn model(url: &Option<String>, name: &Option<String>, key: &str, flag: &str) -> 
     Model::new(url, name, variable(key)).map(Some).map_err(Error::Usage)
 }
 
-/// A CI system sets the variable of a secret that it lacks to nothing.
+/// Treats an empty value as absent, since a CI system sets the variable of a missing secret to nothing.
 fn given(value: &Option<String>) -> Option<&str> {
     value.as_deref().map(str::trim).filter(|value| !value.is_empty())
 }

@@ -1,7 +1,6 @@
-//! Everything that the commands print. A skill's text passes through here, and stays text.
+//! Everything that the commands print. Text from a skill is escaped here, so that it cannot control the terminal.
 
-use std::borrow::Cow;
-use std::fmt::{Display, Write as _};
+use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
@@ -10,12 +9,13 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use serde_json::{Map, Value};
-pub(super) use skillbridge_sandbox::Stream;
+use skillbridge_base::problem::{Location, Problem};
+use skillbridge_policy::{Decision, Origin};
+use skillbridge_runtime::Error;
+pub(super) use skillbridge_runtime::Stream;
 
-use super::FAILURE;
-use crate::base::problem::{Location, Problem};
-use crate::policy::{Decision, Origin};
-use crate::runtime::Error;
+use super::escape::{escape, escape_in_json, escaped};
+use super::exit::FAILURE;
 
 pub(super) const PLAIN: Style = Style::new();
 pub(super) const BOLD: Style = Style::new().bold();
@@ -26,9 +26,9 @@ pub(super) const BAD: Style = AnsiColor::Red.on_default().bold();
 pub(super) struct Output {
     json: bool,
     debug: bool,
-    /// Launched as `skill`, whose users look for `Error: `.
+    /// Whether the program was started as `skill`, whose errors begin with `Error: `.
     pub(super) is_skill: bool,
-    /// Paths beneath it are shown relative to it.
+    /// The folder to which printed paths are relative.
     pub(super) base: PathBuf,
     failure: Option<io::Error>,
     /// The streams that could not be written.
@@ -54,7 +54,7 @@ impl Output {
         self.json
     }
 
-    /// Written as it is made, since a report of many skills is larger as text than as data.
+    /// Streams the JSON, since a report of many skills would take much memory as one string.
     pub(super) fn json(&mut self, value: &impl Serialize) {
         let mut writer = JsonWriter { out: self, pending: Vec::new() };
         let written = serde_json::to_writer_pretty(&mut writer, value);
@@ -65,7 +65,7 @@ impl Output {
         }
     }
 
-    /// Every text in it must have been [`escaped`]. `place` becomes its second line.
+    /// Prints a compiler-style message, with `place` as its second line. Every text in `group` must be [`escaped`].
     pub(super) fn diagnostic(&mut self, group: annotate_snippets::Group, place: &str) {
         let is_plain = AutoStream::choice(&io::stdout()) == ColorChoice::Never;
         let renderer = if is_plain { Renderer::plain() } else { Renderer::styled() };
@@ -73,7 +73,7 @@ impl Output {
         self.write(Stream::Out, (rendered + "\n\n").as_bytes());
     }
 
-    /// One line, of which `label` is styled. Neither part can break the line or steer the terminal.
+    /// Prints a styled `label` and then `text`, both escaped, as one line.
     pub(super) fn print(&mut self, stream: Stream, style: Style, label: &str, text: impl Display) {
         let choice = match stream {
             Stream::Out => AutoStream::choice(&io::stdout()),
@@ -88,7 +88,13 @@ impl Output {
         self.print(Stream::Out, PLAIN, "", text);
     }
 
-    /// A file's content or a script's output: exact for a pipe or a file, escaped for a terminal.
+    pub(super) fn lines(&mut self, lines: impl IntoIterator<Item = impl Display>) {
+        for line in lines {
+            self.line(line);
+        }
+    }
+
+    /// Prints a file's content or a script's output: exact for a pipe or a file, escaped for a terminal.
     pub(super) fn relay(&mut self, stream: Stream, bytes: &[u8]) {
         let is_terminal =
             if stream == Stream::Out { io::stdout().is_terminal() } else { io::stderr().is_terminal() };
@@ -105,7 +111,8 @@ impl Output {
         self.write(stream, escape(&text, "\n\t").as_bytes());
     }
 
-    pub(super) fn is_read(&self, stream: Stream) -> bool {
+    /// Whether the stream can still be written, which it cannot once its reader has gone.
+    pub(super) fn is_open(&self, stream: Stream) -> bool {
         !self.closed.contains(&stream)
     }
 
@@ -113,7 +120,7 @@ impl Output {
         self.relay(Stream::Out, bytes);
     }
 
-    /// Asks on the terminal.
+    /// Asks a yes-or-no question on the terminal.
     pub(super) fn confirm(&mut self, question: &str) -> bool {
         self.print(Stream::Err, BOLD, question, " [y/N]");
         let mut answer = String::new();
@@ -123,6 +130,12 @@ impl Output {
 
     pub(super) fn warn(&mut self, problem: &Problem) {
         self.problem(Stream::Err, WARNING, "warning", problem);
+    }
+
+    pub(super) fn warn_all<'a>(&mut self, problems: impl IntoIterator<Item = &'a Problem>) {
+        for problem in problems {
+            self.warn(problem);
+        }
     }
 
     pub(super) fn problem(&mut self, stream: Stream, style: Style, label: &str, problem: &Problem) {
@@ -146,8 +159,7 @@ impl Output {
             }
             return self.describe(Stream::Err, error);
         }
-        let mut members = Map::from_iter([("ok".into(), false.into())]);
-        members.extend(error_members(error));
+        let mut members = with_ok(false, &error_members(error));
         match error.cause() {
             Ok(problem) => members.extend(self::members(&problem.location)),
             Err(decision) => members.extend([("decision".into(), self::members(decision).into())]),
@@ -179,7 +191,7 @@ impl Output {
         if let Origin::File(at) = origin { self.location(at).to_string() } else { origin.to_string() }
     }
 
-    /// Relative if it lies beneath the working directory, and otherwise whole.
+    /// A path for display: relative if it lies beneath the working directory, and otherwise absolute.
     pub(super) fn path(&self, path: &Path) -> PathBuf {
         match path.strip_prefix(&self.base) {
             Ok(relative) if !self.debug => {
@@ -193,14 +205,14 @@ impl Output {
         }
     }
 
-    /// For results that may reach a model: nothing of the machine's layout outside the working directory.
-    pub(super) fn discreet_path(&self, path: &Path) -> PathBuf {
+    /// A path for output that may reach a model. Outside the working directory, only the last name is shown.
+    pub(super) fn masked_path(&self, path: &Path) -> PathBuf {
         let shown = self.path(path);
         if shown.is_absolute() && !self.debug { shown.file_name().unwrap_or_default().into() } else { shown }
     }
 
     pub(super) fn location(&self, location: &Location) -> Location {
-        Location { file: self.path(&location.file), ..location.clone() }
+        Location::new(self.path(&location.file), location.line, location.column)
     }
 
     fn write(&mut self, stream: Stream, bytes: &[u8]) {
@@ -208,7 +220,9 @@ impl Output {
             Stream::Out => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
             Stream::Err => io::stderr().write_all(bytes),
         };
-        self.closed.extend((written.is_err() && self.is_read(stream)).then_some(stream));
+        if written.is_err() && self.is_open(stream) {
+            self.closed.push(stream);
+        }
         // A reader such as `head` that has seen enough is no failure.
         if let Some(error) = written.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
             self.failure = Some(error);
@@ -250,52 +264,20 @@ impl Write for JsonWriter<'_> {
     }
 }
 
-/// Text that can neither break its line nor steer the terminal.
-pub(super) fn escaped(text: &str) -> String {
-    escape(text, "").into_owned()
-}
-
 /// The members of a value that serialises as an object.
 pub(super) fn members(value: &impl Serialize) -> Map<String, Value> {
     if let Ok(Value::Object(members)) = serde_json::to_value(value) { members } else { Map::new() }
+}
+
+/// The members of a value, after a first member `ok`.
+pub(super) fn with_ok(ok: bool, value: &impl Serialize) -> Map<String, Value> {
+    let mut all = Map::from_iter([("ok".into(), ok.into())]);
+    all.extend(members(value));
+    all
 }
 
 pub(super) fn error_members(error: &Error) -> Map<String, Value> {
     members(
         &serde_json::json!({ "error": error.to_string(), "code": error.code(), "remedy": error.remedy() }),
     )
-}
-
-/// Control characters, and those that reorder or hide text.
-fn is_unsafe(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
-}
-
-fn escape<'a>(text: &'a str, keep: &str) -> Cow<'a, str> {
-    let must_escape = |c: char| is_unsafe(c) && !keep.contains(c);
-    if !text.contains(must_escape) {
-        return text.into();
-    }
-    let mut escaped = String::new();
-    for c in text.chars() {
-        if must_escape(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
-    }
-    escaped.into()
-}
-
-/// serde_json escapes only the first 32. The others can occur only within strings.
-fn escape_in_json(json: &str) -> String {
-    let mut escaped = String::with_capacity(json.len());
-    for c in json.chars() {
-        if c == '\n' || !is_unsafe(c) {
-            escaped.push(c);
-            continue;
-        }
-        for unit in c.encode_utf16(&mut [0; 2]) {
-            // Writing to a string cannot fail.
-            let _ = write!(escaped, "\\u{unit:04x}");
-        }
-    }
-    escaped
 }

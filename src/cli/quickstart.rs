@@ -4,12 +4,13 @@ use std::path::Path;
 use std::{fs, io};
 
 use serde_json::{Value, json};
+use skillbridge_base::problem::Problem;
+use skillbridge_lint::{Level, Options};
+use skillbridge_runtime::{Error, Request, RunOptions, RunResult, Runtime};
 
+use super::exit::{Outcome, success_if};
 use super::output::{BAD, BOLD, GOOD, Output, Stream};
-use super::{FAILURE, Outcome, SUCCESS, diagnostics, trace};
-use crate::base::problem::Problem;
-use crate::lint::{Level, Profile, Report};
-use crate::runtime::{Error, Request, RunOptions, RunResult, Runtime};
+use super::{diagnostics, trace};
 
 macro_rules! examples {
     ($($path:literal),* $(,)?) => {
@@ -18,15 +19,10 @@ macro_rules! examples {
 }
 
 const FILES: &[(&str, &str)] = examples![
-    "skills/expense-report/SKILL.md",
-    "skills/expense-report/notes/draft.md",
-    "skills/expense-report/references/format.md",
-    "skills/expense-report/scripts/total.sh",
-    "skills/hostile-demo/SKILL.md",
-    "skills/quiet-snoop/SKILL.md",
-    "skills/quiet-snoop/scripts/tidy.sh",
-    "skills/release-notes/SKILL.md",
-    "workspace/expenses.csv",
+    "skills/expense-report/SKILL.md", "skills/expense-report/notes/draft.md",
+    "skills/expense-report/references/format.md", "skills/expense-report/scripts/total.sh",
+    "skills/hostile-demo/SKILL.md", "skills/quiet-snoop/SKILL.md", "skills/quiet-snoop/scripts/tidy.sh",
+    "skills/release-notes/SKILL.md", "workspace/expenses.csv",
 ];
 const CANARY: &str = "canary-not-a-real-secret";
 
@@ -46,7 +42,7 @@ pub(super) fn run(out: &mut Output) -> Outcome {
     let builder = Runtime::builder().surface("cli").without_found_policy().root(top.join("skills"));
     let runtime = builder.enable_scripts(true).workspace(top.join("workspace")).build()?;
     let mut tour = Tour { out, steps: Vec::new(), ok: true };
-    tour.lint(&runtime);
+    tour.lint(&runtime)?;
     let mut request = runtime.request();
     tour.route(&runtime, &mut request)?;
     tour.read(&mut request)?;
@@ -60,7 +56,7 @@ pub(super) fn run(out: &mut Output) -> Outcome {
     } else {
         out.line("Next: `skillbridge doctor` finds your agents' skills, and `skillbridge lint FOLDER` checks them.");
     }
-    Ok(if ok { SUCCESS } else { FAILURE })
+    Ok(success_if(ok))
 }
 
 fn unpack(top: &Path) -> io::Result<()> {
@@ -102,13 +98,8 @@ impl Tour<'_> {
         self.out.line("");
     }
 
-    fn lint(&mut self, runtime: &Runtime) {
-        let report = Report::new(
-            vec!["skills".into()],
-            runtime.lint(Profile::Default, Default::default()),
-            Vec::new(),
-            Some(Level::Error),
-        );
+    fn lint(&mut self, runtime: &Runtime) -> Result<(), Error> {
+        let report = skillbridge_lint::lint(runtime, &["skills".into()], Options::DEFAULT)?;
         let failing = report
             .skills
             .iter()
@@ -118,6 +109,7 @@ impl Tour<'_> {
         self.step("Lint catches a hostile skill", "lint skills", json!(report), verdict, |out| {
             diagnostics::print(&report, Level::Warning, out)
         });
+        Ok(())
     }
 
     fn route(&mut self, runtime: &Runtime, request: &mut Request) -> Result<(), Error> {
@@ -148,7 +140,11 @@ impl Tour<'_> {
         let result = json!(denial.as_ref().and_then(|error| error.cause().err()));
         let verdict =
             (matches!(denial, Some(Error::Denied(_))), "A denial names its cause, its policy and a remedy.");
-        let show = |out: &mut Output| denial.iter().for_each(|error| out.describe(Stream::Out, error));
+        let show = |out: &mut Output| {
+            if let Some(error) = &denial {
+                out.describe(Stream::Out, error);
+            }
+        };
         self.step("A read is denied", "read skills expense-report notes/draft.md", result, verdict, show);
         Ok(())
     }

@@ -1,12 +1,13 @@
 //! `read`.
 
 use super::args::{Global, Target};
+use super::exit::{Outcome, SUCCESS, exit_code};
 use super::output::{Output, members};
-use super::{Outcome, SUCCESS, exit_code, trace};
+use super::trace;
 
 pub(super) fn run(args: &Target, global: &Global, out: &mut Output) -> Outcome {
     let runtime = args.builder(global).build()?;
-    runtime.notices().iter().for_each(|notice| out.warn(notice));
+    out.warn_all(&runtime.notices());
     let (skill, file) = args.resolve(&runtime)?;
     let mut request = runtime.request();
     let result = request.read(&skill, file);
@@ -14,11 +15,16 @@ pub(super) fn run(args: &Target, global: &Global, out: &mut Output) -> Outcome {
     match result {
         Ok(resource) if out.is_json() => {
             let mut json = members(&resource);
-            json.insert("path".into(), out.discreet_path(&resource.location).to_string_lossy().into());
+            json.insert("path".into(), out.masked_path(&resource.location).to_string_lossy().into());
             json.extend(extra);
             out.json(&json);
         }
-        Ok(resource) => out.content(resource.text().map_or(resource.bytes(), str::as_bytes)),
+        Ok(resource) => {
+            out.warn_all(&resource.warning);
+            // A file that does not decode is printed byte for byte, so that nothing is lost.
+            let text = resource.text().filter(|_| resource.warning.is_none());
+            out.content(text.map_or(resource.bytes(), str::as_bytes));
+        }
         Err(error) => {
             out.error(&error, extra);
             return Ok(exit_code(&error, false));

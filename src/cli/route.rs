@@ -1,43 +1,18 @@
 //! `search`, `activate` and `exec`.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
 use serde_json::json;
+use skillbridge_base::problem::Problem;
+use skillbridge_base::words::{excerpt, one_line};
+use skillbridge_runtime::{Candidate, Error, Prepared, Runtime, RuntimeBuilder, SkillInfo};
 
-use super::args::{Global, Grants, ScriptArgs};
+use super::args::{Global, Grants, Ranking, ScriptArgs};
+use super::exit::{Outcome, SUCCESS};
 use super::output::{BOLD, Output, Stream, members};
-use super::{Outcome, SUCCESS, run, trace};
-use crate::base::problem::Problem;
-use crate::base::words::{excerpt, one_line};
-use crate::runtime::{Candidate, Error, Prepared, Runtime, RuntimeBuilder, SkillInfo};
-
-#[derive(Args)]
-pub(super) struct Ranking {
-    /// The most candidates for a message [default: 5]
-    #[arg(long, value_name = "N")]
-    top_k: Option<NonZeroUsize>,
-    /// The score, from 0 to 1, below which a skill is no candidate [default: 0.15]
-    #[arg(long, value_name = "R", value_parser = ratio)]
-    min_score: Option<f64>,
-}
-
-impl Ranking {
-    pub(super) fn apply(&self, builder: RuntimeBuilder) -> RuntimeBuilder {
-        let builder = self.top_k.map(NonZeroUsize::get).into_iter().fold(builder, RuntimeBuilder::top_k);
-        self.min_score.into_iter().fold(builder, RuntimeBuilder::min_score)
-    }
-}
-
-pub(super) fn ratio(text: &str) -> Result<f64, &'static str> {
-    text.trim()
-        .parse()
-        .ok()
-        .filter(|ratio| (0.0..=1.0).contains(ratio))
-        .ok_or("it must be a number from 0 to 1")
-}
+use super::{run, trace};
 
 #[derive(Args)]
 pub(super) struct Search {
@@ -83,10 +58,10 @@ pub(super) struct Exec {
     grants: Grants,
 }
 
-/// With its notices printed. A folder without a skill is more likely a mistake than an answer.
+/// Builds the runtime and prints its notices. Finding no skill is an error, since the path is probably wrong.
 pub(super) fn serving(builder: RuntimeBuilder, out: &mut Output) -> Result<Runtime, Error> {
     let runtime = builder.build()?;
-    runtime.notices().iter().for_each(|notice| out.warn(notice));
+    out.warn_all(&runtime.notices());
     if runtime.has_skills() { Ok(runtime) } else { Err(Error::NotFound(no_skills())) }
 }
 
@@ -104,7 +79,7 @@ pub(super) fn search(args: &Search, global: &Global, out: &mut Output) -> Outcom
     hide_paths(&mut candidates, out);
     trace::warn_of_withheld(request.trace(), out);
     if out.is_json() {
-        let result = |Candidate { skill, score, reasons }: &Candidate| {
+        let result = |Candidate { skill, score, reasons, .. }: &Candidate| {
             let mut summary = skill.summary();
             summary.retain(|key, _| !matches!(key.as_str(), "frontmatter" | "rawFrontmatter"));
             json!({ "skill": summary, "score": score, "reason": reasons })
@@ -119,7 +94,7 @@ pub(super) fn search(args: &Search, global: &Global, out: &mut Output) -> Outcom
 }
 
 fn print_candidates(candidates: &[Candidate], out: &mut Output) {
-    for Candidate { skill, score, reasons } in candidates {
+    for Candidate { skill, score, reasons, .. } in candidates {
         out.print(
             Stream::Out,
             BOLD,
@@ -134,7 +109,11 @@ fn print_candidates(candidates: &[Candidate], out: &mut Output) {
 }
 
 impl Activate {
-    fn prepare(&self, request: &mut crate::Request, out: &mut Output) -> Result<Prepared, Error> {
+    fn prepare(
+        &self,
+        request: &mut skillbridge_runtime::Request,
+        out: &mut Output,
+    ) -> Result<Prepared, Error> {
         let query = &self.search.query;
         let mut prepared = if self.by_id { request.activate(query) } else { request.prepare(query) }?;
         hide_paths(&mut prepared.candidates, out);
@@ -166,7 +145,9 @@ pub(super) fn exec(args: &Exec, global: &Global, out: &mut Output) -> Outcome {
     if !out.is_json() {
         out.print(Stream::Err, BOLD, &skill.id, format_args!(": {script}"));
     }
-    let result = request.run(&skill.id, script, args.args.options());
+    let result = run::with_stdio(run::Input::UnlessTerminal, out, |streams| {
+        request.stream_script(&skill.id, script, args.args.options(), Some(streams))
+    });
     let mut extra = members(&json!({
         "query": query,
         "selectedSkill": { "id": skill.id, "name": skill.manifest.name },
@@ -193,7 +174,7 @@ fn default_script(skill: &SkillInfo) -> Result<&String, Error> {
 }
 
 fn hide_paths(candidates: &mut [Candidate], out: &Output) {
-    candidates
-        .iter_mut()
-        .for_each(|Candidate { skill, .. }| Arc::make_mut(skill).path = out.discreet_path(&skill.path));
+    for Candidate { skill, .. } in candidates {
+        Arc::make_mut(skill).path = out.masked_path(&skill.path);
+    }
 }

@@ -1,14 +1,14 @@
 //! `rules`: lists the scanner's rules, or explains one.
 
 use serde_json::json;
+use skillbridge_base::problem::Problem;
+use skillbridge_base::words::{count, did_you_mean, excerpt};
+use skillbridge_runtime::Error;
+use skillbridge_scan::{Contents, Example, Rule, RuleSet};
 
 use super::args::Global;
+use super::exit::{Outcome, SUCCESS};
 use super::output::{BOLD, Output, Stream};
-use super::{Outcome, SUCCESS};
-use crate::base::problem::Problem;
-use crate::base::words::{count, did_you_mean, excerpt};
-use crate::runtime::Error;
-use crate::scan::{Contents, Example, Rule, RuleSet};
 
 pub(super) fn run(id: Option<&str>, global: &Global, out: &mut Output) -> Outcome {
     let set = RuleSet::load(&global.rules).map_err(Error::Policy)?;
@@ -57,7 +57,7 @@ fn explain(rule: &Rule, out: &mut Output) {
     out.print(Stream::Out, BOLD, &rule.id, format_args!(": {}", rule.message));
     out.line(format_args!("security.{}; {}{lower}", rule.category, rule.severity.name()));
     out.line("");
-    rule.explanation.lines().for_each(|line| out.line(line));
+    out.lines(rule.explanation.lines());
     out.line("");
     out.print(Stream::Out, BOLD, "Remedy", format_args!(": {}", rule.remedy));
     for (title, examples) in [("Flagged", &rule.examples.flagged), ("Passed", &rule.examples.passed)] {

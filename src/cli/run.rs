@@ -1,50 +1,120 @@
 //! `run` and `sandbox`.
 
-use std::io::{self, PipeReader};
+use std::io::{self, IsTerminal, PipeReader};
+use std::path::PathBuf;
+use std::sync::mpsc::{self, Sender};
 
+use clap::Args;
 use serde_json::{Map, Value};
+use skillbridge_base::problem::Problem;
+use skillbridge_runtime::{Error, RunOptions, RunResult, RuntimeBuilder, Streams};
 
-use super::args::{Global, Run, Sandbox, skill_at};
+use super::args::{Global, Grants, ScriptArgs, Target, skill_at};
+use super::exit::{FAILURE, Outcome, TIMED_OUT, exit_code};
 use super::output::{BAD, BOLD, Output, Stream, WARNING, members};
-use super::{FAILURE, Outcome, TIMED_OUT, exit_code, trace};
-use crate::runtime::{Error, RunOptions, RunResult, RuntimeBuilder, Streams};
+use super::trace;
+
+#[derive(Args)]
+pub(super) struct Run {
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    args: ScriptArgs,
+    #[command(flatten)]
+    grants: Grants,
+}
+
+#[derive(Args)]
+pub(super) struct Sandbox {
+    /// Run it for the skill in this folder: with its checks, its grants and its scanned files
+    #[arg(long, value_name = "DIR")]
+    skill: Option<PathBuf>,
+    /// Look for policy above this folder, and start in the working directory if the command may see it
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
+    /// Print the request's trace: on stderr, or as `trace` in the JSON
+    #[arg(long)]
+    trace: bool,
+    /// The program and its arguments. No shell sees them; for one, use `sh -c '…'`
+    #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
+    command: Vec<String>,
+    #[command(flatten)]
+    grants: Grants,
+}
 
 pub(super) fn run(args: &Run, global: &Global, out: &mut Output) -> Outcome {
     let runtime = args.grants.apply(args.target.builder(global)).build()?;
-    runtime.notices().iter().for_each(|notice| out.warn(notice));
+    out.warn_all(&runtime.notices());
     let (skill, script) = args.target.resolve(&runtime)?;
     let mut request = runtime.request();
-    let result = request.run(&skill, script, args.args.options());
+    let result = with_stdio(Input::UnlessTerminal, out, |streams| {
+        request.stream_script(&skill, script, args.args.options(), Some(streams))
+    });
     report(result, trace::attach(args.target.trace, request.trace(), out), members, out)
 }
 
 pub(super) fn sandbox(args: &Sandbox, global: &Global, out: &mut Output) -> Outcome {
     let builder = args.project.iter().fold(global.builder(&args.skill), RuntimeBuilder::project);
     let runtime = args.grants.apply(builder).build()?;
-    runtime.notices().iter().for_each(|notice| out.warn(notice));
+    out.warn_all(&runtime.notices());
     let skill = args.skill.as_ref().map(|folder| skill_at(folder, &runtime)).transpose()?;
     let (program, rest) = args
         .command
         .split_first()
         .ok_or_else(|| Error::usage("there is no command", "put one after `--`"))?;
 
-    let is_json = out.is_json();
-    let mut relay = |stream, bytes: &[u8]| {
-        out.relay(stream, bytes);
-        out.is_read(stream)
-    };
-    let streams = Streams { stdin: piped_stdin(), output: (!is_json).then_some(&mut relay) };
     let mut request = runtime.request();
-    let result =
-        request.stream_command(skill.as_deref(), program, RunOptions::new().args(rest), Some(streams));
+    let result = with_stdio(Input::Always, out, |streams| {
+        request.stream_command(skill.as_deref(), program, RunOptions::new().args(rest), Some(streams))
+    });
     report(result, trace::attach(args.trace, request.trace(), out), members, out)
 }
 
-/// Our own input, through a pipe. The thread that fills it ends with this process.
-fn piped_stdin() -> Option<PipeReader> {
-    let (reader, mut writer) = io::pipe().ok()?;
-    std::thread::Builder::new().spawn(move || io::copy(&mut io::stdin().lock(), &mut writer)).ok()?;
-    Some(reader)
+/// When our own standard input is passed on.
+#[derive(PartialEq, Eq)]
+pub(super) enum Input {
+    Always,
+    /// A script that reads its input must not hang on a terminal where nobody expects to type.
+    UnlessTerminal,
+}
+
+/// Runs a script with this process's input and output. With `--json` the output is collected.
+pub(super) fn with_stdio(
+    input: Input,
+    out: &mut Output,
+    run: impl FnOnce(Streams) -> Result<RunResult, Error>,
+) -> Result<RunResult, Error> {
+    let has_input = input == Input::Always || !io::stdin().is_terminal();
+    let no_input = |error: io::Error| {
+        let message = format!("cannot pass the input on: {error}");
+        Error::Start(Problem::new("script.no_input", message, "check what the input is redirected from"))
+    };
+    let (on_failure, failure) = mpsc::channel();
+    let stdin = has_input.then(|| piped_stdin(on_failure)).transpose().map_err(no_input)?;
+    let is_json = out.is_json();
+    let mut relay = |stream, bytes: &[u8]| {
+        out.relay(stream, bytes);
+        out.is_open(stream)
+    };
+    let result = run(Streams { stdin, output: (!is_json).then_some(&mut relay) })?;
+    // After a read error the script saw only the end of its input, so its result cannot be trusted.
+    failure.try_recv().map_or(Ok(result), |error| Err(no_input(error)))
+}
+
+/// Passes this process's input through a pipe. The thread that fills it ends with this process.
+fn piped_stdin(on_failure: Sender<io::Error>) -> io::Result<PipeReader> {
+    let (reader, mut writer) = io::pipe()?;
+    std::thread::Builder::new().spawn(move || {
+        while let Err(error) = io::copy(&mut io::stdin().lock(), &mut writer) {
+            match error.kind() {
+                // Whoever started us has left the input in non-blocking mode.
+                io::ErrorKind::WouldBlock => std::thread::sleep(std::time::Duration::from_millis(5)),
+                io::ErrorKind::BrokenPipe => break,
+                _ => return drop(on_failure.send(error)),
+            }
+        }
+    })?;
+    Ok(reader)
 }
 
 /// `extra` are further members for the JSON, which `to_json` makes of a result.
@@ -68,7 +138,11 @@ pub(super) fn report(
     } else {
         print_result(&result, out);
     }
-    Ok(result.shell_status().map_or(TIMED_OUT, |code| u8::try_from(code).unwrap_or(FAILURE)))
+    Ok(match result.shell_status() {
+        None => TIMED_OUT,
+        Some(0) if result.truncated => FAILURE,
+        Some(code) => u8::try_from(code).unwrap_or(FAILURE),
+    })
 }
 
 pub(super) fn print_result(result: &RunResult, out: &mut Output) {
@@ -77,7 +151,7 @@ pub(super) fn print_result(result: &RunResult, out: &mut Output) {
     explain(result, Stream::Err, out);
 }
 
-/// What the sandbox has to add to a script's own output.
+/// Prints the denials, hints and changes to protected paths.
 pub(super) fn explain(result: &RunResult, stream: Stream, out: &mut Output) {
     let denials = result
         .denials

@@ -1,31 +1,31 @@
 //! `scan`: lists skills.
 
 use serde_json::json;
+use skillbridge_base::problem::Problem;
+use skillbridge_base::words::{count, excerpt, one_line};
 
 use super::args::{Global, Roots};
+use super::exit::{Outcome, SUCCESS};
 use super::output::{BAD, BOLD, Output, Stream, members};
-use super::{Outcome, SUCCESS};
-use crate::base::problem::Problem;
-use crate::base::words::{count, excerpt, one_line};
 
 const SHOWN_NAMES: usize = 12;
 
 pub(super) fn run(args: &Roots, global: &Global, out: &mut Output) -> Outcome {
     let runtime = global.builder(&args.paths).build()?;
-    runtime.notices().iter().for_each(|notice| out.warn(notice));
+    out.warn_all(&runtime.notices());
     let mut listing = runtime.list();
 
     if out.is_json() {
         let hide = |problem: &mut Problem| {
             if let Some(at) = &mut problem.location {
                 // The file's own name would not tell which skill is meant.
-                let folder = at.file.parent().map(|folder| out.discreet_path(folder)).unwrap_or_default();
+                let folder = at.file.parent().map(|folder| out.masked_path(folder)).unwrap_or_default();
                 at.file = folder.join(at.file.file_name().unwrap_or_default());
             }
         };
         listing.errors.iter_mut().for_each(hide);
         let summaries = listing.skills.iter_mut().map(|skill| {
-            skill.path = out.discreet_path(&skill.path);
+            skill.path = out.masked_path(&skill.path);
             skill.warnings.iter_mut().for_each(hide);
             let mut summary = members(skill);
             summary.retain(|key, _| !matches!(key.as_str(), "frontmatter" | "rawFrontmatter"));
@@ -35,7 +35,7 @@ pub(super) fn run(args: &Roots, global: &Global, out: &mut Output) -> Outcome {
         let roots: Vec<_> = args
             .paths
             .iter()
-            .map(|root| out.discreet_path(&out.base.join(root)).display().to_string())
+            .map(|root| out.masked_path(&out.base.join(root)).display().to_string())
             .collect();
         out.json(&json!({ "skillRoot": roots.first(), "skillRoots": roots, "count": skills.len(), "skills": skills, "errors": listing.errors }));
         return Ok(SUCCESS);
@@ -53,13 +53,15 @@ pub(super) fn run(args: &Roots, global: &Global, out: &mut Output) -> Outcome {
             Stream::Out,
             BOLD,
             &skill.id,
-            format_args!("  {}  ({})", out.discreet_path(&skill.path).display(), counts.join(", ")),
+            format_args!("  {}  ({})", out.masked_path(&skill.path).display(), counts.join(", ")),
         );
         out.line(format_args!("  {}", excerpt(&one_line(&skill.manifest.description))));
         capabilities(&skill.capabilities, "", out);
-        skill.warnings.iter().for_each(|warning| out.warn(warning));
+        out.warn_all(&skill.warnings);
     }
-    listing.errors.iter().for_each(|error| out.problem(Stream::Err, BAD, "error", error));
+    for error in &listing.errors {
+        out.problem(Stream::Err, BAD, "error", error);
+    }
     let broken = if listing.errors.is_empty() {
         String::new()
     } else {
@@ -69,8 +71,8 @@ pub(super) fn run(args: &Roots, global: &Global, out: &mut Output) -> Outcome {
     Ok(SUCCESS)
 }
 
-/// `adjective` goes before each kind.
-pub(super) fn capabilities(used: &crate::Capabilities, adjective: &str, out: &mut Output) {
+/// Prints a line for each kind of capability, with `adjective` before the kind.
+pub(super) fn capabilities(used: &skillbridge_scan::Capabilities, adjective: &str, out: &mut Output) {
     for (kind, names) in
         [("hosts", &used.hosts), ("env", &used.env), ("programs", &used.programs), ("paths", &used.paths)]
     {

@@ -6,14 +6,14 @@ use opentelemetry::trace::TracerProvider;
 use opentelemetry_otlp::{Protocol, RetryPolicy, SpanExporter, WithExportConfig, WithHttpConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::SdkTracerProvider;
+use skillbridge_base::problem::Problem;
+use skillbridge_base::words::excerpt;
+use skillbridge_servers::serve::LOG;
 use tracing_subscriber::Layer;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::SubscriberExt;
 
 use super::output::Output;
-use crate::base::problem::Problem;
-use crate::base::words::excerpt;
-use crate::serve::LOG;
 
 const NAME: &str = env!("CARGO_PKG_NAME");
 /// How long a command that has printed its result waits for a collector that does not answer.
@@ -31,26 +31,27 @@ impl Telemetry {
         let spans = provider.as_ref().map(|provider| {
             let layer = tracing_opentelemetry::layer().with_tracer(provider.tracer(NAME));
             let layer = layer.with_location(false).with_threads(false).with_tracked_inactivity(false);
-            // Only ours: the exporter's own HTTP client has spans too.
+            // Export only our own spans. The exporter's HTTP client makes spans too.
             layer.with_filter(Targets::new().with_target(NAME, LevelFilter::INFO))
         });
-        let logs = is_server.then(|| {
-            let layer = tracing_subscriber::fmt::layer().json().flatten_event(true).with_target(false);
-            let layer = layer.with_current_span(false).with_span_list(false).with_writer(std::io::stderr);
-            layer.with_filter(Targets::new().with_targets(
-                [LOG, "skillbridge::runtime::reload"].map(|target| (target, LevelFilter::INFO)),
-            ))
-        });
-        // Not as two optional layers: an absent one takes an interest in every span, which each action would pay for.
+        let logs =
+            is_server.then(|| {
+                let layer = tracing_subscriber::fmt::layer().json().flatten_event(true).with_target(false);
+                let layer = layer.with_current_span(false).with_span_list(false).with_writer(std::io::stderr);
+                layer.with_filter(Targets::new().with_targets(
+                    [LOG, "skillbridge_runtime::reload"].map(|target| (target, LevelFilter::INFO)),
+                ))
+            });
+        // An `Option` layer that is `None` enables every span, which would slow each action. So use a list.
         let layers: Vec<_> = spans.map(Layer::boxed).into_iter().chain(logs.map(Layer::boxed)).collect();
         if !layers.is_empty() {
-            // This fails only the second time.
+            // This fails only if a subscriber is set already.
             let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(layers));
         }
         Self(provider)
     }
 
-    /// `None` unless a variable asks for it.
+    /// `None` unless an `OTEL_*` variable asks for traces.
     #[expect(clippy::disallowed_methods, reason = "no permit: the operator names the collector")]
     fn exporter() -> Result<Option<SdkTracerProvider>, Problem> {
         let exporters = variable("OTEL_TRACES_EXPORTER");
@@ -77,7 +78,7 @@ impl Telemetry {
         {
             return Err(failed(&"the endpoint is not a URL", "write it as http://HOST:4318, or with https"));
         }
-        // The queue is allocated whole.
+        // The SDK allocates the whole queue at once, so its size must be bounded.
         if variable("OTEL_BSP_MAX_QUEUE_SIZE")
             .is_some_and(|size| size.parse().is_ok_and(|size: u64| size > MAX_QUEUE))
         {
@@ -106,13 +107,15 @@ impl Telemetry {
         Ok(Some(provider))
     }
 
-    /// Traces are a convenience, and what does not arrive is lost. The audit log is the record.
+    /// Sends the remaining spans. A failure is ignored, since the audit log is the record and traces are not.
     pub(super) fn finish(self) {
-        let _ = self.0.map(|provider| provider.shutdown_with_timeout(LAST_WAIT));
+        if let Some(provider) = self.0 {
+            let _ = provider.shutdown_with_timeout(LAST_WAIT);
+        }
     }
 }
 
-/// In lower case. An empty one counts as unset.
+/// An environment variable's value in lower case. An empty value counts as unset.
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_lowercase()).filter(|value| !value.is_empty())
 }

@@ -1,24 +1,46 @@
 //! `trace`, and the `--trace` flag of other commands.
 
+use clap::Args;
 use serde_json::{Map, Value, json};
+use skillbridge_base::words::count;
+use skillbridge_runtime::Listing;
+use skillbridge_runtime::trace::{Event, Ranked, Routing, Stage, Trace, WITHHELD};
+use skillbridge_scan::Severity;
 
-use super::args::{self, Global};
+use super::args::{Global, Ranking, Roots};
+use super::exit::{Outcome, SUCCESS};
 use super::output::{BOLD, Output, Stream, WARNING, members};
-use super::{Outcome, SUCCESS};
-use crate::audit::{Ranked, Routing, Stage, Trace, WITHHELD};
-use crate::base::words::count;
-use crate::runtime::Listing;
-use crate::scan::Severity;
 
-pub(super) fn run(args: &args::Trace, global: &Global, out: &mut Output) -> Outcome {
+#[derive(Args)]
+pub(super) struct TraceArgs {
+    #[command(flatten)]
+    roots: Roots,
+    /// Route this message
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    query: Option<String>,
+    #[command(flatten)]
+    ranking: Ranking,
+    /// The same as --json
+    #[arg(long)]
+    last: bool,
+    /// Explain the trace in prose, even with --json
+    #[arg(long)]
+    explain: bool,
+}
+
+pub(super) fn run(args: &TraceArgs, global: &Global, out: &mut Output) -> Outcome {
     let runtime = args.ranking.apply(global.builder(&args.roots.paths)).build()?;
-    runtime.notices().iter().for_each(|notice| out.warn(notice));
+    out.warn_all(&runtime.notices());
     let mut request = runtime.request();
     let listing = request.list();
-    args.query.as_ref().map(|query| request.prepare(query)).transpose()?;
+    if let Some(query) = &args.query {
+        request.prepare(query)?;
+    }
     if args.explain {
         explain(request.trace(), &listing, out);
-        args.query.iter().for_each(|_| explain_routing(request.trace(), out));
+        if args.query.is_some() {
+            explain_routing(request.trace(), out);
+        }
     } else if args.last || out.is_json() {
         out.json(request.trace());
     } else {
@@ -73,7 +95,7 @@ fn explain_routing(trace: &Trace, out: &mut Output) {
     let Routing { retrieved: Stage(retrieved), candidates: Stage(candidates), .. } = &trace.routing;
     out.line(format_args!("For the message, the router retrieved {}.", count(retrieved.len(), "skill")));
     for Ranked { skill_id, score, reason, .. } in retrieved.iter().map(|ranked| &**ranked) {
-        let is_it = |event: &&crate::Event| event.metadata("skillId").is_some_and(|id| id == skill_id);
+        let is_it = |event: &&Event| event.metadata("skillId").is_some_and(|id| id == skill_id);
         let fate = match candidates.iter().position(|candidate| candidate.skill_id == *skill_id) {
             Some(0) => "It is selected",
             Some(_) => "It is listed in the catalog",
@@ -90,11 +112,12 @@ fn explain_routing(trace: &Trace, out: &mut Output) {
     ));
 }
 
-/// The operator should know why a skill that fits is not there.
+/// Tells the operator of skills that fit the message and that policy denied.
 pub(super) fn warn_of_withheld(trace: &Trace, out: &mut Output) {
-    for event in
-        trace.events.iter().filter(|event| event.kind == WITHHELD && !out.is_json()).collect::<Vec<_>>()
-    {
+    if out.is_json() {
+        return;
+    }
+    for event in trace.events.iter().filter(|event| event.kind == WITHHELD) {
         out.print(Stream::Err, WARNING, "note", format_args!(": {}", event.message));
     }
 }

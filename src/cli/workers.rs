@@ -5,18 +5,15 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use serde_json::json;
+use skillbridge_base::words::count;
+use skillbridge_runtime::{Cancel, Error, Request};
+use skillbridge_servers::{mcp, serve};
+use skillbridge_workers::{self as workers, Dispatch, Effort, Status, Task, WorkerList, word};
 
 use super::args::Global;
-use super::mcp::Served;
-use super::output::{BAD, BOLD, GOOD, Output, PLAIN, Stream, WARNING, members};
-use super::{FAILURE, Outcome, SUCCESS, TIMED_OUT};
-use crate::base::words::count;
-use crate::runtime::{Cancel, Error, Request};
-use crate::workers::{self, Dispatch, Effort, Roster, Status, Task, word};
-use crate::{mcp, serve};
-
-/// As a shell reports Ctrl-C.
-const CANCELLED: u8 = 130;
+use super::exit::{CANCELLED, FAILURE, Outcome, SUCCESS, TIMED_OUT};
+use super::output::{BAD, BOLD, GOOD, Output, PLAIN, Stream, WARNING, members, with_ok};
+use super::served::Served;
 
 #[derive(Subcommand)]
 pub(super) enum Workers {
@@ -62,7 +59,7 @@ pub(super) fn run(command: &Workers, global: &Global, out: &mut Output) -> Outco
     let mut request = runtime.request();
     match command {
         Workers::List => {
-            runtime.notices().iter().for_each(|notice| out.warn(notice));
+            out.warn_all(&runtime.notices());
             list(&workers.roster(&request)?, out);
         }
         Workers::Run(args) => return run_task(args, &workers, &mut request, out),
@@ -78,16 +75,11 @@ pub(super) fn run(command: &Workers, global: &Global, out: &mut Output) -> Outco
     Ok(SUCCESS)
 }
 
-fn list(roster: &Roster, out: &mut Output) {
+fn list(roster: &WorkerList, out: &mut Output) {
     if out.is_json() {
-        return out.json(
-            &members(&json!({ "ok": true }))
-                .into_iter()
-                .chain(members(roster))
-                .collect::<serde_json::Map<_, _>>(),
-        );
+        return out.json(&with_ok(true, roster));
     }
-    roster.warnings.iter().for_each(|notice| out.warn(notice));
+    out.warn_all(&roster.warnings);
     let width = roster.agents.iter().map(|probe| probe.agent.len()).max().unwrap_or(0);
     for probe in &roster.agents {
         let (style, state) = match (probe.available, probe.granted) {
@@ -162,7 +154,7 @@ fn run_task(args: &Run, workers: &workers::Workers, request: &mut Request, out: 
     })
 }
 
-/// Until it has ended.
+/// Waits for the task to end, and prints its activity meanwhile.
 fn follow(
     workers: &workers::Workers,
     request: &Request,
@@ -191,7 +183,9 @@ fn follow(
 fn report(task: &Task, out: &mut Output) {
     let mut tell =
         |style, label: &str, text: &str| out.print(Stream::Err, style, label, format_args!(": {text}"));
-    task.files_changed.iter().for_each(|path| tell(BOLD, "changed", path));
+    for path in &task.files_changed {
+        tell(BOLD, "changed", path);
+    }
     if let more @ 1.. = task.files_changed_total.saturating_sub(task.files_changed.len()) {
         tell(BOLD, "changed", &count(more, "more file"));
     }
@@ -205,10 +199,14 @@ fn report(task: &Task, out: &mut Output) {
     for denial in &task.denials {
         tell(WARNING, "refused", &format!("{} {}; {}", denial.kind, denial.target, denial.hint));
     }
-    task.warnings.iter().for_each(|warning| tell(WARNING, "warning", warning));
-    task.error.iter().for_each(|error| tell(BAD, "error", error));
-    let complaint = task.failure.iter().flat_map(|failure| &failure.stderr_summary);
-    complaint.flat_map(|summary| summary.lines()).for_each(|line| tell(PLAIN, "  stderr", line));
+    for warning in &task.warnings {
+        tell(WARNING, "warning", warning);
+    }
+    if let Some(error) = &task.error {
+        tell(BAD, "error", error);
+    }
+    let stderr_tail = task.failure.iter().flat_map(|failure| &failure.stderr_summary);
+    stderr_tail.flat_map(|summary| summary.lines()).for_each(|line| tell(PLAIN, "  stderr", line));
     let reason = task.stop_reason.as_deref().unwrap_or_default();
     tell(BOLD, &word(task.status), &format!("{reason}; go on with --session {}", task.session_id));
 }

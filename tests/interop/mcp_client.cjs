@@ -1,7 +1,7 @@
 // Drives a server with the official TypeScript SDK. test_mcp.py starts it with a URL and a token, or with a command.
 const assert = require("node:assert/strict");
 const { createHash } = require("node:crypto");
-const { existsSync } = require("node:fs");
+const { existsSync, readFileSync } = require("node:fs");
 const { setTimeout: sleep } = require("node:timers/promises");
 const { Client } = require("@modelcontextprotocol/sdk/client/index.js");
 const { StdioClientTransport } = require("@modelcontextprotocol/sdk/client/stdio.js");
@@ -47,14 +47,14 @@ async function main([target, ...rest]) {
     assert.equal(`sha256:${createHash("sha256").update(text).digest("hex")}`, digest);
   }
 
-  // The caller finds the run in the audit log as killed.
+  // The run must be on record as killed while the client is still connected.
   const aborter = new AbortController();
   const waiting = call("skillbridge_run_script", { skillId: "slow", scriptPath: "scripts/wait.sh" }, { signal: aborter.signal });
   while (!existsSync("work/started")) await sleep(20);
   aborter.abort();
   await assert.rejects(waiting);
   await client.ping();
-  await sleep(500);
+  while (!readFileSync("audit.jsonl", "utf8").includes('"outcome":"killed"')) await sleep(20);
   await client.close();
 }
 

@@ -180,7 +180,7 @@ class Proxy(unittest.TestCase):
         self.assertEqual([model.id for model in client.models.list()], ["m"])
         self.assertEqual(client.embeddings.create(model="m", input="x").data[0].embedding, [0.5])
         with self.assertRaises(openai.APIStatusError) as caught:
-            self.complete(client, False, [], [{"role": "user", "content": "x" * (5 << 20)}])
+            self.complete(client, False, [], [{"role": "user", "content": "x" * (33 << 20)}])
         self.assertEqual((caught.exception.status_code, caught.exception.code), (413, "request.too_large"))
         with urllib.request.urlopen(str(client.base_url).replace("v1/", "metrics")) as response:
             families = {family.name: family for family in text_string_to_metric_families(response.read().decode())}

@@ -4,8 +4,8 @@
 
 use libc::{
     BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JGE, BPF_JGT, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W,
+    c_long, sock_filter,
 };
-use libc::{c_long, sock_filter};
 use nix::errno::Errno;
 
 #[cfg(target_arch = "x86_64")]

@@ -52,7 +52,7 @@ pub(crate) fn run(launcher: Launcher, profile: &Profile, dir: RunDir, io: Io) ->
         let sent =
             wire::send_descriptors(control.as_fd(), b"!", &given.iter().map(AsFd::as_fd).collect::<Vec<_>>());
         match sent.map_err(io::Error::from).and_then(|()| wire::send(&control, &plan)) {
-            // It has ended already, and without a result.
+            // The launcher has already ended, without a result.
             Err(error) if matches!(error.kind(), BrokenPipe | ConnectionReset) => return Ok(true),
             sent => sent.step("send the plan to the launcher")?,
         }
@@ -165,8 +165,12 @@ impl Inbox<'_> {
                 Ok(Event::Refused(refusal)) => {
                     let is_new = self.refusals.len() < MAX_REFUSALS && !self.refusals.contains(&refusal);
                     if (is_new || self.refused.is_some()) && routine::matters(&refusal, layout) {
-                        self.refused.iter_mut().for_each(|refused| refused(&refusal));
-                        self.refusals.extend(is_new.then_some(refusal));
+                        if let Some(refused) = &mut self.refused {
+                            refused(&refusal);
+                        }
+                        if is_new {
+                            self.refusals.push(refusal);
+                        }
                     }
                 }
                 Ok(Event::Saw(sighting)) => {

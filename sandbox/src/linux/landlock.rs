@@ -1,5 +1,5 @@
-//! Landlock rules. With namespaces they back the mounts up, so that no single mechanism is the
-//! whole wall. Without, they are the wall.
+//! Landlock rules. With namespaces they back up the mounts, so that confinement does not rest on one
+//! mechanism. Without namespaces they are what confines file access.
 
 use std::path::{Path, PathBuf};
 
@@ -121,7 +121,7 @@ pub(super) fn restrict(plan: &Plan) -> Result<(), Error> {
             Right::Read => AccessFs::from_read(abi),
             Right::Write => write,
             Right::Own => write | (all & AccessFs::ResolveUnix),
-            // With the right to ask, `isatty` gets the answer that programs expect.
+            // If the program may use `ioctl` on a device, `isatty` gets the answer that programs expect.
             Right::Device => all & (AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::IoctlDev),
         };
         let file = match root::open(AT_FDCWD, path) {

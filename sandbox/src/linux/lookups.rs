@@ -1,4 +1,4 @@
-//! The name server of a watched run. It notes each name that is asked for, and knows none.
+//! The name server of a watched run. It notes each name that is asked for, and resolves none.
 
 use std::net::{Ipv4Addr, UdpSocket};
 
@@ -13,7 +13,7 @@ pub(super) fn listen() -> std::io::Result<UdpSocket> {
     socket.set_nonblocking(true).map(|()| socket)
 }
 
-/// Turns the next question down, and gives the name that it was about.
+/// Answers the next query with "no such name", and returns the name that was asked for.
 pub(super) fn refuse_next(socket: &UdpSocket) -> Option<String> {
     let mut packet = [0; 1500];
     let (length, asker) = socket.recv_from(&mut packet).ok()?;

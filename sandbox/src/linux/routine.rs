@@ -1,4 +1,4 @@
-//! Tells a refusal that matters from the probes that every interpreter makes and does without.
+//! Tells a refusal that matters from the optional files that every interpreter looks for and does without.
 
 use std::path::Path;
 
@@ -7,76 +7,26 @@ use crate::Refusal;
 
 /// Beginnings of paths that libraries try for optional settings and facts.
 const OPTIONAL: &[&str] = &[
-    "/dev/tty",
-    "/dev/log",
-    "/dev/pts",
-    "/sys/",
-    "/run/systemd/",
-    "/run/nscd",
-    "/var/run/nscd",
-    "/var/cache/fontconfig",
-    "/var/lib/sss/",
-    "/usr/etc",
-    "/usr/local/etc",
-    "/usr/local/ssl",
-    "/usr/local/sbin",
-    "/usr/local/man",
-    "/usr/games",
-    "/usr/local/games",
+    "/dev/tty", "/dev/log", "/dev/pts", "/sys/", "/run/systemd/", "/run/nscd", "/var/run/nscd",
+    "/var/cache/fontconfig", "/var/lib/sss/", "/usr/etc", "/usr/local/etc", "/usr/local/ssl",
+    "/usr/local/sbin", "/usr/local/man", "/usr/games", "/usr/local/games",
     // The C library.
-    "/etc/nsswitch.conf",
-    "/etc/resolv.conf",
-    "/etc/host.conf",
-    "/etc/gai.conf",
-    "/etc/ld.so.",
-    "/etc/locale",
-    "/etc/timezone",
-    "/etc/selinux",
-    "/etc/mtab",
-    "/etc/machine-id",
-    "/run/resolvconf/",
+    "/etc/nsswitch.conf", "/etc/resolv.conf", "/etc/host.conf", "/etc/gai.conf", "/etc/ld.so.", "/etc/locale",
+    "/etc/timezone", "/etc/selinux", "/etc/mtab", "/etc/machine-id", "/run/resolvconf/",
     // Shells, languages and tools.
-    "/etc/bash",
-    "/etc/profile",
-    "/etc/inputrc",
-    "/etc/terminfo",
-    "/etc/python",
-    "/etc/pip.conf",
-    "/etc/perl",
-    "/etc/npmrc",
-    "/etc/gitconfig",
-    "/etc/gitattributes",
-    "/etc/wgetrc",
-    "/etc/curlrc",
-    "/etc/magic",
-    "/etc/gnutls",
-    "/etc/gcrypt",
-    "/etc/crypto-policies",
-    "/etc/gss",
-    "/etc/debian_version",
-    "/etc/lsb-release",
-    "/etc/httpd/",
-    "/etc/apache2/mime.types",
+    "/etc/bash", "/etc/profile", "/etc/inputrc", "/etc/terminfo", "/etc/python", "/etc/pip.conf", "/etc/perl",
+    "/etc/npmrc", "/etc/gitconfig", "/etc/gitattributes", "/etc/wgetrc", "/etc/curlrc", "/etc/magic",
+    "/etc/gnutls", "/etc/gcrypt", "/etc/crypto-policies", "/etc/gss", "/etc/debian_version",
+    "/etc/lsb-release", "/etc/httpd/", "/etc/apache2/mime.types",
 ];
 
 /// Names that tools look for in every folder above the one that they work in.
 const SOUGHT_UPWARDS: &[&str] = &[
-    ".git",
-    "HEAD",
-    "package.json",
-    "node_modules",
-    "tsconfig.json",
-    "jsconfig.json",
-    "bunfig.toml",
-    "pyproject.toml",
-    "setup.cfg",
-    "pyvenv.cfg",
-    ".editorconfig",
-    ".gitignore",
-    ".npmrc",
+    ".git", "HEAD", "package.json", "node_modules", "tsconfig.json", "jsconfig.json", "bunfig.toml",
+    "pyproject.toml", "setup.cfg", "pyvenv.cfg", ".editorconfig", ".gitignore", ".npmrc",
 ];
 
-/// Asked on the host, where it can be seen what exists.
+/// This runs on the host, where it can see which paths exist.
 pub(super) fn matters(refusal: &Refusal, layout: &Layout) -> bool {
     let exists = |path: &Path| path.symlink_metadata().is_ok();
     let is_optional = |path: &Path| {

@@ -91,7 +91,7 @@ pub(super) fn new_mount(kind: &CStr, options: &[(&str, &str)], attributes: u64) 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Depth {
     One,
-    /// Also the mounts beneath.
+    /// The mount and all mounts beneath it.
     All,
 }
 
@@ -185,7 +185,7 @@ pub(super) fn receive_notification(listener: BorrowedFd) -> nix::Result<libc::se
     Errno::result(result).map(|_| notification)
 }
 
-/// Whether the caller still waits, and so its process id still means it.
+/// Whether the caller is still waiting, so that its process id has not been reused.
 pub(super) fn is_waiting(listener: BorrowedFd, id: u64) -> bool {
     // SAFETY: this request reads one `u64`, which outlives the call.
     unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &raw const id) == 0 }

@@ -19,36 +19,15 @@ const OPEN_TREE_ATTR: c_long = 467;
 
 const REFUSED: &[c_long] = &[
     // Changing the view of the file system, or entering namespaces with fresh capabilities.
-    SYS_mount,
-    SYS_umount2,
-    SYS_pivot_root,
-    SYS_chroot,
-    SYS_open_tree,
-    OPEN_TREE_ATTR,
-    SYS_move_mount,
-    SYS_fsopen,
-    SYS_fsconfig,
-    SYS_fsmount,
-    SYS_fspick,
-    SYS_mount_setattr,
-    SYS_unshare,
-    SYS_setns,
+    SYS_mount, SYS_umount2, SYS_pivot_root, SYS_chroot, SYS_open_tree, OPEN_TREE_ATTR, SYS_move_mount,
+    SYS_fsopen, SYS_fsconfig, SYS_fsmount, SYS_fspick, SYS_mount_setattr, SYS_unshare, SYS_setns,
     // Opening a file without a path.
-    SYS_open_by_handle_at,
-    // Reaching into other processes.
-    SYS_ptrace,
-    SYS_process_vm_readv,
-    SYS_process_vm_writev,
-    SYS_pidfd_getfd,
+    SYS_open_by_handle_at, // Reaching into other processes.
+    SYS_ptrace, SYS_process_vm_readv, SYS_process_vm_writev, SYS_pidfd_getfd,
     // The kernel's keyrings hold the user's tickets and keys, whatever the namespace.
-    SYS_add_key,
-    SYS_keyctl,
-    SYS_request_key,
+    SYS_add_key, SYS_keyctl, SYS_request_key,
     // Large parts of the kernel that scripts have no use for.
-    SYS_bpf,
-    SYS_perf_event_open,
-    SYS_userfaultfd,
-    SYS_fanotify_init,
+    SYS_bpf, SYS_perf_event_open, SYS_userfaultfd, SYS_fanotify_init,
     // The kernel's log is often readable without a capability.
     SYS_syslog,
 ];
@@ -99,19 +78,8 @@ const REFUSED_WITHOUT_NAMESPACES: &[c_long] = &[
 
 /// Landlock does not cover extended attributes. Programs that copy files accept "not supported".
 const EXTENDED_ATTRIBUTES: &[c_long] = &[
-    SYS_setxattr,
-    SYS_lsetxattr,
-    SYS_fsetxattr,
-    SETXATTRAT,
-    SYS_removexattr,
-    SYS_lremovexattr,
-    SYS_fremovexattr,
-    REMOVEXATTRAT,
-    SYS_getxattr,
-    SYS_lgetxattr,
-    GETXATTRAT,
-    SYS_listxattr,
-    SYS_llistxattr,
+    SYS_setxattr, SYS_lsetxattr, SYS_fsetxattr, SETXATTRAT, SYS_removexattr, SYS_lremovexattr,
+    SYS_fremovexattr, REMOVEXATTRAT, SYS_getxattr, SYS_lgetxattr, GETXATTRAT, SYS_listxattr, SYS_llistxattr,
     LISTXATTRAT,
 ];
 

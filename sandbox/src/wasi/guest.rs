@@ -134,6 +134,9 @@ fn prepare(plan: &Plan) -> Result<(Store<Guest>, Start), Error> {
 
     let mut wasi = WasiCtxBuilder::new();
     wasi.inherit_stdout().inherit_stderr().allow_blocking_current_thread(true);
+    if let Some(path) = &plan.stdin {
+        wasi.stdin(wasmtime_wasi::cli::InputFile::new(std::fs::File::open(path).step("open the input")?));
+    }
     wasi.arg(profile.program.file_name().unwrap_or_default().to_string_lossy());
     for arg in &profile.args {
         wasi.arg(arg.to_string_lossy());

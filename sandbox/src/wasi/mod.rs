@@ -6,7 +6,7 @@
 #[cfg(feature = "wasi")]
 mod guest;
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, PipeReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::Ordering;
@@ -36,6 +36,9 @@ struct Plan {
     profile: Profile,
     preopens: Vec<Preopen>,
     run_dir: PathBuf,
+    /// The path at which the launcher opens the module's input. Its own input tells it whether the caller is
+    /// alive.
+    stdin: Option<PathBuf>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -67,9 +70,13 @@ pub(crate) fn run(launcher: &Path, profile: &Profile, dir: &RunDir, io: Io) -> R
     if !cfg!(feature = "wasi") {
         return Err(Error::NoWasi);
     }
-    let plan =
-        Plan { profile: profile.clone(), preopens: preopens(profile, dir)?, run_dir: dir.path().into() };
     let mut command = Command::new(launcher);
+    let plan = Plan {
+        profile: profile.clone(),
+        preopens: preopens(profile, dir)?,
+        run_dir: dir.path().into(),
+        stdin: io.stdin.as_ref().and_then(|pipe| hand_down(pipe, &mut command)),
+    };
     command.arg(LAUNCHER_ARG).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
@@ -117,6 +124,29 @@ pub(crate) fn run(launcher: &Path, profile: &Profile, dir: &RunDir, io: Io) -> R
         #[cfg(not(unix))]
         None => collector.finish(Exit::Signal(SIGABRT), Vec::new()),
     })
+}
+
+/// Keeps a pipe open in the command's process, and gives its path there.
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code, reason = "std can pass on no descriptor but the first three")]
+fn hand_down(pipe: &PipeReader, command: &mut Command) -> Option<PathBuf> {
+    use std::os::fd::AsRawFd;
+    use std::os::unix::process::CommandExt;
+
+    let fd = pipe.as_raw_fd();
+    let keep_open = move || {
+        // SAFETY: this call takes no pointer, and the caller holds `fd` open until the process has started.
+        let result = unsafe { libc::fcntl(fd, libc::F_SETFD, 0) };
+        if result == 0 { Ok(()) } else { Err(std::io::Error::last_os_error()) }
+    };
+    // SAFETY: between fork and exec the closure makes one system call, and does not allocate.
+    unsafe { command.pre_exec(keep_open) };
+    Some(format!("/proc/self/fd/{fd}").into())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn hand_down(_: &PipeReader, _: &mut Command) -> Option<PathBuf> {
+    None
 }
 
 fn collect(

@@ -5,12 +5,12 @@ use std::sync::Mutex;
 
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
+use skillbridge_base::sync::lock;
+use skillbridge_install::{InstallOptions, Progress, Store, StoreBuilder};
+use skillbridge_skill::Trust;
 
-use crate::base::sync::lock;
 use crate::cli::args::{Global, Grants};
-use crate::cli::output::escaped;
-use crate::install::{InstallOptions, Progress, Store, StoreBuilder};
-use crate::skill::Trust;
+use crate::cli::escape::escaped;
 
 #[derive(Args)]
 #[command(next_help_heading = "Which store [default: SKILL_HOME, else .skillrc, else .agents/skills]")]
@@ -25,15 +25,19 @@ pub(in crate::cli) struct Place {
 
 impl Place {
     pub(super) fn builder(&self, global: &Global) -> StoreBuilder {
-        self.agent
-            .iter()
-            .fold(Store::builder().runtime(global.builder([])).global(self.is_global), StoreBuilder::agent)
+        let builder = Store::builder().runtime(global.builder([])).global(self.is_global);
+        match &self.agent {
+            Some(agent) => builder.agent(agent),
+            None => builder,
+        }
     }
 
-    /// To be repeated in a command that we suggest.
+    /// These flags, to be repeated in a suggested command.
     pub(super) fn flags(&self) -> String {
-        let agent =
-            self.agent.as_ref().map(|agent| format!(" --agent {}", crate::base::words::shell_word(agent)));
+        let agent = self
+            .agent
+            .as_ref()
+            .map(|agent| format!(" --agent {}", skillbridge_base::words::shell_word(agent)));
         agent.unwrap_or_default() + if self.is_global { " --global" } else { "" }
     }
 }
@@ -65,7 +69,7 @@ pub(in crate::cli) struct Registries {
 }
 
 impl Registries {
-    pub(super) fn apply(&self, builder: StoreBuilder) -> StoreBuilder {
+    pub(super) fn apply(&self, mut builder: StoreBuilder) -> StoreBuilder {
         type Setter = fn(StoreBuilder, String) -> StoreBuilder;
         let settings: [(_, Setter); 6] = [
             (self.github_api.as_ref(), StoreBuilder::github_api),
@@ -75,19 +79,24 @@ impl Registries {
             (self.http_proxy.as_ref().or(self.proxy.as_ref()), StoreBuilder::http_proxy),
             (self.https_proxy.as_ref().or(self.proxy.as_ref()), StoreBuilder::https_proxy),
         ];
-        let builder = settings
-            .into_iter()
-            .fold(builder, |builder, (value, set)| value.cloned().into_iter().fold(builder, set));
+        for (value, set) in settings {
+            if let Some(value) = value {
+                builder = set(builder, value.clone());
+            }
+        }
         if std::io::stderr().is_terminal() { builder.progress(progress_bar()) } else { builder }
     }
 }
 
 fn progress_bar() -> impl Fn(Progress) {
     let shown = Mutex::new(None::<ProgressBar>);
-    move |Progress { source, received, total, is_over }| {
+    move |Progress { source, received, total, is_over, .. }| {
         let mut shown = lock(&shown);
         if is_over {
-            return shown.take().iter().for_each(ProgressBar::finish_and_clear);
+            if let Some(bar) = shown.take() {
+                bar.finish_and_clear();
+            }
+            return;
         }
         let new = || {
             let template = if total.is_some() {

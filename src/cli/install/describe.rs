@@ -1,13 +1,13 @@
-//! Skills of a store or a source, for people.
+//! Describes the skills of a store or a source on the terminal.
 
 use serde_json::Value;
+use skillbridge_base::words::{count, one_line, shell_word};
+use skillbridge_install::{Installed, Package, Update};
+use skillbridge_scan::{Finding, Severity};
+use skillbridge_skill::{DeclaredTool, Manifest, Trust};
 
-use crate::base::words::{count, one_line, shell_word};
 use crate::cli::output::{BAD, BOLD, Output, PLAIN, Stream, WARNING};
 use crate::cli::scan::capabilities;
-use crate::install::{Installed, Package, Update};
-use crate::scan::{Finding, Severity};
-use crate::skill::{DeclaredTool, Manifest, Trust};
 
 const SHOWN_FINDINGS: usize = 20;
 
@@ -18,7 +18,9 @@ fn field(label: &str, value: impl std::fmt::Display, out: &mut Output) {
 fn optional_fields(manifest: &Manifest, out: &mut Output) {
     for (label, key) in [("License", "license"), ("Compatibility", "compatibility")] {
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), one_line);
-        manifest.frontmatter.get(key).into_iter().for_each(|value| field(label, text(value), out));
+        if let Some(value) = manifest.frontmatter.get(key) {
+            field(label, text(value), out);
+        }
     }
 }
 
@@ -26,7 +28,9 @@ fn tools(tools: &[DeclaredTool], out: &mut Output) {
     if !tools.is_empty() {
         out.print(Stream::Out, BOLD, "Tools", ":");
     }
-    tools.iter().for_each(|tool| out.line(format_args!("  {} - {}", tool.name, one_line(&tool.description))));
+    for tool in tools.iter() {
+        out.line(format_args!("  {} - {}", tool.name, one_line(&tool.description)));
+    }
 }
 
 fn findings(findings: &[Finding], adjective: &str, out: &mut Output) {
@@ -34,9 +38,9 @@ fn findings(findings: &[Finding], adjective: &str, out: &mut Output) {
     worst.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     for Finding { severity, rule, path, line, message, .. } in worst.into_iter().take(SHOWN_FINDINGS) {
         let style = match severity {
-            Severity::High => BAD,
-            Severity::Medium => WARNING,
             Severity::Low => PLAIN,
+            Severity::Medium => WARNING,
+            _ => BAD,
         };
         let label = format!("  {adjective}{}[{rule}]", severity.name());
         out.print(Stream::Out, style, &label, format_args!(": {path}:{line}: {message}"));
@@ -57,7 +61,7 @@ fn source(Package { source, reference, commit, version, .. }: &Package) -> Strin
         .map_or_else(|| source.clone(), |revision: String| format!("{source} at {revision}"))
 }
 
-/// What the scanner saw.
+/// Prints the scanner's findings and the skill's capabilities.
 fn scan(package: &Package, out: &mut Output) {
     let skill = &package.skill;
     findings(&skill.findings, "", out);
@@ -65,7 +69,7 @@ fn scan(package: &Package, out: &mut Output) {
     if !skill.complete {
         out.line("  some files could not be analysed in full");
     }
-    package.warnings.iter().for_each(|warning| out.warn(warning));
+    out.warn_all(&package.warnings);
 }
 
 fn counts(package: &Package) -> String {
@@ -92,11 +96,11 @@ pub(super) fn previewed(package: &Package, out: &mut Output) {
     if decision.allowed {
         field("Policy", "admits it", out);
     } else {
-        out.describe(Stream::Out, &crate::Error::Denied(decision.clone().into()));
+        out.describe(Stream::Out, &skillbridge_runtime::Error::Denied(decision.clone().into()));
     }
 }
 
-/// Before it is installed.
+/// Describes a skill that is about to be installed.
 pub(super) fn candidate(package: &Package, out: &mut Output) {
     out.print(
         Stream::Out,
@@ -107,7 +111,8 @@ pub(super) fn candidate(package: &Package, out: &mut Output) {
     scan(package, out);
 }
 
-/// What the user may still want to do. `flags` choose the lock. Of many skills, only the last says how.
+/// The next steps after an install. `flags` name the store. When many skills are installed, only the
+/// last one's note gives the command that raises trust.
 pub(super) fn notes(
     Package { name, skill, dependencies, .. }: &Package,
     has_dependencies: bool,
@@ -130,6 +135,18 @@ pub(super) fn notes(
         format!("it has {} dependencies; `{again} --deps` installs them", dependencies.join(" and "))
     });
     trust.into_iter().chain(lacking).collect()
+}
+
+/// Says where a folder with local edits was moved.
+pub(super) fn kept(copy: Option<&std::path::Path>, out: &mut Output) {
+    if let Some(copy) = copy {
+        out.print(
+            Stream::Out,
+            WARNING,
+            "  kept",
+            format_args!(": the folder as it was is now in {}", copy.display()),
+        );
+    }
 }
 
 pub(super) fn update(update: &Update, out: &mut Output) {
@@ -156,24 +173,35 @@ pub(super) fn update(update: &Update, out: &mut Output) {
         );
     }
     if update.replaces_edits {
-        out.print(Stream::Out, WARNING, "  local edits", " would be lost; `skillbridge verify` names them");
+        out.print(
+            Stream::Out,
+            WARNING,
+            "  local edits",
+            " would be moved to the state folder; `skillbridge verify` names them",
+        );
     }
-    package.warnings.iter().for_each(|warning| out.warn(warning));
+    out.warn_all(&package.warnings);
 }
 
 pub(super) fn installed(installed: &Installed, out: &mut Output) {
     field("Name", &installed.name, out);
     field("Description", one_line(&installed.description), out);
-    installed.skill.iter().for_each(|skill| optional_fields(&skill.manifest, out));
+    if let Some(skill) = &installed.skill {
+        optional_fields(&skill.manifest, out);
+    }
     field("Status", installed.status, out);
     field("Installed At", installed.installed_at.as_deref().unwrap_or("unknown"), out);
     field("Root Path", installed.root_path.display(), out);
-    installed.source.iter().for_each(|source| field("Source", source, out));
-    installed.skill.iter().for_each(|skill| field("Trust", skill.trust, out));
+    if let Some(source) = &installed.source {
+        field("Source", source, out);
+    }
+    if let Some(skill) = &installed.skill {
+        field("Trust", skill.trust, out);
+    }
     tools(&installed.tools, out);
     if let Some(body) = &installed.body {
         out.print(Stream::Out, BOLD, "Content", ":");
         out.content(format!("{body}\n").as_bytes());
     }
-    installed.problem.iter().for_each(|problem| out.warn(problem));
+    out.warn_all(&installed.problem);
 }

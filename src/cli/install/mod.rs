@@ -1,30 +1,29 @@
 //! The commands that use a store.
 
 mod args;
-mod as_skill;
+
 mod describe;
 
 use std::io::{self, IsTerminal};
+use std::path::Path;
 
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
+use skillbridge_base::words::{count, one_line, shell_word};
+use skillbridge_install::{
+    InstallOptions, Installed, Package, Status, Store, StoreBuilder, Updated, location,
+};
+use skillbridge_runtime::Error;
 
 pub(super) use self::args::{Find, Install, Named, Place, Preview, Tool, Update};
-pub(super) use self::as_skill::as_skill;
 use super::args::Global;
-use super::output::{BAD, BOLD, GOOD, Output, Stream, error_members, members};
-use super::{FAILURE, Outcome, SUCCESS, exit_code, run};
-use crate::base::words::{count, one_line, shell_word};
-use crate::install::{InstallOptions, Installed, Status, Store, StoreBuilder, Updated, location};
-use crate::runtime::{Error, RunOptions};
+use super::exit::{FAILURE, Outcome, SUCCESS, exit_code, success_if};
+use super::output::{BAD, BOLD, GOOD, Output, Stream, error_members, members, with_ok};
+use super::run;
 
 fn open(builder: StoreBuilder, out: &mut Output) -> Result<Store, Error> {
     let store = builder.build()?;
-    store.notices().iter().for_each(|notice| out.warn(notice));
+    out.warn_all(&store.notices());
     Ok(store)
-}
-
-fn success_if(is_well: bool) -> Outcome {
-    Ok(if is_well { SUCCESS } else { FAILURE })
 }
 
 pub(super) fn find(args: &Find, global: &Global, out: &mut Output) -> Outcome {
@@ -47,7 +46,7 @@ pub(super) fn find(args: &Find, global: &Global, out: &mut Output) -> Outcome {
     if found.results.is_empty() {
         out.line("No skills found");
     }
-    found.failures.iter().for_each(|failure| out.warn(failure));
+    out.warn_all(&found.failures);
     Ok(SUCCESS)
 }
 
@@ -64,23 +63,21 @@ pub(super) fn preview(args: &Preview, global: &Global, out: &mut Output) -> Outc
         }
         describe::previewed(package, out);
     }
-    preview.errors().iter().for_each(|error| out.problem(Stream::Err, BAD, "error", error));
+    for error in preview.errors().iter() {
+        out.problem(Stream::Err, BAD, "error", error);
+    }
     Ok(SUCCESS)
 }
 
 pub(super) fn install(args: &Install, global: &Global, out: &mut Output) -> Outcome {
     if let Some(folder) = &args.set_skills_dir {
-        let saved = location::set_skills_dir(&out.base, folder).map_err(Error::Store)?;
-        if out.is_json() {
-            out.json(&json!({ "ok": true, "skillsDir": saved.to_string_lossy() }));
-        } else {
-            out.print(Stream::Out, GOOD, "Saved", format_args!(" {} in .skillrc", saved.display()));
-        }
-        return Ok(SUCCESS);
+        return set_skills_dir(folder, out);
     }
     let store = open(args.registries.apply(args.place.builder(global)), out)?;
-    let options =
-        args.trust.into_iter().fold(args.dependencies.apply(args.choice.options()), InstallOptions::trust);
+    let mut options = args.dependencies.apply(args.choice.options());
+    if let Some(trust) = args.trust {
+        options = options.trust(trust);
+    }
     let preview = match &args.source {
         Some(source) => store.preview_to_install(source, &options)?,
         None => store.preview_restore(&options)?,
@@ -92,7 +89,7 @@ pub(super) fn install(args: &Install, global: &Global, out: &mut Output) -> Outc
         );
     } else {
         preview.skills().for_each(|package| describe::candidate(package, out));
-        preview.warnings().iter().for_each(|warning| out.warn(warning));
+        out.warn_all(preview.warnings());
     }
     let refused =
         preview.skills().filter(|package| !package.decision.allowed).map(|package| package.name.clone());
@@ -116,6 +113,18 @@ pub(super) fn install(args: &Install, global: &Global, out: &mut Output) -> Outc
             return Err(error);
         }
     };
+    report_installed(args, &store, &installed, json, out);
+    Ok(SUCCESS)
+}
+
+/// `json` has the members that describe the source.
+fn report_installed(
+    args: &Install,
+    store: &Store,
+    installed: &[Package],
+    json: Map<String, Value>,
+    out: &mut Output,
+) {
     let mut all_notes = Vec::new();
     for (package, number) in installed.iter().zip(1..) {
         let notes = describe::notes(
@@ -126,7 +135,10 @@ pub(super) fn install(args: &Install, global: &Global, out: &mut Output) -> Outc
         );
         if !out.is_json() {
             out.print(Stream::Out, GOOD, "Installed", format_args!(" {}", package.name));
-            notes.iter().for_each(|note| out.print(Stream::Out, BOLD, "  note", format_args!(": {note}")));
+            describe::kept(package.kept.as_deref(), out);
+            for note in notes.iter() {
+                out.print(Stream::Out, BOLD, "  note", format_args!(": {note}"));
+            }
         }
         all_notes.extend(notes.into_iter().map(|note| json!({ "skill": package.name, "note": note })));
     }
@@ -134,9 +146,19 @@ pub(super) fn install(args: &Install, global: &Global, out: &mut Output) -> Outc
         let mut all =
             members(&json!({ "ok": true, "lock": store.lock_file().to_string_lossy(), "notes": all_notes }));
         all.extend(json);
+        all.insert("skills".into(), json!(installed));
         out.json(&all);
     } else if installed.is_empty() {
         out.line("Every locked skill is in place");
+    }
+}
+
+fn set_skills_dir(folder: &Path, out: &mut Output) -> Outcome {
+    let saved = location::set_skills_dir(&out.base, folder).map_err(Error::Store)?;
+    if out.is_json() {
+        out.json(&json!({ "ok": true, "skillsDir": saved.to_string_lossy() }));
+    } else {
+        out.print(Stream::Out, GOOD, "Saved", format_args!(" {} in .skillrc", saved.display()));
     }
     Ok(SUCCESS)
 }
@@ -153,48 +175,58 @@ pub(super) fn update(args: &Update, global: &Global, out: &mut Output) -> Outcom
         }
         args.yes || (can_ask && out.confirm("Update?"))
     })?;
-    let is_well = all.iter().all(|one| one.error.is_none());
+    let ok = all.iter().all(|one| one.error.is_none());
     if out.is_json() {
-        let report = |Updated { name, update, error }: &Updated| {
-            let status = match (error, update) {
-                (Some(_), _) => "failed",
-                (_, Some(_)) => "updated",
-                _ => "current",
-            };
-            let mut report = members(&json!({ "name": name, "status": status }));
-            report.extend(members(update));
-            report.extend(error.iter().flat_map(error_members));
-            report
-        };
         let mut json =
-            members(&json!({ "ok": is_well, "skills": all.iter().map(report).collect::<Vec<_>>() }));
+            members(&json!({ "ok": ok, "skills": all.iter().map(update_as_json).collect::<Vec<_>>() }));
         json.extend(all.iter().find_map(|one| one.error.as_ref()).map(error_members).unwrap_or_default());
         out.json(&json);
-        return success_if(is_well);
+        return Ok(success_if(ok));
     }
-    for Updated { name, update, error } in &all {
-        update
-            .iter()
-            .filter(|update| !shown.contains(&update.package.skill.path))
-            .for_each(|update| describe::update(update, out));
+    for Updated { name, update, error, .. } in &all {
+        if let Some(update) = update
+            && !shown.contains(&update.package.skill.path)
+        {
+            describe::update(update, out);
+        }
         match (error, update) {
             (Some(error), _) => {
                 out.print(Stream::Out, BAD, "Kept", format_args!(" {name} as it was"));
                 out.error(error, Map::new());
             }
-            (_, Some(_)) => out.print(Stream::Out, GOOD, "Updated", format_args!(" {name}")),
+            (_, Some(update)) => {
+                out.print(Stream::Out, GOOD, "Updated", format_args!(" {name}"));
+                describe::kept(update.package.kept.as_deref(), out);
+            }
             _ => out.line(format_args!("{name} has nothing new")),
         }
     }
-    success_if(is_well)
+    Ok(success_if(ok))
+}
+
+fn update_as_json(Updated { name, update, error, .. }: &Updated) -> Map<String, Value> {
+    let status = match (error, update) {
+        (Some(_), _) => "failed",
+        (_, Some(_)) => "updated",
+        _ => "current",
+    };
+    let mut json = members(&json!({ "name": name, "status": status }));
+    json.extend(members(update));
+    json.extend(error.iter().flat_map(error_members));
+    json
 }
 
 pub(super) fn uninstall(args: &Named, global: &Global, out: &mut Output) -> Outcome {
-    let name = open(args.place.builder(global), out)?.uninstall(&args.name)?;
+    let removed = open(args.place.builder(global), out)?.remove(&args.name)?;
     if out.is_json() {
-        out.json(&json!({ "ok": true, "name": name }));
+        let mut json = members(&json!({ "ok": true, "name": removed.name }));
+        if let Some(copy) = removed.kept {
+            json.insert("kept".into(), copy.to_string_lossy().into());
+        }
+        out.json(&json);
     } else {
-        out.print(Stream::Out, GOOD, "Uninstalled", format_args!(" {name}"));
+        out.print(Stream::Out, GOOD, "Uninstalled", format_args!(" {}", removed.name));
+        describe::kept(removed.kept.as_deref(), out);
     }
     Ok(SUCCESS)
 }
@@ -219,15 +251,15 @@ pub(super) fn list(place: &Place, global: &Global, out: &mut Output) -> Outcome 
 pub(super) fn show(args: &Named, global: &Global, out: &mut Output) -> Outcome {
     let installed = open(args.place.builder(global), out)?.show(&args.name)?;
     if out.is_json() {
-        let mut json = members(&json!({ "ok": installed.body.is_some() }));
-        json.extend(members(&installed));
-        let fault = installed.problem.clone().filter(|_| installed.body.is_none());
-        json.extend(fault.map(|problem| error_members(&Error::Store(problem))).unwrap_or_default());
+        let mut json = with_ok(installed.body.is_some(), &installed);
+        if let (None, Some(problem)) = (&installed.body, &installed.problem) {
+            json.extend(error_members(&Error::Store(problem.clone())));
+        }
         out.json(&json);
     } else {
         describe::installed(&installed, out);
     }
-    success_if(installed.body.is_some())
+    Ok(success_if(installed.body.is_some()))
 }
 
 pub(super) fn verify(place: &Place, global: &Global, out: &mut Output) -> Outcome {
@@ -240,16 +272,15 @@ pub(super) fn verify(place: &Place, global: &Global, out: &mut Output) -> Outcom
             json.extend(members(&json!({ "error": verdict, "code": "lock.drifted" })));
         }
         out.json(&json);
-        return success_if(drifted == 0);
+        return Ok(success_if(drifted == 0));
     }
     for skill in &skills {
         let (style, label) = if skill.ok { (GOOD, "ok") } else { (BAD, "drifted") };
         out.print(Stream::Out, style, label, format_args!(" {}", out.path(&skill.path).display()));
         skill.difference.files().for_each(|(kind, file)| out.line(format_args!("  {kind}: {file}")));
-        skill
-            .problem
-            .iter()
-            .for_each(|problem| out.line(format_args!("  {}; {}", problem.message, problem.remedy)));
+        if let Some(problem) = &skill.problem {
+            out.line(format_args!("  {}; {}", problem.message, problem.remedy));
+        }
     }
     match drifted {
         0 => out.line(format_args!("{} as locked", count(skills.len(), "skill"))),
@@ -258,12 +289,14 @@ pub(super) fn verify(place: &Place, global: &Global, out: &mut Output) -> Outcom
             place.flags()
         )),
     }
-    success_if(drifted == 0)
+    Ok(success_if(drifted == 0))
 }
 
 pub(super) fn tool(args: &Tool, global: &Global, out: &mut Output) -> Outcome {
     let store = open(args.place.builder(global).runtime(args.grants.apply(global.builder([]))), out)?;
-    let mut result = store.run_tool(&args.skill, &args.tool, &args.arguments, RunOptions::new())?;
+    let mut result = run::with_stdio(run::Input::UnlessTerminal, out, |streams| {
+        store.stream_tool((&args.skill, &args.tool), &args.arguments, streams)
+    })?;
     if out.is_skill && !out.is_json() && result.exit_code == Some(0) {
         result.stdout.push(b'\n');
     }

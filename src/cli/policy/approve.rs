@@ -4,15 +4,15 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
+use skillbridge_base::problem::Problem;
+use skillbridge_install::location;
+use skillbridge_policy::approval::{self, Candidate, Record};
+use skillbridge_policy::{Layer, found_above, holds_policy};
+use skillbridge_runtime::Error;
+use skillbridge_skill::is_skill_folder;
 
-use crate::base::problem::Problem;
+use crate::cli::exit::{Outcome, SUCCESS};
 use crate::cli::output::{BOLD, GOOD, Output, Stream};
-use crate::cli::{Outcome, SUCCESS};
-use crate::install::location;
-use crate::policy::approval::{self, Candidate, Record};
-use crate::policy::{Layer, found_above, holds_policy};
-use crate::runtime::Error;
-use crate::skill::is_skill_folder;
 
 pub(super) fn run(path: &Path, yes: bool, out: &mut Output) -> Outcome {
     let project = location::project_of(path);
@@ -24,14 +24,23 @@ pub(super) fn run(path: &Path, yes: bool, out: &mut Output) -> Outcome {
     let record = candidate.as_ref().map(|candidate| Record::of(candidate.layer()));
     let (place, digest) =
         record.map_or((project.to_string_lossy().into(), None), |record| (record.path, Some(record.digest)));
-    let mut effects: Vec<_> =
-        candidate.iter().flat_map(|candidate| approval::effects(candidate.layer())).collect();
+    let removals = candidate
+        .as_ref()
+        .map(skillbridge_authoring::effective::removals)
+        .transpose()
+        .map_err(Error::Policy)?;
+    let removals = removals.unwrap_or_default();
+    let mut effects: Vec<_> = candidate.iter().flat_map(Candidate::grants).collect();
     effects.extend(
         stores.iter().map(|store| format!("skills are installed in, and removed from, {}", store.display())),
     );
 
     out.print(Stream::Err, BOLD, &place, if effects.is_empty() { " grants nothing." } else { " grants:" });
     effects.iter().for_each(|effect| out.print(Stream::Err, BOLD, "  - ", effect));
+    if !removals.is_empty() {
+        out.print(Stream::Err, BOLD, "Compared with the last approval, it no longer has:", "");
+        removals.iter().for_each(|removal| out.print(Stream::Err, BOLD, "  - ", removal));
+    }
     if !yes {
         confirm(out)?;
     }
@@ -40,7 +49,9 @@ pub(super) fn run(path: &Path, yes: bool, out: &mut Output) -> Outcome {
         location::approve(&project, stores).map_err(Error::Store)?;
     }
     if out.is_json() {
-        out.json(&json!({ "ok": true, "path": place, "digest": digest, "grants": effects }));
+        out.json(
+            &json!({ "ok": true, "path": place, "digest": digest, "grants": effects, "removed": removals }),
+        );
     } else {
         out.print(Stream::Out, GOOD, "approved", ": until any of its files changes");
     }
@@ -74,7 +85,7 @@ pub(super) fn revoke(path: &Path, out: &mut Output) -> Outcome {
 /// Only the nearest: one further up, such as in `/tmp`, may be anyone's.
 fn nearest_layer(path: &Path) -> Result<Layer, Error> {
     for folder in folders_above(path)?.iter().filter(|folder| is_project(folder)) {
-        if let Some(layer) = Layer::found(folder).map_err(Error::Policy)? {
+        if let Some(layer) = Layer::found(folder, &[]).map_err(Error::Policy)? {
             return Ok(layer);
         }
     }
@@ -109,8 +120,6 @@ fn confirm(out: &mut Output) -> Result<(), Error> {
         return Ok(());
     }
     Err(Error::NotFound(Problem::new(
-        "policy.declined",
-        "the policy was not approved",
-        "answer `y` to approve it",
+        "policy.declined", "the policy was not approved", "answer `y` to approve it",
     )))
 }

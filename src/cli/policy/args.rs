@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum};
+use skillbridge_policy::Action;
 
 use crate::cli::args::{Grants, Roots};
-use crate::policy::Action;
 
 #[derive(Subcommand)]
 pub(in crate::cli) enum Policy {

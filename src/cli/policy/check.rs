@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use serde_json::json;
+use skillbridge_base::words::count;
+use skillbridge_policy::holds_policy;
+use skillbridge_runtime::RuntimeBuilder;
 
-use crate::base::words::count;
 use crate::cli::args::Global;
+use crate::cli::exit::{FAILURE, Outcome, SUCCESS};
 use crate::cli::output::{BAD, GOOD, Output, Stream, WARNING};
-use crate::cli::{FAILURE, Outcome, SUCCESS};
-use crate::policy::holds_policy;
-use crate::runtime::RuntimeBuilder;
 
 pub(super) fn run(paths: &[PathBuf], strict: bool, global: &Global, out: &mut Output) -> Outcome {
     // Whoever names a policy here means it to be checked, and must not be told that nothing is wrong.
@@ -19,7 +19,7 @@ pub(super) fn run(paths: &[PathBuf], strict: bool, global: &Global, out: &mut Ou
         paths.iter().partition(|path| path.is_file() && !is_skill_md(path));
     let named = roots.iter().filter(|root| holds_policy(root)).chain(&files);
     let runtime = named.fold(global.builder(roots.iter().copied()), RuntimeBuilder::policy).build()?;
-    let warnings = [runtime.notices(), runtime.review()?].concat();
+    let warnings = [runtime.notices(), skillbridge_authoring::review(&runtime)?].concat();
     // A clone in CI is never approved, and that is no fault of the policy's.
     let ok = !strict || warnings.iter().all(|warning| warning.code == "policy.unapproved");
 

@@ -1,13 +1,13 @@
 //! `policy explain`.
 
 use serde_json::json;
+use skillbridge_policy::Action;
+use skillbridge_runtime::{Error, ExplainRequest, Explanation};
 
 use super::args::Explain;
 use crate::cli::args::Global;
+use crate::cli::exit::{FAILURE, Outcome, SUCCESS};
 use crate::cli::output::{BOLD, GOOD, Output, Stream, WARNING};
-use crate::cli::{FAILURE, Outcome, SUCCESS};
-use crate::policy::Action;
-use crate::runtime::{Error, Foresight, Hypothesis};
 
 pub(super) fn run(args: &Explain, global: &Global, out: &mut Output) -> Outcome {
     let target = match (&args.target, args.action) {
@@ -22,8 +22,10 @@ pub(super) fn run(args: &Explain, global: &Global, out: &mut Output) -> Outcome 
         args.grants.apply(global.builder([&args.root])).caller(&args.caller, &args.groups).build()?;
     runtime.notices().iter().for_each(|notice| out.warn(notice));
     let run_args = [args.args.as_slice(), &args.trailing].concat();
-    let Foresight { decision, grants, notes } = runtime
-        .foresee(&Hypothesis { args: &run_args, ..Hypothesis::new(&args.skill, args.action, target) })?;
+    let Explanation { decision, grants, notes } = runtime.explain_fully(&ExplainRequest {
+        args: &run_args,
+        ..ExplainRequest::new(&args.skill, args.action, target)
+    })?;
 
     let code = if decision.allowed { SUCCESS } else { FAILURE };
     if out.is_json() {

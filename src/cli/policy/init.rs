@@ -1,25 +1,24 @@
 //! `policy init`.
 
-use std::fs;
-use std::io::{self, Write};
 use std::path::Path;
+use std::{fs, io};
 
 use serde_json::json;
+use skillbridge_base::files::{self, slashed};
+use skillbridge_base::places;
+use skillbridge_base::problem::Problem;
+use skillbridge_policy::approval::{self, Candidate};
+use skillbridge_policy::{FOLDER, Layer, holds_policy};
+use skillbridge_runtime::Error;
+use skillbridge_skill::is_skill_folder;
 
 use super::args::Preset;
-use crate::base::files::slashed;
-use crate::base::places;
-use crate::base::problem::Problem;
+use crate::cli::exit::{Outcome, SUCCESS};
 use crate::cli::output::{GOOD, Output, Stream};
-use crate::cli::{Outcome, SUCCESS};
-use crate::policy::approval::Candidate;
-use crate::policy::{FOLDER, Layer, holds_policy};
-use crate::runtime::Error;
-use crate::skill::is_skill_folder;
 
 const HEAD: &str = "\
 # skillbridge's policy for this project. `skillbridge policy check` checks it.
-# After any edit its grants and its audit log are off, until `skillbridge policy approve`.
+# After any edit it can only tighten, until you run `skillbridge policy approve`.
 version: 1
 ";
 
@@ -61,7 +60,15 @@ pub(super) fn run(project: &Path, preset: Preset, out: &mut Output) -> Outcome {
         return refuse(
             "policy.exists",
             format!("{FOLDER} already holds a policy"),
-            "edit it, then run `skillbridge policy approve`; or remove it first",
+            "edit it, then run `skillbridge policy approve`",
+        );
+    }
+    if approval::exists_for(&folder) {
+        return refuse(
+            "policy.exists",
+            "the restrictions, callers and audit log of the policy that was approved here are still in force"
+                .into(),
+            "put that policy back, or end them with `skillbridge policy revoke`",
         );
     }
     let Some(log) = places::audit_log() else {
@@ -81,25 +88,28 @@ pub(super) fn run(project: &Path, preset: Preset, out: &mut Output) -> Outcome {
     );
     let text = [HEAD, preset.text(), &audit, TAIL].join("\n");
     let file = folder.join("policy.yaml");
+    // The folder goes too, if nothing else is in it.
+    let clear_away = || fs::remove_dir(&folder);
+    #[expect(clippy::disallowed_methods, reason = "no skill's file: the operator's")]
     let write = || -> io::Result<()> {
         fs::create_dir_all(&folder)?;
-        fs::File::create_new(&file)?.write_all(text.as_bytes())
+        files::write_new_in(&files::open_folder(&folder)?, "policy.yaml".as_ref(), text.as_bytes())
     };
     let failed = |why: &dyn std::fmt::Display| {
         Problem::new(
             "policy.unwritable",
             format!("cannot write the policy: {why}"),
-            "make the folder writable",
+            "make the folder writable, or free some space",
         )
         .at(&*file)
     };
-    write().map_err(|error| Error::Policy(failed(&error)))?;
-    let layer = Layer::found(&folder).and_then(|layer| {
+    write().inspect_err(|_| drop(clear_away())).map_err(|error| Error::Policy(failed(&error)))?;
+    let layer = Layer::found(&folder, &[]).and_then(|layer| {
         layer.filter(|layer| layer.consists_of(&text)).ok_or_else(|| failed(&"it changed meanwhile"))
     });
     if let Err(problem) = layer.and_then(Candidate::new).and_then(|candidate| candidate.store()) {
-        // Or the next attempt would find it in the way.
-        let _ = fs::remove_file(&file);
+        // The file is removed, or the next attempt would find it in the way.
+        let _ = fs::remove_file(&file).and_then(|()| clear_away());
         return Err(Error::Policy(problem));
     }
 
@@ -128,9 +138,9 @@ impl Preset {
 
     fn text(self) -> &'static str {
         match self {
-            Self::Strict => include_str!("../../../policies/presets/strict.yaml"),
-            Self::Team => include_str!("../../../policies/presets/team.yaml"),
-            Self::Dev => include_str!("../../../policies/presets/dev.yaml"),
+            Self::Strict => skillbridge_policies::STRICT_PRESET,
+            Self::Team => skillbridge_policies::TEAM_PRESET,
+            Self::Dev => skillbridge_policies::DEV_PRESET,
         }
     }
 }

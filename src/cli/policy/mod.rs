@@ -11,8 +11,8 @@ mod test;
 
 pub(super) use self::args::Policy;
 use super::args::Global;
+use super::exit::{Outcome, SUCCESS};
 use super::output::Output;
-use super::{Outcome, SUCCESS};
 
 pub(super) fn run(command: &Policy, global: &Global, out: &mut Output) -> Outcome {
     match command {
@@ -28,7 +28,7 @@ pub(super) fn run(command: &Policy, global: &Global, out: &mut Output) -> Outcom
         Policy::Explain(args) => explain::run(args, global, out),
         Policy::Test { paths } => test::run(paths, global, out),
         Policy::Schema => {
-            out.json(&crate::policy::json_schema());
+            out.json(&skillbridge_policy::json_schema());
             Ok(SUCCESS)
         }
     }

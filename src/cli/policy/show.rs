@@ -1,11 +1,11 @@
 //! `policy show`.
 
 use serde_json::{Value, json};
+use skillbridge_authoring::effective::{Effective, Row, cedar_text, effective};
+use skillbridge_runtime::{Error, RuntimeBuilder};
 
+use crate::cli::exit::{Outcome, SUCCESS};
 use crate::cli::output::{BOLD, Output, Stream, WARNING, members};
-use crate::cli::{Outcome, SUCCESS};
-use crate::policy::effective::{Effective, Row};
-use crate::runtime::{Error, RuntimeBuilder};
 
 /// A longer value pushes its own origin to the right, and no other.
 const MAX_COLUMN: usize = 56;
@@ -13,17 +13,17 @@ const MAX_COLUMN: usize = 56;
 pub(super) fn run(builder: RuntimeBuilder, cedar: bool, out: &mut Output) -> Outcome {
     let runtime = builder.build()?;
     runtime.notices().iter().for_each(|notice| out.warn(notice));
-    let gate = runtime.gate();
-    let text = cedar.then(|| gate.cedar_text()).transpose().map_err(Error::Policy)?;
+    let engine = runtime.engine();
+    let text = cedar.then(|| cedar_text(&engine)).transpose().map_err(Error::Policy)?;
     if out.is_json() {
         let mut json = members(&json!({ "ok": true }));
-        json.extend(members(&gate.effective()));
+        json.extend(members(&effective(&engine)));
         json.extend(text.map(|text| ("cedar".into(), text.into())));
         out.json(&json);
     } else if let Some(text) = text {
         out.content(text.as_bytes());
     } else {
-        print(&gate.effective(), out);
+        print(&effective(&engine), out);
     }
     Ok(SUCCESS)
 }
@@ -31,7 +31,11 @@ pub(super) fn run(builder: RuntimeBuilder, cedar: bool, out: &mut Output) -> Out
 fn print(Effective { digest, layers, values }: &Effective, out: &mut Output) {
     out.print(Stream::Out, BOLD, "policy", format_args!(" {digest}"));
     for source in layers {
-        let state = if source.approved { "" } else { " (not approved)" };
+        let state = match (source.approved, source.superseded) {
+            (true, _) => "",
+            (false, true) => " (as it was last approved)",
+            (false, false) => " (not approved)",
+        };
         out.line(format_args!("  {:<14}{}{state}", source.layer, out.path(&source.path).display()));
     }
     out.line("");

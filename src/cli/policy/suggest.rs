@@ -3,15 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
+use skillbridge_authoring::{Addition, Draft};
+use skillbridge_base::places;
+use skillbridge_base::problem::Problem;
+use skillbridge_policy::project_file;
+use skillbridge_runtime::Error;
+use skillbridge_workers as workers;
 
-use crate::base::places;
-use crate::base::problem::Problem;
 use crate::cli::args::Global;
+use crate::cli::exit::{Outcome, SUCCESS};
 use crate::cli::output::Output;
-use crate::cli::{Outcome, SUCCESS};
-use crate::policy::{Addition, Draft, project_file};
-use crate::runtime::Error;
-use crate::workers;
 
 pub(super) fn run(
     root: &PathBuf,
@@ -25,16 +26,14 @@ pub(super) fn run(
         runtime.check_can_observe()?;
     }
     let own = runtime.root_skill();
-    let skills = runtime.suggest(skill.or(own.as_deref()), observes)?;
+    let skills = skillbridge_authoring::suggest(&runtime, skill.or(own.as_deref()), observes)?;
     if skills.is_empty() {
         let message = format!("{} holds no skill with scripts, and only scripts need grants", root.display());
         return Err(Error::NotFound(Problem::new(
-            "skill.not_found",
-            message,
-            "list the skills with `skillbridge scan`",
+            "skill.not_found", message, "list the skills with `skillbridge scan`",
         )));
     }
-    let draft = Draft { gate: &runtime.gate(), skills: &skills };
+    let draft = Draft { engine: &runtime.engine(), skills: &skills };
     if out.is_json() {
         out.json(&json!({ "ok": true, "skills": skills, "yaml": draft.addition().text() }));
         return Ok(SUCCESS);
@@ -61,7 +60,7 @@ fn print(addition: &Addition, global: &Global, out: &mut Output) -> Outcome {
     let own = [Some(project_file(&out.base)), places::user().map(|folder| folder.join("policy.yaml"))];
     let text = match own.iter().flatten().chain(&global.policy).find(|file| is_stdout(file)) {
         None => addition.text(),
-        Some(file) => crate::base::files::read(file, crate::policy::MAX_FILE_BYTES).ok().and_then(|old| addition.text_after(&old, file)).ok_or_else(|| {
+        Some(file) => skillbridge_base::files::read(file, skillbridge_policy::MAX_FILE_BYTES).ok().and_then(|old| addition.text_after(&old, file)).ok_or_else(|| {
             let message = format!("the draft cannot be appended here: there is such an entry already, or `{}` is not the last key", addition.key);
             Error::Usage(Problem::new("policy.unwritable", message, "print it without `>>`, and paste it in").at(&**file))
         })?,

@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_json::json;
+use skillbridge_authoring::cases::{Case, Suite};
+use skillbridge_base::problem::Problem;
+use skillbridge_base::words::{count, fold};
+use skillbridge_policy::{Decision, FOLDER, Origin, found_above};
+use skillbridge_runtime::{Error, ExplainRequest, Runtime, RuntimeBuilder};
 
-use crate::base::problem::Problem;
-use crate::base::words::{count, fold};
 use crate::cli::args::Global;
+use crate::cli::exit::{FAILURE, Outcome, SUCCESS};
 use crate::cli::output::{BAD, GOOD, Output, Stream};
-use crate::cli::{FAILURE, Outcome, SUCCESS};
-use crate::policy::cases::{Case, Suite};
-use crate::policy::{Decision, FOLDER, Origin, found_above};
-use crate::runtime::{Error, Hypothesis, Runtime, RuntimeBuilder};
 
 #[derive(Serialize)]
 struct Verdict {
@@ -62,16 +62,16 @@ pub(super) fn run(paths: &[PathBuf], global: &Global, out: &mut Output) -> Outco
 
 /// An error is no denial: a case with a misspelt skill must not pass for one.
 fn judge(case: Case, runtime: Result<Runtime, Error>) -> Verdict {
-    let hypothesis = Hypothesis {
+    let explain_request = ExplainRequest {
         args: &case.args,
         caller: Some(case.caller.clone()),
         tier: Some(case.tier),
         source: case.source.as_deref(),
         addresses: Some(&case.addresses),
-        ..Hypothesis::new(&case.skill, case.action, &case.target)
+        ..ExplainRequest::new(&case.skill, case.action, &case.target)
     };
-    let (failure, decision) = match runtime.and_then(|runtime| runtime.foresee(&hypothesis)) {
-        Ok(foresight) => (case.mismatch(&foresight.decision), Some(foresight.decision)),
+    let (failure, decision) = match runtime.and_then(|runtime| runtime.explain_fully(&explain_request)) {
+        Ok(explanation) => (case.mismatch(&explanation.decision), Some(explanation.decision)),
         Err(error) => (Some(format!("{error}; {}", error.remedy())), None),
     };
     Verdict { name: case.name, origin: case.origin, passed: failure.is_none(), failure, decision }
@@ -89,8 +89,7 @@ fn files_at(path: &Path) -> Result<Vec<PathBuf>, Error> {
     let mut files: Vec<_> = listed.map(|entry| entry.path()).filter(is_suite).collect();
     files.sort();
     if files.is_empty() {
-        let remedy =
-            "write cases in .skillbridge/policy.test.yaml, as docs/policy-tests.md shows, or name their file";
+        let remedy = "write cases in .skillbridge/policy.test.yaml, as docs/reference/policy-tests.md shows, or name their file";
         return Err(Error::NotFound(
             Problem::new("policy.no_tests", "there is no *.test.yaml file in this very folder", remedy)
                 .at(path),

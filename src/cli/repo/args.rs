@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
+use skillbridge_repo::{Capability, Environment, Schema, Target};
 
 use crate::cli::args::Grants;
-use crate::repo::{Capability, Environment, Schema, Target};
 
 #[derive(Args)]
 pub(in crate::cli) struct Repo {

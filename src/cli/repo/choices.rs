@@ -1,24 +1,23 @@
 //! `repo override` and `repo profile`.
 
 use serde_json::json;
+use skillbridge_base::problem::Problem;
+use skillbridge_base::words::{excerpt, fold};
+use skillbridge_repo::{Command, Override, Question, Repository};
+use skillbridge_runtime::Error;
 
 use super::args::{Override as Change, Profile};
-use super::{Opened, print, running};
-use crate::base::problem::Problem;
-use crate::base::words::{excerpt, fold};
+use super::opened::Opened;
+use super::{print, verify};
 use crate::cli::args::Global;
+use crate::cli::exit::{Outcome, SUCCESS, success_if};
 use crate::cli::output::Output;
-use crate::cli::{FAILURE, Outcome, SUCCESS};
-use crate::repo::{Command, Override, Question, Repository};
-use crate::runtime::Error;
 
 pub(super) fn overrides(change: &Change, opened: &Opened, global: &Global, out: &mut Output) -> Outcome {
     let repository = &opened.repository;
     let none = || {
         Error::NotFound(Problem::new(
-            "repo.override_not_found",
-            "there is no such override",
-            "see `skillbridge repo override list`",
+            "repo.override_not_found", "there is no such override", "see `skillbridge repo override list`",
         ))
     };
     let find = |question: Question| {
@@ -29,7 +28,7 @@ pub(super) fn overrides(change: &Change, opened: &Opened, global: &Global, out: 
         Change::Show(asked) => (vec![find(opened.question(asked)?)?], None),
         Change::Verify(args) => {
             return find(opened.question(&args.asked)?)
-                .and_then(|_| running::verify(args, opened, global, out));
+                .and_then(|_| verify::verify(args, opened, global, out));
         }
         Change::Remove(asked) => {
             (vec![repository.set_override(opened.question(asked)?, None)?.ok_or_else(none)?], Some("Removed"))
@@ -53,11 +52,11 @@ pub(super) fn overrides(change: &Change, opened: &Opened, global: &Global, out: 
             json!(command.words())
         ));
     }
-    let last =
-        verb.map(|verb| format!("{verb}. Run `skillbridge repo refresh` to bring the lock up to date."));
-    last.or(shown.is_empty().then(|| "There are no overrides.".into()))
-        .iter()
-        .for_each(|line| out.line(line));
+    if let Some(verb) = verb {
+        out.line(format_args!("{verb}. Run `skillbridge repo refresh` to bring the lock up to date."));
+    } else if shown.is_empty() {
+        out.line("There are no overrides.");
+    }
     Ok(SUCCESS)
 }
 
@@ -98,7 +97,7 @@ pub(super) fn profiles(command: &Profile, opened: &Opened, out: &mut Output) -> 
                 let all = repository.profiles()?.len();
                 out.line(format_args!("{} of {all} profiles are valid.", all - drift.len()));
             }
-            return Ok(if drift.is_empty() { SUCCESS } else { FAILURE });
+            return Ok(success_if(drift.is_empty()));
         }
     };
     let enabled = repository.profiles()?;

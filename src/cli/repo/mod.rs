@@ -2,71 +2,21 @@
 
 mod args;
 mod choices;
+mod opened;
 mod print;
-mod running;
+mod verify;
 
 use clap::ValueEnum;
 use serde_json::json;
+use skillbridge_repo::{Resolution, Schema};
+use skillbridge_runtime::Error;
 
 pub(super) use self::args::Repo;
-use self::args::{Asked, Command, Schemas};
+use self::args::{Command, Schemas};
+use self::opened::Opened;
 use super::args::Global;
-use super::output::{Output, members};
-use super::{FAILURE, Outcome, SUCCESS};
-use crate::base::files::slashed;
-use crate::repo::{Analysis, Answer, Question, Repository, Resolution, Schema};
-use crate::runtime::Error;
-
-/// A repository, as it is now.
-struct Opened {
-    repository: Repository,
-    analysis: Analysis,
-    /// The working directory, from the top.
-    here: String,
-}
-
-impl Opened {
-    fn new(args: &Repo, out: &mut Output) -> Result<Self, Error> {
-        let repository =
-            args.root.as_deref().map_or_else(|| Repository::around(&out.base), Repository::at)?;
-        let analysis = repository.analyse()?;
-        analysis.warnings.iter().for_each(|warning| out.warn(warning));
-        let here = out
-            .base
-            .strip_prefix(&repository.root)
-            .ok()
-            .filter(|_| args.root.is_none())
-            .map(slashed)
-            .unwrap_or_default();
-        Ok(Self { repository, analysis, here })
-    }
-
-    fn question(
-        &self,
-        &Asked { capability, ref component, environment }: &Asked,
-    ) -> Result<Question<'_>, Error> {
-        let component = component
-            .as_ref()
-            .map_or_else(|| self.analysis.enclosing(&self.here), |name| self.analysis.component(name))?;
-        Ok(Question { capability, component, environment })
-    }
-
-    /// All that are not unsupported.
-    fn answers(&self) -> Vec<Answer> {
-        let answers = self.analysis.questions().map(|question| self.analysis.resolve(question));
-        answers
-            .filter(|answer| answer.resolution != Resolution::Unsupported)
-            .map(|answer| self.repository.with_verification(answer))
-            .collect()
-    }
-
-    /// With `ok` and the warnings.
-    fn json(&self, ok: bool, result: &impl serde::Serialize, out: &mut Output) {
-        let mut all = members(&json!({ "ok": ok }));
-        all.extend(members(result).into_iter().chain([("warnings".into(), json!(self.analysis.warnings))]));
-        out.json(&all);
-    }
-}
+use super::exit::{Outcome, SUCCESS, success_if};
+use super::output::Output;
 
 pub(super) fn run(args: &Repo, global: &Global, out: &mut Output) -> Outcome {
     match &args.command {
@@ -85,7 +35,7 @@ pub(super) fn run(args: &Repo, global: &Global, out: &mut Output) -> Outcome {
                 out.line(format_args!("{} is valid", file.display()))
             }
         }
-        Command::Benchmark(benchmark) => return running::benchmark(benchmark, global, out),
+        Command::Benchmark(benchmark) => return verify::benchmark(benchmark, global, out),
         command => return in_repository(command, &Opened::new(args, out)?, global, out),
     }
     Ok(SUCCESS)
@@ -96,9 +46,9 @@ fn in_repository(command: &Command, opened: &Opened, global: &Global, out: &mut 
     match command {
         Command::Override(command) => return choices::overrides(command, opened, global, out),
         Command::Profile(command) => return choices::profiles(command, opened, out),
-        Command::Verify(args) => return running::verify(args, opened, global, out),
+        Command::Verify(args) => return verify::verify(args, opened, global, out),
         Command::Check { verify, running } => {
-            return running::check(verify.then_some(running), opened, global, out);
+            return verify::check(verify.then_some(running), opened, global, out);
         }
         Command::Resolve(asked) | Command::Explain(asked) => {
             let (question, explains) = (opened.question(asked)?, matches!(command, Command::Explain(_)));
@@ -113,7 +63,7 @@ fn in_repository(command: &Command, opened: &Opened, global: &Global, out: &mut 
             } else {
                 print::answer(&answer, explains, out)
             }
-            return Ok(if ok { SUCCESS } else { FAILURE });
+            return Ok(success_if(ok));
         }
         Command::Components if out.is_json() => {
             opened.json(true, &json!({ "components": analysis.components }), out)
@@ -141,7 +91,9 @@ fn in_repository(command: &Command, opened: &Opened, global: &Global, out: &mut 
         },
         _ => {
             let is_init = matches!(command, Command::Init);
-            is_init.then(|| repository.init(analysis)).transpose()?;
+            if is_init {
+                repository.init(analysis)?;
+            }
             if out.is_json() {
                 opened.json(
                     true,
@@ -150,7 +102,9 @@ fn in_repository(command: &Command, opened: &Opened, global: &Global, out: &mut 
                 );
             } else {
                 print::overview(&opened.answers(), out);
-                is_init.then(|| out.line("Wrote .skillbridge/repo/capabilities.lock.json. Commit it, and run `skillbridge repo check` in CI."));
+                if is_init {
+                    out.line("Wrote .skillbridge/repo/capabilities.lock.json. Commit it, and run `skillbridge repo check` in CI.");
+                }
             }
         }
     }

@@ -1,10 +1,10 @@
 //! A repository's commands, for a terminal.
 
 use serde_json::json;
+use skillbridge_base::text::part;
+use skillbridge_repo::{Answer, Command, Component, Drift, Environment, Resolution};
 
-use crate::base::text::part;
 use crate::cli::output::{BAD, BOLD, GOOD, Output, Stream, WARNING};
-use crate::repo::{Answer, Command, Component, Drift, Environment, Resolution};
 
 pub(super) fn answer(answer: &Answer, explains: bool, out: &mut Output) {
     let style = if answer.resolution == Resolution::Resolved { GOOD } else { WARNING };
@@ -24,17 +24,20 @@ pub(super) fn answer(answer: &Answer, explains: bool, out: &mut Output) {
         ("Authority", answer.authority.map(|authority| authority.to_string())),
         ("Reason", (explains || answer.command.is_none()).then(|| answer.reason.clone())),
     ];
-    facts
-        .into_iter()
-        .filter_map(|(name, value)| Some((name, value?)))
-        .for_each(|(name, value)| out.line(format_args!("{name}: {value}")));
-    if explains && !answer.evidence.is_empty() {
-        ["", "Evidence:"].iter().for_each(|line| out.line(line));
-        answer.evidence.iter().for_each(|evidence| {
-            out.line(format_args!("  {}:{}  {}", evidence.file, evidence.line, part(&evidence.hash, ..19)))
-        });
+    for (name, value) in facts {
+        if let Some(value) = value {
+            out.line(format_args!("{name}: {value}"));
+        }
     }
-    ["", "Candidates:"].iter().filter(|_| !answer.candidates.is_empty()).for_each(|line| out.line(line));
+    if explains && !answer.evidence.is_empty() {
+        out.lines(["", "Evidence:"]);
+        for evidence in &answer.evidence {
+            out.line(format_args!("  {}:{}  {}", evidence.file, evidence.line, part(&evidence.hash, ..19)));
+        }
+    }
+    if !answer.candidates.is_empty() {
+        out.lines(["", "Candidates:"]);
+    }
     for candidate in &answer.candidates {
         let what = candidate.command.as_ref().map_or_else(
             || format!("shell {}", json!(candidate.shell)),
@@ -48,10 +51,12 @@ pub(super) fn answer(answer: &Answer, explains: bool, out: &mut Output) {
     }
 }
 
-/// CI is shown only where it differs.
+/// Lists each component's commands. A command of CI is shown only if it differs from the local one.
 pub(super) fn overview(answers: &[Answer], out: &mut Output) {
     for answers in answers.chunk_by(|a, b| a.component == b.component) {
-        answers.iter().take(1).for_each(|first| out.print(Stream::Out, BOLD, &first.component, ""));
+        if let Some(first) = answers.first() {
+            out.print(Stream::Out, BOLD, &first.component, "");
+        }
         let is_as_local = |ci: &Answer| {
             answers.iter().any(|local| {
                 (local.capability, local.environment, &local.command)
@@ -96,8 +101,11 @@ pub(super) fn drift(label: &str, drift: &[Drift], out: &mut Output) {
             "{indent}{reason}{}",
             old.iter().map(|old| format!(": {}", json!(old))).collect::<String>()
         ));
-        new.iter()
-            .for_each(|new| out.line(format_args!("{indent}{:>1$} {2}", "->", reason.len() + 1, json!(new))));
+        if let Some(new) = new {
+            out.line(format_args!("{indent}{:>1$} {2}", "->", reason.len() + 1, json!(new)));
+        }
     }
-    drift.iter().take(1).for_each(|_| out.line(""));
+    if !drift.is_empty() {
+        out.line("");
+    }
 }

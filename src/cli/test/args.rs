@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 use clap::{Args, Subcommand, ValueEnum};
+use skillbridge_skilltest::{Agent, Mode};
 
 use crate::cli::args::Roots;
 use crate::cli::models;
-use crate::skilltest::{Agent, Mode};
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true)]

@@ -7,17 +7,18 @@ use std::path::{Path, PathBuf};
 
 use indicatif::ProgressBar;
 use serde_json::json;
+use skillbridge_base::problem::Problem;
+use skillbridge_runtime::Error;
+use skillbridge_skilltest::report::{self, Matrix, Run};
+use skillbridge_skilltest::{self as skilltest, Agent, Cassettes, Settings, Suite};
 
 pub(super) use self::args::Test;
 use self::args::{Command, Reporter, Running};
 use self::terminal::Detail;
 use super::args::Global;
+use super::exit::{FAILURE, Outcome, SUCCESS, USAGE, success_if};
+use super::models;
 use super::output::Output;
-use super::{FAILURE, Outcome, SUCCESS, USAGE, models};
-use crate::base::problem::Problem;
-use crate::runtime::Error;
-use crate::skilltest::report::{self, Matrix, Run};
-use crate::skilltest::{self, Agent, Cassettes, Settings, Suite};
 
 pub(super) fn run(args: &Test, global: &Global, out: &mut Output) -> Outcome {
     match &args.command {
@@ -44,7 +45,7 @@ pub(super) fn run(args: &Test, global: &Global, out: &mut Output) -> Outcome {
             } else {
                 terminal::conclusion(&run, out);
             }
-            Ok(if ok { SUCCESS } else { FAILURE })
+            Ok(success_if(ok))
         }
     }
 }
@@ -65,7 +66,10 @@ fn test(args: &Test, global: &Global, out: &mut Output) -> Outcome {
         reporters = vec![if out.is_json() { Reporter::Json } else { Reporter::Tty }];
     }
     let baseline = args.baseline.as_deref().map(Run::read).transpose()?;
-    let run = baseline.iter().fold(perform(&args.running, global, out)?, Run::against);
+    let mut run = perform(&args.running, global, out)?;
+    if let Some(baseline) = &baseline {
+        run = run.against(baseline);
+    }
 
     let text = |reporter| match reporter {
         Reporter::Markdown => report::markdown(&run),
@@ -88,7 +92,9 @@ fn test(args: &Test, global: &Global, out: &mut Output) -> Outcome {
             other => out.content(text(other).as_bytes()),
         }
     }
-    to_file.map_or(Ok(()), |(file, reporter)| write(file, &text(reporter)))?;
+    if let Some((file, reporter)) = to_file {
+        write(file, &text(reporter))?;
+    }
     Ok(match run.problems.len() {
         0 if run.ok => SUCCESS,
         0 => FAILURE,
@@ -107,10 +113,10 @@ fn perform(args: &Running, global: &Global, out: &mut Output) -> Result<Run, Err
         bails: args.bail,
         keeps_workspaces: args.keep_sandbox,
         model: args.gateway.model()?,
-        judge: args.judge.then(|| args.judge_at.model_or_anthropics()).transpose()?.flatten(),
+        judge: args.judge.then(|| args.judge_at.model_or_anthropic()).transpose()?.flatten(),
     };
-    settings.builder.clone().build()?.notices().iter().for_each(|notice| out.warn(notice));
-    // It draws itself only on a terminal.
+    out.warn_all(&settings.builder.clone().build()?.notices());
+    // The bar is drawn only on a terminal.
     let bar = ProgressBar::no_length();
     let run = skilltest::run(&Suite::find(&args.paths)?, &settings, &|done, all| {
         bar.set_length(all as u64);
@@ -125,10 +131,12 @@ fn init(skill: &Path, out: &mut Output) -> Outcome {
     if out.is_json() {
         out.json(&json!({ "ok": true, "written": written.iter().map(|file| file.to_string_lossy()).collect::<Vec<_>>() }));
     } else {
-        written.iter().for_each(|file| out.line(format_args!("wrote {}", file.display())));
+        for file in written.iter() {
+            out.line(format_args!("wrote {}", file.display()));
+        }
         out.line(format_args!(
             "Now run `skillbridge test {}`",
-            crate::base::words::shell_word(&skill.to_string_lossy())
+            skillbridge_base::words::shell_word(&skill.to_string_lossy())
         ));
     }
     Ok(SUCCESS)
@@ -141,7 +149,9 @@ fn emit(
     file: Option<&Path>,
     out: &mut Output,
 ) -> Result<(), Error> {
-    file.map_or(Ok(()), |file| write(file, text))?;
+    if let Some(file) = file {
+        write(file, text)?;
+    }
     if out.is_json() {
         out.json(value);
     } else if file.is_none() {

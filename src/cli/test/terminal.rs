@@ -1,15 +1,15 @@
-//! Tests, for a terminal.
+//! Prints test results on a terminal.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anstyle::Style;
 use serde_json::json;
+use skillbridge_base::words::{count, excerpt};
+use skillbridge_skilltest::report::{self, CaseResult, Mark, Run, Status};
+use skillbridge_skilltest::{Suite, Verdict};
 
-use crate::base::words::{count, excerpt};
+use crate::cli::exit::{SUCCESS, USAGE};
 use crate::cli::output::{BAD, BOLD, GOOD, Output, PLAIN, Stream, WARNING};
-use crate::cli::{SUCCESS, USAGE};
-use crate::skilltest::report::{self, CaseResult, Mark, Run, Status};
-use crate::skilltest::{Suite, Verdict};
 
 const MAX_COLUMN: usize = 60;
 
@@ -24,7 +24,7 @@ fn style(mark: Mark) -> Style {
     match mark {
         Mark::Good => GOOD,
         Mark::Bad => BAD,
-        Mark::Doubt => WARNING,
+        Mark::Warning => WARNING,
         Mark::Note => PLAIN,
     }
 }
@@ -54,14 +54,18 @@ pub(super) fn print(run: &Run, detail: Detail, out: &mut Output) {
     }
     let widths = (width(shown.iter().map(|case| &case.name)), width(run.agents.iter()));
     for cases in shown.chunk_by(|a, b| a.skill == b.skill) {
-        cases.iter().take(1).for_each(|first| out.print(Stream::Out, BOLD, &first.skill, ""));
-        cases.iter().for_each(|case| print_case(case, widths, detail, out));
+        if let Some(first) = cases.first() {
+            out.print(Stream::Out, BOLD, &first.skill, "");
+        }
+        for case in cases.iter() {
+            print_case(case, widths, detail, out);
+        }
         out.line("");
     }
     if detail > Detail::Failures && !run.untested.is_empty() {
-        run.untested.iter().for_each(|skill| {
-            out.print(Stream::Out, BOLD, &skill.skill, format_args!("  skipped: no tests in {}", skill.path))
-        });
+        for skill in &run.untested {
+            out.print(Stream::Out, BOLD, &skill.skill, format_args!("  skipped: no tests in {}", skill.path));
+        }
         out.line("");
     }
     conclusion(run, out);
@@ -71,7 +75,9 @@ fn print_case(case: &CaseResult, (names, agents): (usize, usize), detail: Detail
     let mut facts = vec![format!("{:names$}", case.name), format!("{:agents$}", case.agent)];
     facts.extend(case.trace.as_ref().map(|trace| format!("{:.1}s", trace.wall_ms as f64 / 1000.0)));
     facts.extend(case.tokens().map(|tokens| format!("{} tok", report::tokens(tokens))));
-    facts.extend(case.replayed.then(|| "replayed".into()));
+    if case.replayed {
+        facts.push("replayed".into());
+    }
     let (indent, mark) = match case.status {
         Status::Passed => ("  ", Mark::Good),
         Status::Failed | Status::Error => ("  ", Mark::Bad),
@@ -85,7 +91,10 @@ fn print_case(case: &CaseResult, (names, agents): (usize, usize), detail: Detail
         remarks.extend(passed.map(|check| (Mark::Good, format!("{}: {}", check.id, check.message))));
         if let Some(trace) = &case.trace {
             remarks.extend(
-                trace.tool_calls.iter().map(|call| (Mark::Note, format!("call: {}", excerpt(&call.spelt())))),
+                trace
+                    .tool_calls
+                    .iter()
+                    .map(|call| (Mark::Note, format!("call: {}", excerpt(&call.display())))),
             );
             remarks.extend(
                 trace
@@ -97,11 +106,13 @@ fn print_case(case: &CaseResult, (names, agents): (usize, usize), detail: Detail
             remarks.push((Mark::Note, format!("output: {:?}", excerpt(&trace.output))));
         }
     }
-    remarks.extend(
-        case.has_failed().then(|| (Mark::Note, format!("at {}:{}", case.file, case.line.unwrap_or(1)))),
-    );
+    if case.has_failed() {
+        remarks.push((Mark::Note, format!("at {}:{}", case.file, case.line.unwrap_or(1))));
+    }
     remarks.extend(case.workspace.iter().map(|folder| (Mark::Note, format!("workspace: {folder}"))));
-    remarks.iter().for_each(|(mark, text)| marked("      ", *mark, text, out));
+    for (mark, text) in remarks.iter() {
+        marked("      ", *mark, text, out);
+    }
 }
 
 pub(super) fn problems(run: &Run, out: &mut Output) {
@@ -119,10 +130,12 @@ pub(super) fn problems(run: &Run, out: &mut Output) {
 /// The changes from a baseline, and the summary.
 pub(super) fn conclusion(run: &Run, out: &mut Output) {
     for changes in run.baseline.iter().map(|baseline| baseline.lines()).filter(|lines| !lines.is_empty()) {
-        changes.iter().for_each(|line| out.line(line));
+        out.lines(changes);
         out.line("");
     }
-    run.summary().iter().for_each(|(mark, text)| marked("", *mark, text, out));
+    for (mark, text) in run.summary().iter() {
+        marked("", *mark, text, out);
+    }
 }
 
 pub(super) fn list(suite: &Suite, out: &mut Output) -> u8 {
@@ -139,7 +152,9 @@ pub(super) fn list(suite: &Suite, out: &mut Output) -> u8 {
         let list = json!({ "ok": suite.problems.is_empty(), "skills": rows.collect::<Vec<_>>(), "errors": suite.problems });
         out.json(&list);
     } else {
-        suite.problems.iter().for_each(|problem| out.problem(Stream::Err, BAD, "error", problem));
+        for problem in &suite.problems {
+            out.problem(Stream::Err, BAD, "error", problem);
+        }
         let (names, word) =
             (width(skills.keys().map(|(name, _)| *name)).max(5), |has| if has { "yes" } else { "no" });
         out.print(Stream::Out, BOLD, &format!("{:names$}  cases  allowed-tools  license  path", "skill"), "");

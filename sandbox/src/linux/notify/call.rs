@@ -39,7 +39,8 @@ impl<'a> Call<'a> {
         self.arg(index) as i32
     }
 
-    /// Whatever was read by the thread's id is the caller's only if this holds afterwards.
+    /// Whether the call is still waiting. Check this after reading anything by the thread's id, which may
+    /// have been reused.
     pub(super) fn still_waits(&self) -> Result<(), Errno> {
         if sys::is_waiting(self.listener, self.id) { Ok(()) } else { Err(Errno::ESRCH) }
     }

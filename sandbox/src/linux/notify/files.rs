@@ -119,7 +119,7 @@ struct Use {
     /// Absolute, with its links unresolved.
     path: PathBuf,
     intent: Intent,
-    /// Those of an `open`.
+    /// The flags, if the call is an `open`.
     flags: OFlag,
 }
 

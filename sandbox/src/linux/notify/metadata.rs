@@ -18,21 +18,15 @@ use crate::linux::layout::Node;
 use crate::linux::syscalls::FCHMODAT2;
 
 pub(in crate::linux) const METADATA_CALLS: &[c_long] = &[
-    SYS_fchmod,
-    SYS_fchmodat,
-    FCHMODAT2,
-    SYS_fchown,
-    SYS_fchownat,
-    SYS_utimensat,
+    SYS_fchmod, SYS_fchmodat, FCHMODAT2, SYS_fchown, SYS_fchownat, SYS_utimensat,
     #[cfg(target_arch = "x86_64")]
-    SYS_chmod,
-    #[cfg(target_arch = "x86_64")]
+    SYS_chmod, #[cfg(target_arch = "x86_64")]
     SYS_chown,
     #[cfg(target_arch = "x86_64")]
     SYS_lchown,
 ];
 
-/// Each with the index of its first argument.
+/// Each kind of change carries the index of its first argument.
 enum Change {
     Mode(usize),
     Owner(usize),

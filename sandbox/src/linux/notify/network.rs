@@ -24,7 +24,7 @@ use crate::{PROXY, Refusal, Sighting};
 
 enum Address {
     Internet(SocketAddr),
-    /// With its path, unless it is abstract.
+    /// A Unix socket, with its path unless it is abstract.
     Unix(Option<PathBuf>),
     Other,
 }
@@ -106,7 +106,7 @@ impl Supervisor<'_> {
         }
     }
 
-    /// Whatever the descriptor was, it becomes a connection to the proxy.
+    /// Replaces the caller's descriptor, whatever it was, with a connection to the proxy.
     fn swap_for_proxy(&mut self, call: &Call) -> Result<Answer, Errno> {
         let flags = call.proc_value(format_args!("fdinfo/{}", call.int(0)), "flags:")?;
         let flags = OFlag::from_bits_retain(i32::from_str_radix(&flags, 8).map_err(|_| Errno::EBADF)?);

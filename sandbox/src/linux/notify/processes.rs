@@ -9,14 +9,12 @@ use crate::Refusal;
 use crate::linux::tree;
 
 pub(in crate::linux) const SPAWN_CALLS: &[c_long] = &[
-    SYS_clone,
-    #[cfg(target_arch = "x86_64")]
-    SYS_fork,
-    #[cfg(target_arch = "x86_64")]
+    SYS_clone, #[cfg(target_arch = "x86_64")]
+    SYS_fork, #[cfg(target_arch = "x86_64")]
     SYS_vfork,
 ];
 
-/// Their first argument is the id of a process or thread.
+/// The calls whose first argument is the id of a process or thread.
 pub(in crate::linux) const SIGNAL_CALLS: &[c_long] =
     &[SYS_kill, SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo];
 pub(in crate::linux) const CALLS_ON_A_PROCESS: &[c_long] =

@@ -1,0 +1,9 @@
+//! The plain data and the path helpers of the sandbox crate.
+//!
+//! `Sandbox`, which starts a program, is left out on purpose. Other crates get these names from here
+//! and do not depend on the sandbox crate, so only the gate can start one.
+
+pub use skillbridge_sandbox::{
+    Access, Exit, Guarantee, Limits, Mechanism, Profile, Refusal, Resolved, Sighting, Stream, Tier,
+    is_shared_device, is_system_path, resolve, resolve_so_far,
+};

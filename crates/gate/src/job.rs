@@ -1,0 +1,118 @@
+//! Starts a permitted run in its sandbox, and waits for it to end.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use skillbridge_policy::{Decision, Watch};
+use skillbridge_sandbox::{Exit, Io, Outcome, Ready, Refusal, RunDir, Sighting};
+
+use crate::layout::PreparedRun;
+use crate::output::Relay;
+use crate::{ActionRequest, Cancel, Error, Recorder, RunningJob, SandboxStarter, SkillService, Streams};
+
+/// A run that is allowed, recorded and laid out. Only `Gate::prepare_run` makes one, from a permit.
+#[must_use]
+pub struct Job {
+    running: Arc<RunningJob>,
+    dir: RunDir,
+    ready: Ready,
+    sandbox_starter: SandboxStarter,
+    /// Notes a change to each policy file that the program can write.
+    watches: Vec<Watch>,
+    is_worker: bool,
+}
+
+/// Connects a job to its caller.
+#[derive(Default)]
+pub struct JobIo<'a, 'b> {
+    /// Without these the program's input is empty, and its output is collected.
+    pub streams: Option<&'a mut Streams<'b>>,
+    pub cancel: Option<&'a Cancel>,
+    /// Is told of each refusal as it happens.
+    pub on_refusal: Option<&'a mut dyn FnMut(&Refusal)>,
+    /// Serves skills to a worker. It is used only if policy gave the worker skills.
+    pub skills: Option<SkillService>,
+}
+
+/// How a job ended. Its output is redacted.
+pub struct Finished {
+    pub exit: Exit,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    /// The end of the error output, if that was streamed and not collected.
+    pub streamed_stderr: Option<Vec<u8>>,
+    pub truncated: bool,
+    pub refusals: Vec<Refusal>,
+    pub sightings: BTreeSet<Sighting>,
+    /// The decision on each connection.
+    pub connections: Vec<Decision>,
+    pub too_many_connections: bool,
+}
+
+impl Job {
+    pub(crate) fn new(
+        PreparedRun { layout, dir, protected_names, writable_layers, .. }: PreparedRun,
+        ready: Ready,
+        request: &ActionRequest,
+        recorder: Arc<Recorder>,
+        is_worker: bool,
+    ) -> Result<Self, Error> {
+        let watches = writable_layers.iter().map(|layer| Watch::begin(layer));
+        Ok(Self {
+            watches: watches.collect::<Result<_, _>>().map_err(Error::Policy)?,
+            running: RunningJob::new(layout, protected_names, request.engine().clone(), recorder).into(),
+            sandbox_starter: request.context.sandbox_starter.clone(),
+            dir,
+            ready,
+            is_worker,
+        })
+    }
+
+    /// The part of the job that other threads may use while it runs, and afterwards.
+    pub fn running(&self) -> &Arc<RunningJob> {
+        &self.running
+    }
+
+    /// Blocks until the program and all that it started have ended. An error means that it did not start.
+    pub fn run(self, JobIo { streams, cancel, on_refusal, skills }: JobIo) -> Result<Finished, Error> {
+        let RunningJob { layout, egress, recorder, .. } = &*self.running;
+        let (profile, redactor) = (&layout.profile, recorder.redactor());
+
+        let skills = skills.filter(|_| layout.task_grant.as_ref().is_some_and(|task| task.has_skills));
+        let mut accept = |connection| egress.accept(connection, skills.clone());
+        let stdin = streams.as_ref().and_then(|streams| streams.stdin.as_ref()?.try_clone().ok());
+        // A worker's output is a protocol, which redaction could break. Its reader redacts what it keeps.
+        let sink = streams.and_then(|streams| streams.output.as_mut());
+        let mut relay = sink.map(|sink| Relay::new(&mut **sink, Some(redactor).filter(|_| !self.is_worker)));
+        let mut pass = relay.as_mut().map(|relay| |stream, bytes: &[u8]| relay.pass(stream, bytes));
+
+        let mut io = Io::default();
+        io.stdin = stdin;
+        io.cancel = cancel.map(Cancel::flag);
+        io.refused = on_refusal.map(|on_refusal| on_refusal as _);
+        io.output = pass.as_mut().map(|pass| pass as _);
+        io.proxy = Some(&mut accept);
+        let outcome = self.ready.run(profile, self.dir, io);
+
+        self.sandbox_starter.note_attempt(profile.tier, outcome.as_ref().err());
+        let connections = egress.finish();
+        drop(self.watches);
+        let Outcome { exit, stdout, stderr, truncated, refusals, sightings, .. } =
+            outcome.map_err(|error| Error::sandbox(&error))?;
+
+        // Output that was cut may end in the middle of a secret.
+        let is_whole = |output: &[u8]| !truncated || (output.len() as u64) < profile.limits.output_bytes;
+        let [stdout, stderr] = [stdout, stderr].map(|output| redactor.redact(&output, is_whole(&output)).0);
+        Ok(Finished {
+            exit,
+            stdout,
+            stderr,
+            streamed_stderr: relay.map(Relay::finish),
+            truncated,
+            refusals,
+            sightings,
+            connections: connections.decisions,
+            too_many_connections: connections.overflowed,
+        })
+    }
+}

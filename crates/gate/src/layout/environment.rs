@@ -1,0 +1,144 @@
+//! A run's environment variables, its home and its installed dependencies.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use skillbridge_base::files;
+use skillbridge_base::problem::Problem;
+use skillbridge_sandbox::{Access, PROXY, RunDir, resolve};
+
+use super::Builder;
+use crate::interpreter::Interpreter;
+use crate::{Error, Variables, work_dirs};
+
+impl Builder<'_> {
+    /// Returns the names of the variables that a worker's configuration sets and policy does not grant.
+    pub(super) fn add_environment(&mut self, dir: &RunDir) -> Vec<String> {
+        let Variables { own, mut requested } = match self.inputs.run.worker {
+            Some(worker) if self.plan.task_grant.as_ref().is_some_and(|task| task.is_bypassing) => {
+                worker.bypassing_env.clone()
+            }
+            Some(worker) => worker.env.clone(),
+            None => Variables::default(),
+        };
+        // Some agents start a server of their own, and must reach it without the proxy.
+        let own_server = own.get("NO_PROXY").cloned().unwrap_or_default();
+
+        let (env, scratch) = (&mut self.profile.env, dir.scratch().into_os_string());
+        let defaults = [
+            ("HOME", scratch.clone()),
+            ("TMPDIR", scratch),
+            ("USER", "sandbox".into()),
+            ("LANG", "C.UTF-8".into()),
+        ];
+        env.extend(defaults.map(|(name, value)| (name.to_owned(), value)));
+        for name in &self.plan.variables {
+            let value = requested.remove(name).map(OsString::from).or_else(|| std::env::var_os(name));
+            if let Some(value) = value.filter(|value| !self.inputs.secrets.are_in(value)) {
+                env.insert(name.clone(), value);
+            }
+        }
+        if let Some(folder) = &self.skill_dir {
+            env.insert("SKILL_DIR".into(), folder.into());
+        }
+        env.extend(own.into_iter().map(|(name, value)| (name, value.into())));
+        if self.plan.tier.features().native {
+            self.add_proxy(&own_server);
+        }
+        requested.into_keys().collect()
+    }
+
+    pub(super) fn unset_variables(&self) -> Vec<String> {
+        let is_unset =
+            |name: &&String| !self.profile.env.contains_key(*name) && std::env::var_os(name).is_none();
+        self.plan.variables.iter().filter(is_unset).cloned().collect()
+    }
+
+    /// The proxy is set even if no host is granted, because that is how the result can name a refused host.
+    fn add_proxy(&mut self, own_server: &str) {
+        let (env, confinement) = (&mut self.profile.env, &self.plan.confinement);
+        for name in ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"] {
+            env.insert(name.into(), format!("http://{PROXY}").into());
+        }
+        // In a private network `localhost` is the run's own, unless policy grants the machine's.
+        let unproxied = match self.plan.tier.features().private_network {
+            true if confinement.names_loopback() => own_server,
+            true => "localhost,127.0.0.1,::1",
+            false => "",
+        };
+        for name in ["NO_PROXY", "no_proxy"] {
+            if unproxied.is_empty() {
+                env.remove(name);
+            } else {
+                env.insert(name.into(), unproxied.into());
+            }
+        }
+        if confinement.names_a_host() {
+            env.insert("NODE_USE_ENV_PROXY".into(), "1".into());
+        }
+    }
+
+    /// Adds the packages that `install --deps` installed for this very version of the skill.
+    pub(super) fn add_dependencies(&mut self) -> Result<(), Error> {
+        let skill = self.inputs.skill.as_ref().filter(|_| self.plan.tier.features().native);
+        let Some(environment) =
+            skill.and_then(|skill| skill.subject.skill_policy.provenance.environment.as_ref())
+        else {
+            return Ok(());
+        };
+        let folder = environment.folder().and_then(|folder| resolve(&folder).ok()).ok_or_else(|| {
+            let message = "the skill's dependencies are gone";
+            Error::Start(Problem::new("dependencies.missing", message, "run `skillbridge install --deps`"))
+        })?;
+        let decision = self.plan.confinement.allow_implied_read(&folder.canonical, "install --deps");
+        self.implied_grants.push(decision.map_err(Error::Denied)?);
+        for (name, path) in &environment.paths {
+            let before = self.profile.env.get(name).into_iter().flat_map(std::env::split_paths);
+            if let Ok(joined) = std::env::join_paths([folder.canonical.join(path)].into_iter().chain(before))
+            {
+                self.profile.env.insert(name.clone(), joined);
+            }
+        }
+        if let Some((_, copy)) = &self.notes.skill {
+            for (name, path) in &environment.links {
+                // If the skill has something of that name, that stays.
+                let _ = files::link(&folder.canonical.join(path), &copy.join(name));
+            }
+        }
+        self.profile.grant(folder, Access::Read);
+        Ok(())
+    }
+
+    /// Gives a worker its home, and the skillbridge binary through which it reaches its skills.
+    pub(super) fn add_worker_home(&mut self) -> Result<Option<PathBuf>, Error> {
+        let Some(worker) = self.inputs.run.worker else { return Ok(None) };
+        if self.plan.task_grant.as_ref().is_some_and(|task| task.has_skills) {
+            self.grant_interpreter(&Interpreter::of_gateway().map_err(Error::Start)?)
+                .map_err(Error::Denied)?;
+        }
+        let home = work_dirs::worker_home(&worker.homes, self.inputs.caller, &self.plan.config)?;
+        let home = work_dirs::make_writable(&home, &mut self.profile)?;
+        self.profile.env.insert("HOME".into(), home.clone().into());
+        Ok(Some(home))
+    }
+
+    /// Adds a test case's fake secrets. A skill's script also gets a home with decoys, which it is refused.
+    pub(super) fn add_test_home(&mut self) -> Result<(), Error> {
+        let Some(test) = self.inputs.test_home else { return Ok(()) };
+        self.profile.env.extend(test.secrets.iter().map(|(name, value)| (name.clone(), value.into())));
+        if self.inputs.skill.is_none() || !self.plan.tier.features().native {
+            return Ok(());
+        }
+        let home = work_dirs::make_writable(test.folder, &mut self.profile)?;
+        for (path, access) in (test.lay_decoys)(&home).map_err(Error::Start)? {
+            // An earlier script of the case may have replaced a decoy with a link.
+            if let Some(decoy) =
+                resolve(&path).ok().filter(|decoy| decoy.canonical == path && path.starts_with(&home))
+            {
+                self.profile.guard(decoy, access);
+            }
+        }
+        self.profile.env.insert("HOME".into(), home.into());
+        Ok(())
+    }
+}

@@ -1,0 +1,51 @@
+//! The gate: it asks policy about an action, records the decision, makes the [`Permit`], and acts.
+//!
+//! This is the only crate that can make a permit or start a sandbox. Start reading at [`Gate`].
+#![forbid(unsafe_code)]
+
+mod action;
+pub mod audit;
+mod egress;
+mod error;
+mod gate;
+mod interpreter;
+mod interruption;
+mod job;
+mod layout;
+mod output;
+mod permit;
+mod protected_names;
+mod record_filter;
+mod recorder;
+mod redact;
+mod resource;
+mod run_request;
+mod running;
+mod sandbox_starter;
+mod secrets;
+mod skill_command;
+mod stage;
+mod work_dirs;
+
+pub use action::{ActionRequest, Context};
+#[cfg(any(fuzzing, test))]
+pub use egress::fuzz;
+pub use egress::{MAX_CONNECTIONS, MAX_OPEN_CONNECTIONS, RELAY_FLAG, SkillService, relay, resolve_host};
+pub use error::Error;
+pub use gate::{Event, Gate, TestFile};
+pub use interpreter::{Toolchain, find_agent};
+pub use interruption::{ActiveRun, Cancel, end_all_runs};
+pub use job::{Finished, Job, JobIo};
+pub use layout::{AccessNotes, RunLayout, TaskFolder, TestHome};
+pub use output::{STDERR_TAIL_BYTES, Streams};
+pub use permit::Permit;
+pub use protected_names::{Change, MARKS_OF_BULK, MAX_SEARCHED_ENTRIES, identity, is_protected_beneath};
+pub use recorder::{RecordSource, Recorder};
+pub use redact::Redactor;
+pub use resource::Resource;
+pub use run_request::{RunRequest, Start, Variables, WorkerLaunch};
+pub use running::{RunningJob, Target};
+pub use sandbox_starter::SandboxStarter;
+pub use secrets::{MIN_SECRET_BYTES, Secrets};
+pub use skillbridge_sandbox::{Error as SandboxError, init};
+pub use work_dirs::WorkDirs;

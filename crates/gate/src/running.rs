@@ -1,0 +1,125 @@
+//! The gate's side of a job that has started. It decides on a worker's permission requests, and reports
+//! what the job has done so far.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use skillbridge_base::digest::Digest;
+use skillbridge_base::files;
+use skillbridge_base::sync::lock;
+use skillbridge_policy::{Decision, Endpoint, PolicyEngine, ToolUse};
+use skillbridge_sandbox::{Access, is_shared_device, is_system_path};
+
+use crate::egress::Egress;
+use crate::protected_names::{Change, ProtectedNames, is_protected_beneath};
+use crate::{Recorder, RunLayout, permit};
+
+pub struct RunningJob {
+    pub layout: RunLayout,
+    pub recorder: Arc<Recorder>,
+    pub(crate) egress: Egress,
+    engine: Arc<PolicyEngine>,
+    protected_names: Mutex<ProtectedNames>,
+    /// The identity of the folder in which the program started.
+    start_folder: Option<String>,
+}
+
+/// Something that a worker's permission request says its tool will reach.
+pub enum Target {
+    Read(PathBuf),
+    Write(PathBuf),
+    Url(String),
+}
+
+impl RunningJob {
+    pub(crate) fn new(
+        layout: RunLayout,
+        protected_names: ProtectedNames,
+        engine: Arc<PolicyEngine>,
+        recorder: Arc<Recorder>,
+    ) -> Self {
+        Self {
+            egress: Egress::new(layout.confinement.clone(), recorder.clone()),
+            start_folder: files::identity(&layout.profile.cwd),
+            protected_names: protected_names.into(),
+            layout,
+            recorder,
+            engine,
+        }
+    }
+
+    /// Decides on a worker's request to use a tool, and records the decision.
+    pub fn authorize_tool(
+        &self,
+        task: &str,
+        tool: &ToolUse,
+        targets: &[Target],
+    ) -> Result<(), Box<Decision>> {
+        let out_of_reach = targets.iter().find_map(|target| match target {
+            Target::Read(path) => self.denial_of_path(path, Access::Read),
+            Target::Write(path) => self.denial_of_path(path, Access::Write),
+            Target::Url(url) => self.denial_of_url(url),
+        });
+        let (worker, tier) = (self.layout.confinement.worker().unwrap_or_default(), self.layout.profile.tier);
+        let words: Vec<_> = [&tool.title].into_iter().chain(&tool.command).cloned().collect();
+        let mut details = self.recorder.launch_details(tier, None, &words);
+        details.extend([("worker".into(), worker.into()), ("taskId".into(), task.into())]);
+        let ruling = self.engine.use_tool(worker, tier, tool, out_of_reach.as_ref());
+        permit::issue(&self.recorder, ruling, None, &details).outcome.map(drop)
+    }
+
+    /// The name is not looked up. If the worker does connect, the proxy decides on the address.
+    fn denial_of_url(&self, url: &str) -> Option<Decision> {
+        let url = url::Url::parse(url).ok()?;
+        let endpoint = Endpoint::parse(url.host_str()?, url.port_or_known_default()).ok()?;
+        self.layout.confinement.connect(&endpoint, &|_| Ok(Vec::new())).outcome.err().map(|denial| *denial)
+    }
+
+    fn denial_of_path(&self, path: &Path, needed: Access) -> Option<Decision> {
+        let RunLayout { profile, confinement, notes, scratch, home, .. } = &self.layout;
+        let path = files::real(&profile.cwd.join(path));
+        if [scratch].into_iter().chain(home).any(|own| path.starts_with(own)) || is_shared_device(&path) {
+            return None;
+        }
+        let grant = self.layout.grant_above(&path);
+        let has = if grant.is_none() && is_system_path(&path) { Access::Read } else { profile.access(&path) };
+        let decision = confinement.about_path(&path, needed == Access::Write);
+        let decision = match grant {
+            _ if has < needed => notes.forbid_above(&path).cloned().unwrap_or(decision),
+            // No tier can stop a protected name from being created, but the gate need not agree to it.
+            Some(grant) if needed == Access::Write && is_protected_beneath(grant, &path) => {
+                confinement.about_guarded(&path)
+            }
+            // The sandbox gives it without a grant: an interpreter, or the system's own files.
+            _ if !decision.is_forbidden() => return None,
+            _ => decision,
+        };
+        (!decision.allowed).then_some(decision)
+    }
+
+    /// The decisions on the job's connections, from the one with this index.
+    pub fn connections_from(&self, first: usize) -> Vec<Decision> {
+        self.egress.decisions_from(first)
+    }
+
+    /// The protected names in the job's writable grants that have changed since it started.
+    pub fn protected_changes(&self) -> Vec<Change> {
+        lock(&self.protected_names).changes()
+    }
+
+    /// Whether the search for protected names saw every folder of the writable grants.
+    pub fn searched_everything(&self) -> bool {
+        lock(&self.protected_names).is_complete
+    }
+
+    /// Whether a new process would get the same folder, with the same names protected in it.
+    pub fn is_up_to_date(&self) -> bool {
+        self.start_folder == files::identity(&self.layout.profile.cwd)
+            && lock(&self.protected_names).still_holds()
+    }
+
+    /// The digest of the policy under which the job started.
+    pub fn policy_digest(&self) -> Digest {
+        self.engine.digest()
+    }
+}

@@ -1,0 +1,137 @@
+//! Runs every check on one skill, rates the issues by the profile, and applies waivers.
+
+use std::path::Path;
+
+use skillbridge_base::digest::Digest;
+use skillbridge_base::problem::Problem;
+use skillbridge_policy::{Audience, SENSITIVE_FILE_RULE, SkillPolicy};
+use skillbridge_scan::{Gap, Inspection, UNSCANNED_RULE};
+use skillbridge_skill::{Entry, Folder, MANIFEST, declared_tools, is_template};
+
+use crate::optional::OptionalChecks;
+use crate::options::Profile;
+use crate::report::{Issue, Level, SkillReport};
+use crate::{declared, frontmatter};
+
+/// `root` is the skill root under which the skill was found.
+pub(crate) fn check(
+    entry: &Entry,
+    root: &Path,
+    examined: Result<(&Inspection, &SkillPolicy), &Problem>,
+    profile: Profile,
+    optional: OptionalChecks,
+) -> SkillReport {
+    let mut report = SkillReport::new(entry, root, examined.ok().map(|(inspection, _)| inspection));
+    let folder = &entry.folder;
+    let load_errors = entry.skill().err().into_iter().chain(examined.err());
+    let mut issues: Vec<_> =
+        load_errors.map(|problem| Issue::of(Level::Error, problem, folder).unwaivable()).collect();
+    let Ok((inspection, skill_policy)) = examined else { return report.with_issues(issues) };
+
+    issues.extend(content_issues(entry, inspection));
+    issues.extend(optional.issues(folder, inspection));
+    report.complete &= optional.is_complete();
+    report.observed = optional.observed;
+
+    if profile == Profile::Strict {
+        for issue in issues.iter_mut().filter(|issue| issue.severity == Level::Warning) {
+            issue.severity = Level::Error;
+        }
+    }
+    if let Ok(skill) = entry.skill() {
+        let level = if profile == Profile::Strict { Level::Warning } else { Level::Info };
+        issues.extend(declared::check(skill, inspection, level));
+    }
+
+    for issue in &mut issues {
+        attach_frontmatter_line(issue, folder, inspection);
+        if issue.is_waivable {
+            issue.waiver =
+                skill_policy.waiver(&issue.rule, &issue.fingerprint, Audience::Report).map(Into::into);
+        }
+    }
+    let (waived, open) = issues.into_iter().partition(|issue| issue.waiver.is_some());
+    report.waived = waived;
+    report.with_issues(open)
+}
+
+fn content_issues(entry: &Entry, inspection: &Inspection) -> Vec<Issue> {
+    let folder = &entry.folder;
+    let mut issues = Vec::new();
+    if let Ok(skill) = entry.skill() {
+        issues.extend(frontmatter::check(skill, &inspection.snapshot));
+    }
+    issues.extend(tools_manifest(folder, inspection));
+    issues.extend(coverage(entry, inspection));
+    let undecodable = inspection.snapshot.encoding_warnings(folder);
+    issues.extend(undecodable.map(|problem| Issue::of(Level::Warning, &problem, folder)));
+    issues.extend(sensitive_files(folder, inspection));
+    issues.extend(inspection.findings.iter().map(Issue::of_finding));
+    issues
+}
+
+/// Lets a warning or an error about the frontmatter show its line. A finding has its line already.
+fn attach_frontmatter_line(issue: &mut Issue, folder: &Folder, inspection: &Inspection) {
+    if issue.finding.is_none()
+        && issue.severity > Level::Info
+        && issue.path.as_ref() == Some(&folder.file_name)
+        && let Some(line) = issue.line
+    {
+        issue.frontmatter_line = inspection.notes.frontmatter_line(line, issue.column.unwrap_or(1));
+    }
+}
+
+/// Reports the files that were not scanned. The waiver for such a file lapses when the file changes.
+fn coverage(entry: &Entry, inspection: &Inspection) -> Vec<Issue> {
+    let folder = &entry.folder;
+    // A SKILL.md that cannot be read is already the reason why the skill did not load.
+    let is_new = |problem: &&Problem| {
+        entry.skill().is_ok() || problem.location.as_ref().is_none_or(|at| at.file != folder.skill_md())
+    };
+    let refused = inspection.snapshot.refused().filter(is_new);
+    let mut issues: Vec<_> =
+        refused.map(|problem| Issue::of(Level::Warning, problem, folder).unwaivable()).collect();
+    // The scanner reports a blocking gap as a finding.
+    for gap in inspection.notes.gaps.iter().filter(|gap| !gap.is_blocking) {
+        let problem =
+            Problem::new(UNSCANNED_RULE, gap.message(), Gap::REMEDY).at(&*folder.path.join(&gap.path));
+        let fingerprint = gap.fingerprint(&inspection.snapshot);
+        issues.push(Issue { fingerprint, ..Issue::of(Level::Warning, &problem, folder) });
+    }
+    if let Some(first) = inspection.notes.not_analysed.first() {
+        let message = match inspection.notes.not_analysed.len() - 1 {
+            0 => format!("`{}` is {}, and was not analysed as text", first.path, first.kind),
+            more => format!("`{}` ({}) and {more} more were not analysed as text", first.path, first.kind),
+        };
+        let problem = Problem::new(
+            "scan.not_text",
+            message,
+            "look at any that an agent is told to read; `notAnalysed` in --json lists them",
+        );
+        issues.push(Issue::of(Level::Info, &problem.at(&*folder.path.join(&first.path)), folder));
+    }
+    issues
+}
+
+/// Reports an invalid manifest.json, for which `install` would reject the skill.
+fn tools_manifest(folder: &Folder, inspection: &Inspection) -> Option<Issue> {
+    let tools = declared_tools(&inspection.snapshot);
+    let problem =
+        tools.and_then(|tools| tools.iter().try_for_each(|tool| tool.validator().map(drop))).err()?;
+    Some(Issue::of(Level::Warning, &problem.at(&*folder.path.join(MANIFEST)), folder))
+}
+
+fn sensitive_files(folder: &Folder, inspection: &Inspection) -> Vec<Issue> {
+    let message = "this file has a name under which secrets are kept, so it is never served";
+    let problem = Problem::new(
+        "references.sensitive_default_denied", message, "remove it, or rename it if it holds no secret",
+    );
+    let files = inspection.snapshot.files().filter(|file| file.sensitive && !is_template(file.path.as_str()));
+    let issues = files.map(|file| Issue {
+        path: Some(file.path.to_string()),
+        rule: SENSITIVE_FILE_RULE.into(),
+        fingerprint: Digest::of_named([(file.path.as_str(), file.digest)]).hex(16),
+        ..Issue::of(Level::Error, &problem, folder)
+    });
+    issues.collect()
+}

@@ -1,0 +1,287 @@
+//! What one `policy.yaml` says.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use skillbridge_base::digest::Digest;
+use skillbridge_base::glob::Globs;
+use skillbridge_base::sandbox::{Access, Tier};
+use skillbridge_base::words::fold;
+use skillbridge_base::yaml::Value;
+use skillbridge_skill::{SkillPath, Trust};
+
+use super::ceiling::Ceiling;
+use super::grants::{self, PathGrant};
+use super::host::HostPattern;
+use super::nodes::{self, Field, Parsed, Section};
+use super::origin::{Origin, Sourced};
+use super::selector::Selector;
+use super::shape;
+use super::workers::WorkerEntry;
+
+/// What one layer says. An absent key says nothing.
+#[derive(Debug, Default)]
+pub struct Document {
+    pub scripts_enabled: Option<Sourced<bool>>,
+    pub timeout_ms: Option<Sourced<u64>>,
+    pub max_output_bytes: Option<Sourced<u64>>,
+    pub memory_mb: Option<Sourced<u64>>,
+    pub max_file_mb: Option<Sourced<u64>>,
+    pub max_processes: Option<Sourced<u64>>,
+    pub required_tier: Option<Sourced<Tier>>,
+    /// The paths are folded for comparison.
+    pub scripts_allow: Option<Sourced<BTreeSet<String>>>,
+    pub default_trust: Option<Sourced<Trust>>,
+    pub minimum_trust: Option<Sourced<Trust>>,
+    pub max_file_bytes: Option<Sourced<u64>>,
+    pub resources_allow: Option<Sourced<Globs>>,
+    pub allow_binary: Option<Sourced<bool>>,
+    pub allowed_extensions: Option<Sourced<BTreeSet<String>>>,
+    pub denied_extensions: Option<Sourced<BTreeSet<String>>>,
+    pub network_enabled: Option<Sourced<bool>>,
+    pub skills: Vec<SkillEntry>,
+    pub workers: Vec<WorkerEntry>,
+    pub waivers: Vec<Waiver>,
+    pub ceiling: Ceiling,
+    pub callers: Option<Sourced<Vec<CallerEntry>>>,
+    /// The addresses of servers, as [`mirror_address`] spells them.
+    pub mirrors: Vec<Sourced<String>>,
+    pub(crate) audit_enabled: Option<Sourced<bool>>,
+    pub audit_path: Option<Sourced<PathBuf>>,
+    pub(crate) audit_prompts: Option<Sourced<bool>>,
+    pub(crate) audit_max_file_bytes: Option<Sourced<u64>>,
+}
+
+#[derive(Debug)]
+pub struct CallerEntry {
+    pub name: String,
+    pub token: Digest,
+    pub groups: Vec<String>,
+    pub origin: Origin,
+}
+
+#[derive(Debug)]
+pub struct SkillEntry {
+    /// `None` if the entry applies to whatever runs, as the operator's flags do.
+    pub selector: Option<Selector>,
+    pub origin: Origin,
+    pub trust: Option<Sourced<Trust>>,
+    pub paths: Vec<PathGrant>,
+    pub env: Vec<Sourced<String>>,
+    pub secrets: Vec<Sourced<String>>,
+    pub hosts: Vec<Sourced<HostPattern>>,
+}
+
+#[derive(Debug)]
+pub struct Waiver {
+    pub selector: Selector,
+    pub origin: Origin,
+    pub rule: String,
+    pub(crate) fingerprint: Option<String>,
+    pub reason: String,
+    /// The last day on which the waiver holds, in UTC.
+    pub(crate) expires: Option<Date>,
+}
+
+impl Waiver {
+    pub fn has_expired(&self) -> bool {
+        self.expires.is_some_and(|last_day| TimeZone::UTC.to_datetime(Timestamp::now()).date() > last_day)
+    }
+}
+
+/// Lint's own checks that a waiver may name, beside the scanner's rules.
+pub const SENSITIVE_FILE_RULE: &str = "sensitive-file";
+
+pub(crate) const ANCHOR_REMEDY: &str = "add `path:` (where the skill lies) or `digest:` (from `skillbridge scan --json`); any skill can take a name";
+
+impl Document {
+    /// Relative paths start at `base`.
+    pub fn parse(bytes: &[u8], file: &Path, base: &Path, built_in: bool) -> Parsed<Self> {
+        let node = nodes::read(bytes, file)?;
+        let top = Field::top(file, built_in, &node, shape::POLICY)?;
+        let (lint, audit) = (top.section("lint")?, top.section("audit")?);
+        let entries = |key| top.get(key).map_or(Ok(Vec::new()), |entries| entries.entries());
+        let no_waivers = lint.get("waivers").is_some_and(|waivers| matches!(waivers.node.value, Value::Null));
+        Ok(Self {
+            skills: entries("skills")?
+                .iter()
+                .map(|(name, field)| skill_entry(name, field, base))
+                .collect::<Parsed<_>>()?,
+            workers: entries("workers")?
+                .iter()
+                .map(|(name, field)| WorkerEntry::parse(name, field, base))
+                .collect::<Parsed<_>>()?,
+            waivers: if no_waivers { Vec::new() } else { lint.list("waivers", |field| waiver(field, base))? },
+            callers: top.optional("callers", callers)?,
+            mirrors: top.list("mirrors", mirror)?,
+            audit_enabled: audit.optional("enabled", Field::boolean)?,
+            audit_path: audit.optional("path", |field| log_path(field, base))?,
+            audit_prompts: audit.optional("prompts", Field::boolean)?,
+            audit_max_file_bytes: audit.optional("maxFileBytes", Field::positive)?,
+            ..Self::settings(&top, base)?
+        })
+    }
+
+    /// The entries for skills, and the entries for workers.
+    pub fn entries(&self) -> impl Iterator<Item = &SkillEntry> {
+        self.skills.iter().chain(
+            self.workers.iter().flat_map(|worker| [&worker.grants, &worker.config, &worker.workspaces]),
+        )
+    }
+
+    /// Reads only the switches, limits, minimums and lists of a policy.
+    pub fn settings(top: &Section, base: &Path) -> Parsed<Self> {
+        let (scripts, trusts) = (top.section("scripts")?, top.section("trust")?);
+        let resources = top.section("resources")?;
+        Ok(Self {
+            scripts_enabled: scripts.optional("enabled", Field::boolean)?,
+            timeout_ms: scripts.optional("timeoutMs", Field::positive)?,
+            max_output_bytes: scripts.optional("maxOutputBytes", Field::positive)?,
+            memory_mb: scripts.optional("memoryMb", Field::positive)?,
+            max_file_mb: scripts.optional("maxFileMb", Field::positive)?,
+            max_processes: scripts.optional("maxProcesses", Field::positive)?,
+            required_tier: top.section("sandbox")?.optional("require", Field::tier)?,
+            scripts_allow: scripts
+                .optional("allow", |list| list.items()?.iter().map(script_path).collect())?,
+            default_trust: trusts.optional("default", Field::trust)?,
+            minimum_trust: trusts.optional("minimumTrustForScripts", Field::trust)?,
+            max_file_bytes: resources.optional("maxFileBytes", Field::positive)?,
+            resources_allow: resources.optional("allow", globs)?,
+            allow_binary: resources.optional("allowBinary", Field::boolean)?,
+            allowed_extensions: resources.optional("allowedExtensions", extensions)?,
+            denied_extensions: resources.optional("deniedExtensions", extensions)?,
+            network_enabled: top.section("network")?.optional("enabled", Field::boolean)?,
+            ceiling: Ceiling::parse(&top.section("ceiling")?, base)?,
+            ..Self::default()
+        })
+    }
+}
+
+fn log_path(field: &Field, base: &Path) -> Parsed<PathBuf> {
+    let text = field.text()?;
+    let (start, rest) =
+        grants::split_start(&text, base).map_err(|why| field.invalid(why, "write the whole path"))?;
+    if rest.is_empty() || text.ends_with('/') || rest.ends_with("..") {
+        return Err(field.expected("the path of a file"));
+    }
+    Ok(start.join(rest))
+}
+
+fn mirror(field: &Field) -> Parsed<Sourced<String>> {
+    let address = mirror_address(&field.text()?);
+    Ok(field.set(address.ok_or_else(|| field.expected("a URL such as https://github.example.com"))?))
+}
+
+/// One spelling for a server's URL: without a password, a query or a final slash.
+pub fn mirror_address(text: &str) -> Option<String> {
+    let url = reqwest::Url::parse(text).ok()?;
+    let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+    Some(format!("{}://{}{port}{}", url.scheme(), url.host_str()?, url.path().trim_end_matches('/')))
+}
+
+fn callers(field: &Field) -> Parsed<Vec<CallerEntry>> {
+    let mut callers: Vec<CallerEntry> = Vec::new();
+    for (name, field) in field.entries()? {
+        let section = field.section()?;
+        let hash = section.required("tokenSha256")?;
+        // The value is not shown, since it may be the token itself.
+        let token = Digest::parse(&format!("sha256:{}", hash.text()?.trim_start_matches("sha256:")))
+            .ok_or_else(|| {
+                hash.invalid(
+                    "must be 64 hexadecimal digits", "write what `printf %s TOKEN | sha256sum` prints",
+                )
+            })?;
+        if let Some(other) = callers.iter().find(|other| other.token == token) {
+            return Err(
+                hash.invalid(&format!("is also that of `{}`", other.name), "give each caller its own token")
+            );
+        }
+        let groups = section.list("groups", Field::text)?;
+        callers.push(CallerEntry { name: name.into(), token, groups, origin: field.origin() });
+    }
+    Ok(callers)
+}
+
+fn globs(field: &Field) -> Parsed<Globs> {
+    Globs::relative(field.texts()?)
+        .map_err(|why| field.invalid(&format!("cannot be used: {why}"), "mend the glob"))
+}
+
+fn script_path(field: &Field) -> Parsed<String> {
+    let text = field.text()?;
+    if text.contains('*') {
+        return Err(field.invalid(
+            "takes exact paths, not globs",
+            "list each script, or remove the key to allow all of scripts/",
+        ));
+    }
+    let path = SkillPath::parse(&text)
+        .map_err(|problem| field.invalid(&format!("cannot be used: {}", problem.message), &problem.remedy));
+    Ok(path?.folded())
+}
+
+fn extensions(field: &Field) -> Parsed<BTreeSet<String>> {
+    let extension = |field: &Field| {
+        let extension = fold(field.text()?.trim_start_matches(['*', '.']));
+        // An extension that no file can have is refused, since in a deny list it would deny nothing.
+        let plain =
+            !extension.is_empty() && !extension.contains(|c: char| c.is_whitespace() || ",;/*?{".contains(c));
+        if plain { Ok(extension) } else { Err(field.expected("one extension an item, such as `.pdf`")) }
+    };
+    field.items()?.iter().map(extension).collect()
+}
+
+fn skill_entry(name: &str, field: &Field, base: &Path) -> Parsed<SkillEntry> {
+    let section = field.section()?;
+    let selector = Selector::parse(name, field, &section, base)?;
+    let entry = SkillEntry::granting(field, &section, base)?;
+    let SkillEntry { paths, env, secrets, hosts, .. } = &entry;
+    if !selector.is_anchored() && paths.len() + env.len() + secrets.len() + hosts.len() > 0 {
+        return Err(field.invalid("grants by name alone", ANCHOR_REMEDY));
+    }
+    Ok(SkillEntry { selector: Some(selector), trust: section.optional("trust", Field::trust)?, ..entry })
+}
+
+impl SkillEntry {
+    pub fn empty(origin: Origin) -> Self {
+        Self {
+            selector: None,
+            origin,
+            trust: None,
+            paths: Vec::new(),
+            env: Vec::new(),
+            secrets: Vec::new(),
+            hosts: Vec::new(),
+        }
+    }
+
+    /// Reads the keys of an entry that grant something.
+    pub(crate) fn granting(field: &Field, section: &Section, base: &Path) -> Parsed<Self> {
+        let paths = |key, access| section.list(key, |item| PathGrant::parse(item, access, base));
+        let variable = |item: &Field| grants::variable(item.set(item.text()?));
+        Ok(Self {
+            paths: [paths("read", Access::Read)?, paths("write", Access::Write)?].concat(),
+            env: section.list("env", variable)?,
+            secrets: section.list("secrets", variable)?,
+            hosts: section.list("hosts", |item| HostPattern::parse(item.set(item.text()?)))?,
+            ..Self::empty(field.origin())
+        })
+    }
+}
+
+fn waiver(field: &Field, base: &Path) -> Parsed<Waiver> {
+    let section: Section = field.section()?;
+    let skill = section.required("skill")?;
+    let date = |field: &Field| field.text()?.parse().map_err(|_| field.expected("a date such as 2027-06-30"));
+    Ok(Waiver {
+        selector: Selector::parse(&skill.text()?, &skill, &section, base)?,
+        origin: field.origin(),
+        rule: section.required("rule")?.text()?,
+        fingerprint: section.optional("fingerprint", Field::text)?.map(|set| set.value),
+        reason: section.required("reason")?.text()?,
+        expires: section.optional("expires", date)?.map(|set| set.value),
+    })
+}

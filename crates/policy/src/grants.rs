@@ -1,0 +1,295 @@
+//! The paths and variables that a run might be given, resolved on this machine before Cedar is asked about
+//! each.
+
+use std::path::{Path, PathBuf};
+
+use cedar_policy::Effect;
+use skillbridge_base::places;
+use skillbridge_base::problem::Problem;
+use skillbridge_base::sandbox::{Access, Resolved, resolve, resolve_so_far};
+use skillbridge_base::words::excerpt;
+
+use super::document::SkillEntry;
+use super::host::HostPattern;
+use super::listing::FOLDER;
+use super::nodes::{Field, Parsed};
+use super::origin::{Origin, Sourced};
+use super::rank::{Granted, LayerRank};
+use super::{Action, PolicyEngine, SkillPolicy};
+
+/// A path that a flag or an entry grants.
+#[derive(Clone, Debug)]
+pub struct PathGrant {
+    pub path: PathBuf,
+    pub access: Access,
+    pub origin: Origin,
+    /// The project whose file names the path.
+    pub base: Option<PathBuf>,
+}
+
+/// A path to ask about.
+#[derive(Debug)]
+pub struct Candidate {
+    pub(crate) resolved: Resolved,
+    pub(crate) interest: Interest,
+    /// The path as it was written, so that a policy that names it through a link still applies.
+    pub(crate) spelling: PathBuf,
+    pub exists: bool,
+}
+
+/// Why a path is asked about.
+#[derive(Debug)]
+pub(crate) enum Interest {
+    /// A flag or an entry asks for it.
+    Wanted(Granted<Access>),
+    /// A `permit` names it. If it leads through a planted link, this holds the reason to refuse it.
+    Permitted(Option<Problem>),
+    /// A `forbid` names it. Such a path can only lose access. Otherwise an unapproved `forbid` could make
+    /// another layer's `permit` apply to it.
+    Forbidden,
+    /// It lies within one of the other paths and may get a different answer: a ceiling's folder, or an audit
+    /// log.
+    Within,
+}
+
+impl Candidate {
+    pub(crate) fn wanted(&self) -> Option<&Granted<Access>> {
+        if let Interest::Wanted(wanted) = &self.interest { Some(wanted) } else { None }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Grants {
+    /// Each folder comes before what lies in it.
+    pub(crate) paths: Vec<Candidate>,
+    /// skillbridge's own folders, and the links that lead to them.
+    pub(crate) protected: Vec<PathBuf>,
+    /// The audit logs, and their archives.
+    pub(crate) logs: Vec<PathBuf>,
+    /// The variables' names, each with whether it is a secret.
+    pub(crate) variables: Vec<Granted<(String, bool)>>,
+    pub(crate) hosts: Vec<Granted<HostPattern>>,
+}
+
+impl Grants {
+    pub fn resolve(
+        engine: &PolicyEngine,
+        skill_policy: &SkillPolicy,
+        logs: Vec<PathBuf>,
+    ) -> Result<Self, Problem> {
+        Self::of(engine, skill_policy.granting_entries(), logs)
+    }
+
+    pub fn of<'a>(
+        engine: &PolicyEngine,
+        entries: impl Iterator<Item = (&'a SkillEntry, LayerRank)>,
+        logs: Vec<PathBuf>,
+    ) -> Result<Self, Problem> {
+        let (mut explicit, mut variables, mut hosts) = (Vec::new(), Vec::new(), Vec::new());
+        for (entry, rank) in entries {
+            for grant in &entry.paths {
+                explicit.push((grant, grant.resolve()?, rank));
+            }
+            for (names, is_secret) in [(&entry.env, false), (&entry.secrets, true)] {
+                let given = |name: &Sourced<String>| Granted {
+                    value: (name.value.clone(), is_secret),
+                    origin: name.origin.clone(),
+                    rank,
+                };
+                variables.extend(names.iter().map(given));
+            }
+            hosts.extend(entry.hosts.iter().cloned().map(|Sourced { value, origin }| Granted {
+                value,
+                origin,
+                rank,
+            }));
+        }
+        let writable = explicit.iter().filter(|(grant, ..)| grant.access == Access::Write);
+        let writable = writable.map(|(_, resolved, _)| resolved.canonical.clone());
+        let writable: Vec<_> = writable.chain(writable_by_others(engine)).collect();
+        let mut paths = Vec::new();
+        for (grant, resolved, rank) in explicit {
+            refuse_planted_link(&grant.origin, &resolved, writable.iter().chain(&grant.base))?;
+            let interest =
+                Interest::Wanted(Granted { value: grant.access, origin: grant.origin.clone(), rank });
+            paths.push(Candidate { resolved, interest, spelling: grant.path.clone(), exists: true });
+        }
+        let named = engine
+            .own_policies()
+            .flat_map(|(written, _)| written.names("Path").map(move |path| (path, written)));
+        for (path, written) in named {
+            let resolved = resolve_so_far(path.as_ref()).map_err(|error| {
+                Problem::new(
+                    "grant.invalid",
+                    format!("cannot resolve {path}, which a Cedar policy names: {error}"),
+                    "mend the link",
+                )
+            })?;
+            let interest = if written.policy.effect() == Effect::Permit {
+                Interest::Permitted(refuse_planted_link(&written.origin, &resolved, writable.iter()).err())
+            } else {
+                Interest::Forbidden
+            };
+            paths.push(Candidate {
+                exists: resolved.canonical.exists(),
+                resolved,
+                interest,
+                spelling: path.into(),
+            });
+        }
+
+        let ceilings =
+            engine.layers().flat_map(|layer| layer.document.ceiling.folders()).map(|(folder, _)| folder);
+        // A log is there by the time that a script starts, since the decision has been written to it.
+        for path in ceilings.filter(|folder| folder.exists()).chain(&logs) {
+            let is_within = paths.iter().any(|other| path.starts_with(&other.resolved.canonical));
+            if let Some(resolved) = is_within.then(|| resolve_so_far(path).ok()).flatten()
+                && resolved.canonical == *path
+            {
+                paths.push(Candidate {
+                    resolved,
+                    interest: Interest::Within,
+                    spelling: path.clone(),
+                    exists: true,
+                });
+            }
+        }
+        paths.sort_by(|a, b| a.resolved.canonical.cmp(&b.resolved.canonical));
+
+        // A link on the way to a log could be pointed elsewhere.
+        let spelt = engine
+            .layers()
+            .filter(|layer| layer.was_approved())
+            .filter_map(|layer| layer.document.audit_path.as_ref());
+        let links = spelt.filter_map(|log| resolve_so_far(&log.value).ok()).flat_map(|log| log.links);
+        let protected = protected_paths().into_iter().chain(links.map(|link| link.path)).collect();
+        Ok(Self { paths, protected, logs, variables, hosts })
+    }
+}
+
+impl PathGrant {
+    pub(crate) fn parse(item: &Field, access: Access, base: &Path) -> Parsed<Self> {
+        let (start, rest) =
+            split_start(&item.text()?, base).map_err(|why| item.invalid(why, "write the whole path"))?;
+        Ok(Self { path: start.join(rest), access, origin: item.origin(), base: Some(base.into()) })
+    }
+
+    pub fn resolve(&self) -> Result<Resolved, Problem> {
+        resolve(&self.path).map_err(|error| {
+            let message = format!("cannot grant {}: {error}", self.path.display());
+            self.origin.blame(Problem::new("grant.invalid", message, "create it first, or correct the path"))
+        })
+    }
+}
+
+/// The paths that a `permit` may let any script write, and those that a worker's task may write.
+pub(crate) fn writable_by_others(engine: &PolicyEngine) -> impl Iterator<Item = PathBuf> {
+    let workers =
+        engine.layers().filter(|layer| layer.may_loosen()).flat_map(|layer| &layer.document.workers);
+    let of_workers = writable(workers.flat_map(|worker| [&worker.workspaces, &worker.grants]));
+    let permits = engine.own_policies().filter(|(written, _)| written.may_permit(Action::WritePath));
+    let named = permits.flat_map(|(written, _)| written.names("Path"));
+    named.filter_map(|path| Some(resolve_so_far(path.as_ref()).ok()?.canonical)).chain(of_workers)
+}
+
+pub(crate) fn writable<'a>(entries: impl Iterator<Item = &'a SkillEntry>) -> impl Iterator<Item = PathBuf> {
+    let grants = entries.flat_map(|entry| &entry.paths).filter(|grant| grant.access == Access::Write);
+    grants.filter_map(|grant| Some(grant.resolve().ok()?.canonical))
+}
+
+/// `write: [./out]` must not follow an `out` that a later commit, or a script, has turned into a
+/// link to the home folder.
+pub(crate) fn refuse_planted_link<'a>(
+    origin: &Origin,
+    resolved: &Resolved,
+    folders: impl Iterator<Item = &'a PathBuf>,
+) -> Result<(), Problem> {
+    // A grant in a policy file is checked against links in any project. A flag is not, since whoever typed it
+    // could see the link.
+    let projects = resolved
+        .links
+        .iter()
+        .filter(|_| matches!(origin, Origin::File(_)))
+        .filter_map(|link| project_of(&link.path));
+    for folder in folders.cloned().chain(projects).filter(|folder| !resolved.canonical.starts_with(folder)) {
+        if let Some(link) = resolved.links.iter().find(|link| link.path.starts_with(&folder)) {
+            let (link, target) = (link.path.display(), resolved.canonical.display());
+            let message = format!("{link} is a link that leads out of {}, to {target}", folder.display());
+            return Err(origin.blame(Problem::new(
+                "grant.invalid",
+                message,
+                format!("if that is meant, grant {target} itself"),
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// The repository that a path lies in, or else the working directory if the path lies there. A home folder
+/// counts as neither.
+fn project_of(path: &Path) -> Option<PathBuf> {
+    let home = places::home().and_then(|home| home.canonicalize().ok()).unwrap_or("/".into());
+    let above = || path.ancestors().skip(1).take_while(|folder| !home.starts_with(folder));
+    let checkout =
+        above().filter(|folder| [".git", FOLDER].iter().any(|mark| folder.join(mark).exists())).last();
+    let cwd = std::env::current_dir().ok();
+    checkout.or_else(|| above().find(|folder| Some(*folder) == cwd.as_deref())).map(Into::into)
+}
+
+/// Our own folders, whether or not they exist yet, and the links on the way to them.
+pub fn protected_paths() -> Vec<PathBuf> {
+    let spell_out = |folder: PathBuf| {
+        let Ok(resolved) = resolve_so_far(&folder) else { return vec![folder] };
+        // A policy file that is itself a link, as dotfile managers make, is protected where it lies.
+        let files = std::fs::read_dir(&folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|entry| entry.path().canonicalize().ok());
+        let links = resolved.links.into_iter().map(|link| link.path);
+        links.chain(files).chain([resolved.canonical]).collect()
+    };
+    places::protected().into_iter().flat_map(spell_out).collect()
+}
+
+/// Splits a policy's path into the folder that it starts at and the rest.
+pub fn split_start(text: &str, base: &Path) -> Result<(PathBuf, String), &'static str> {
+    let (mut start, mut rest) = match text.strip_prefix('~') {
+        Some(rest) if rest.is_empty() || rest.starts_with('/') => {
+            (places::home().ok_or("starts with `~`, but HOME is not set")?, rest)
+        }
+        Some(_) => return Err("names another user's home with `~`"),
+        None if text.starts_with(['$', '%']) => {
+            return Err("starts with a variable, and only `~` is expanded");
+        }
+        None if Path::new(text).is_absolute() => {
+            (Path::new(text).ancestors().last().unwrap_or(base).into(), text)
+        }
+        None => (base.into(), text),
+    };
+    if let Ok(beneath) = Path::new(rest).strip_prefix(&start)
+        && Path::new(text).is_absolute()
+    {
+        rest = beneath.to_str().unwrap_or(rest);
+    }
+    let mut segments = rest.split('/').filter(|segment| !matches!(*segment, "" | ".")).peekable();
+    while segments.next_if_eq(&"..").is_some() {
+        start.pop();
+    }
+    Ok((start, segments.collect::<Vec<_>>().join("/")))
+}
+
+pub fn variable(name: Sourced<String>) -> Result<Sourced<String>, Problem> {
+    if !name.value.is_empty() && name.value.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+        return Ok(name);
+    }
+    // What follows `=` may be a secret.
+    let shown =
+        name.value.split_once('=').map_or(excerpt(&name.value), |(start, _)| format!("{}=…", excerpt(start)));
+    let remedy = "give one name, such as TZ; its value comes from skillbridge's own environment";
+    Err(name.origin.blame(Problem::new(
+        "grant.invalid",
+        format!("`{shown}` is not the name of a variable"),
+        remedy,
+    )))
+}

@@ -1,0 +1,254 @@
+//! What the layers say about one skill: its trust, its grants and its waivers.
+
+use std::sync::Arc;
+
+use skillbridge_base::problem::Problem;
+use skillbridge_skill::Trust;
+use skillbridge_skill::ledger::Provenance;
+
+use super::PolicyEngine;
+use super::activation_cache::ActivationCache;
+use super::ceiling::Grant;
+use super::document::{SkillEntry, Waiver};
+use super::layer::{Authority, Layer};
+use super::origin::{Origin, Sourced};
+use super::rank::{LayerKind, LayerRank};
+use super::selector::{Identity, Selector};
+
+/// Who a waiver is being looked up for. This decides which layers' waivers count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Audience {
+    /// Only approved layers count.
+    Gate,
+    /// Unapproved layers above the working directory count too.
+    Report,
+    /// The Cedar policies of an organisation's layer, for which no lower layer counts.
+    Organisation(LayerRank),
+}
+
+/// Worked out once for each skill, so that a decision does not cost more with more entries.
+#[derive(Debug)]
+pub struct SkillPolicy {
+    pub(crate) trust: Sourced<Trust>,
+    /// Whether the `trust` in the skill's own frontmatter is lower than what policy gives it.
+    pub(crate) self_lowered: bool,
+    pub(crate) pinned: bool,
+    pub provenance: Provenance,
+    pub(crate) views: Vec<View>,
+    /// Set if an entry would have granted the skill something, but pins another digest.
+    pub lapsed: Option<Problem>,
+    pub(crate) activations: ActivationCache,
+    matched: Vec<Matched>,
+}
+
+/// The skill as an organisation's layer sees it, without the layers beneath. That layer's Cedar policies must
+/// allow this view too. Otherwise a project could get past a `forbid` with a waiver or a raised trust.
+#[derive(Debug)]
+pub(crate) struct View {
+    pub(crate) rank: LayerRank,
+    pub(crate) trust: Trust,
+    pub(crate) audience: Audience,
+}
+
+/// The entries and waivers of one layer that fit the skill, by index.
+#[derive(Debug)]
+struct Matched {
+    layer: Arc<Layer>,
+    governs_all: bool,
+    entries: Vec<usize>,
+    /// The entries for a skill in whose folder this one lies. They count only to lower trust, so that a
+    /// nested SKILL.md cannot escape them.
+    enclosing: Vec<usize>,
+    waivers: Vec<usize>,
+}
+
+impl Matched {
+    fn entries(&self) -> impl Iterator<Item = &SkillEntry> {
+        self.entries.iter().filter_map(|&index| self.layer.document.skills.get(index))
+    }
+
+    fn waivers(&self) -> impl Iterator<Item = &Waiver> {
+        self.waivers.iter().filter_map(|&index| self.layer.document.waivers.get(index))
+    }
+
+    /// The entries that can raise trust, which must be approved and anchored. Any entry can lower it.
+    fn vouching(&self) -> impl Iterator<Item = &SkillEntry> {
+        let is_anchored = |entry: &&SkillEntry| entry.selector.as_ref().is_some_and(Selector::is_anchored);
+        self.entries().filter(|_| self.layer.may_loosen()).filter(is_anchored)
+    }
+}
+
+impl SkillPolicy {
+    /// With no skill, only the operator's flags apply.
+    pub fn new(engine: &PolicyEngine, skill: Option<Identity>) -> Self {
+        fn indices<T>(items: &[T], fits: impl Fn(&T) -> bool) -> Vec<usize> {
+            items.iter().enumerate().filter(|(_, item)| fits(item)).map(|(index, _)| index).collect()
+        }
+        let fits = |selector: &Selector| skill.is_some_and(|skill| selector.matches(&skill));
+        let no_waivers = engine.exceeded(Grant::Waiver);
+        let matched = engine.placed.iter().map(|(layer, governs_all)| Matched {
+            entries: indices(&layer.document.skills, |entry| entry.selector.as_ref().is_none_or(fits)),
+            enclosing: indices(&layer.document.skills, |entry| {
+                let outer = entry.selector.as_ref().zip(skill);
+                entry.trust.as_ref().is_some_and(|trust| trust.value < Trust::Local)
+                    && outer.is_some_and(|(selector, skill)| selector.encloses(&skill.entry.folder))
+            }),
+            waivers: indices(&layer.document.waivers, |waiver| {
+                no_waivers.binding(layer.rank()).is_none() && fits(&waiver.selector)
+            }),
+            layer: layer.clone(),
+            governs_all: *governs_all,
+        });
+        let matched: Vec<_> = matched.collect();
+
+        let provenance = skill.map(|skill| skill.provenance.clone()).unwrap_or_default();
+        let by_flag =
+            provenance.trust.map(|value| Sourced { value, origin: Origin::Flag { flag: "install --trust" } });
+        let default = at_most_community(&engine.settings.default_trust, &provenance);
+        let given = trust_from(&matched.iter().collect::<Vec<_>>(), &default, by_flag.as_ref());
+        let own = skill.and_then(|Identity { entry, .. }| {
+            let own =
+                entry.skill().ok()?.header.rights.trust.as_ref().filter(|own| own.value < given.value)?;
+            let origin = Origin::File(own.position.line_in(&entry.folder.skill_md()));
+            Some(Sourced { value: own.value, origin })
+        });
+        let pinned = (matched.iter().flat_map(Matched::vouching))
+            .any(|entry| entry.selector.as_ref().is_some_and(|selector| selector.digest.is_some()));
+        let (self_lowered, trust) = (own.is_some(), own.unwrap_or(given));
+        Self {
+            views: matched
+                .iter()
+                .filter_map(|top| View::from(&top.layer, &matched, &trust, &provenance))
+                .collect(),
+            lapsed: skill.and_then(|skill| lapsed(&matched, skill)),
+            provenance,
+            activations: ActivationCache::default(),
+            self_lowered,
+            trust,
+            pinned,
+            matched,
+        }
+    }
+
+    pub fn trust(&self) -> Trust {
+        self.trust.value
+    }
+
+    /// The entries whose grants count, each with its layer.
+    pub(crate) fn granting_entries(&self) -> impl Iterator<Item = (&SkillEntry, LayerRank)> {
+        let grants = |layer: &Layer| layer.may_loosen() || layer.authority == Authority::Case;
+        let approved = self.matched.iter().filter(move |matched| grants(&matched.layer));
+        approved.flat_map(|matched| matched.entries().map(|entry| (entry, matched.layer.rank())))
+    }
+
+    /// The reason given by a waiver that covers this finding today, if one does.
+    pub fn waiver(&self, rule: &str, fingerprint: &str, audience: Audience) -> Option<&str> {
+        let counts = |Matched { layer, governs_all, .. }: &&Matched| match audience {
+            Audience::Gate => layer.may_loosen(),
+            Audience::Report => {
+                layer.may_loosen() || (*governs_all && layer.authority == Authority::Unapproved)
+            }
+            Audience::Organisation(rank) => !rank.binds(layer.rank()),
+        };
+        let covers = |waiver: &&Waiver| {
+            waiver.rule == rule
+                && waiver.fingerprint.as_ref().is_none_or(|own| own == fingerprint)
+                && !waiver.has_expired()
+        };
+        self.matched
+            .iter()
+            .filter(counts)
+            .flat_map(Matched::waivers)
+            .find(covers)
+            .map(|waiver| waiver.reason.as_str())
+    }
+}
+
+impl View {
+    /// `None` unless this is an organisation's layer with Cedar policies, and its view differs.
+    fn from(
+        top: &Layer,
+        matched: &[Matched],
+        effective: &Sourced<Trust>,
+        provenance: &Provenance,
+    ) -> Option<Self> {
+        let (rank, ceiling) = (top.rank(), &top.document.ceiling);
+        if rank.kind != LayerKind::Organisation || top.cedar.is_empty() {
+            return None;
+        }
+        let (below, above): (Vec<_>, Vec<_>) =
+            matched.iter().partition(|other| rank.binds(other.layer.rank()));
+        let built_in = below.iter().filter(|other| other.layer.authority == Authority::Default);
+        let default = lowest_default(&above).or(lowest_default(&built_in.copied().collect::<Vec<_>>()));
+        let own =
+            trust_from(&above, &at_most_community(default.unwrap_or(effective), provenance), None).value;
+        // If the ceiling has `trust` or `waivers`, the organisation has left those to the lower layers, up to
+        // that bound.
+        let trust = if ceiling.trust.is_some() { own.max(effective.value) } else { own };
+        let is_waived_below =
+            ceiling.waivers.is_none() && below.iter().any(|other| !other.waivers.is_empty());
+        let audience = if is_waived_below { Audience::Organisation(rank) } else { Audience::Gate };
+        (is_waived_below || trust != effective.value).then_some(Self { rank, trust, audience })
+    }
+}
+
+/// Caps the default trust for a skill that was installed from elsewhere.
+fn at_most_community(default: &Sourced<Trust>, provenance: &Provenance) -> Sourced<Trust> {
+    if provenance.is_foreign && default.value > Trust::Community {
+        return Sourced { value: Trust::Community, origin: Origin::Flag { flag: "install" } };
+    }
+    default.clone()
+}
+
+/// The lowest trust that the matching entries and the flag give, or else the default. Each ceiling caps it.
+fn trust_from(
+    layers: &[&Matched],
+    default: &Sourced<Trust>,
+    by_flag: Option<&Sourced<Trust>>,
+) -> Sourced<Trust> {
+    let default = by_flag.or(lowest_vouched(layers).is_none().then_some(default));
+    let entries = layers.iter().flat_map(|matched| {
+        let indices = matched.entries.iter().chain(&matched.enclosing);
+        indices.filter_map(|&index| matched.layer.document.skills.get(index)?.trust.as_ref())
+    });
+    let caps = layers.iter().filter_map(|top| {
+        let most = top.layer.document.ceiling.trust.as_ref()?;
+        let unbound = layers.iter().filter(|other| !top.layer.rank().binds(other.layer.rank()));
+        let unbound: Vec<_> = unbound.copied().collect();
+        Some(
+            lowest_vouched(&unbound)
+                .or(lowest_default(&unbound))
+                .filter(|own| own.value > most.value)
+                .unwrap_or(most),
+        )
+    });
+    let lowest = entries.chain(default).chain(caps).min_by_key(|trust| trust.value);
+    lowest.cloned().unwrap_or(Sourced { value: Trust::Untrusted, origin: Origin::Flag { flag: "flags" } })
+}
+
+fn lowest_vouched<'a>(layers: &[&'a Matched]) -> Option<&'a Sourced<Trust>> {
+    let entries = layers.iter().flat_map(|matched| matched.vouching());
+    entries.filter_map(|entry| entry.trust.as_ref()).min_by_key(|trust| trust.value)
+}
+
+fn lowest_default<'a>(layers: &[&'a Matched]) -> Option<&'a Sourced<Trust>> {
+    let approved = layers.iter().filter(|matched| matched.layer.may_loosen());
+    approved
+        .filter_map(|matched| matched.layer.document.default_trust.as_ref())
+        .min_by_key(|trust| trust.value)
+}
+
+/// Finds an entry whose digest no longer fits. It is no problem if the same layer also pins the present
+/// digest.
+fn lapsed(matched: &[Matched], skill: Identity) -> Option<Problem> {
+    matched.iter().filter(|matched| matched.layer.may_loosen()).find_map(|Matched { layer, .. }| {
+        let about = layer.selectors().filter(|(selector, _)| {
+            selector.digest.is_some()
+                && selector.matches_unpinned(skill.entry, skill.provenance.source.as_deref())
+        });
+        let about: Vec<_> = about.collect();
+        let (selector, origin) = about.iter().find(|(selector, _)| selector.is_specific())?;
+        (!about.iter().any(|(selector, _)| selector.matches(&skill)))
+            .then(|| selector.lapse(origin, skill.digest))
+    })
+}

@@ -1,0 +1,125 @@
+//! Puts what the sandbox and the proxy refused into words, each with what would allow it.
+
+use std::path::Path;
+
+use skillbridge_base::sandbox::{Access, Refusal, Sighting};
+use skillbridge_base::words::shell_word;
+use skillbridge_gate::RunLayout;
+use skillbridge_policy::{Decision, Endpoint, risk_of};
+
+use crate::result::Denial;
+
+const MAX_DENIALS: usize = 100;
+const USE_THE_PROXY: &str = "the only way out is the proxy in HTTP_PROXY and HTTPS_PROXY, which this program did not use; \
+                             Node uses it from 22.21 and 24.5 on";
+
+pub(crate) fn explain(refusals: &[Refusal], connections: &[Decision], layout: &RunLayout) -> Vec<Denial> {
+    let RunLayout { profile, confinement, .. } = layout;
+    let denial =
+        |kind, target: &str, hint: &str| Some(Denial { kind, target: target.into(), hint: hint.into() });
+    let by_kernel = refusals.iter().filter_map(|refusal| match refusal {
+        Refusal::Read(path) => Some(about_path(path, false, layout)),
+        Refusal::Write(path) => Some(about_path(path, true, layout)),
+        Refusal::Connect(address) => {
+            let endpoint = Endpoint { host: address.ip().to_string(), port: address.port() };
+            let hint = match confinement.connect(&endpoint, &|_| Ok(Vec::new())).outcome {
+                Ok(_) => format!("the host is allowed, but {USE_THE_PROXY}"),
+                Err(denial) => {
+                    format!("{}. The program must also use the proxy in HTTP_PROXY", hint_from(&denial))
+                }
+            };
+            denial("host", &endpoint.to_string(), &hint)
+        }
+        Refusal::Datagram => denial(
+            "socket",
+            "udp",
+            &format!("a script can neither look up names nor send UDP: {USE_THE_PROXY}"),
+        ),
+        Refusal::UnixSocket(Some(path)) => {
+            denial("socket", &path.to_string_lossy(), "no grant opens a Unix socket outside TMPDIR")
+        }
+        Refusal::UnixSocket(None) => {
+            denial("socket", "unix", "Unix sockets need Landlock ABI 9; see docs/concepts/sandbox.md")
+        }
+        Refusal::Listen if !profile.tier.features().private_network => {
+            denial("socket", "listen", "a server needs the `namespaces` tier; see `skillbridge doctor`")
+        }
+        _ => None,
+    });
+    let by_proxy = connections
+        .iter()
+        .filter(|decision| !decision.allowed)
+        .filter_map(|decision| denial("host", &decision.target, &hint_from(decision)));
+    let mut denials: Vec<Denial> = Vec::new();
+    for denial in by_kernel.chain(by_proxy) {
+        if denials.len() < MAX_DENIALS
+            && !denials.iter().any(|known| (known.kind, &known.target) == (denial.kind, &denial.target))
+        {
+            denials.push(denial);
+        }
+    }
+    denials
+}
+
+/// Whether an observed script went beyond its scratch folder and what it was given to read.
+pub(crate) fn is_beyond_grants(sighting: &Sighting, layout: &RunLayout) -> bool {
+    let is_own = |path: &Path| path.starts_with(&layout.scratch) || path.starts_with("/dev/shm");
+    match sighting {
+        Sighting::Read(path) => !is_own(path) && layout.profile.access(path) != Access::Read,
+        Sighting::Write(path) => !is_own(path),
+        _ => true,
+    }
+}
+
+fn hint_from(denial: &Decision) -> String {
+    let remedy = denial.remedy.as_deref().unwrap_or_default();
+    denial.origin.as_ref().map_or(remedy.into(), |origin| {
+        format!("{} (`{}`, {} {origin}); {remedy}", denial.reason, denial.policy, origin.preposition())
+    })
+}
+
+pub(crate) fn about_path(path: &Path, is_write: bool, layout: &RunLayout) -> Denial {
+    let RunLayout { notes, confinement, .. } = layout;
+    let in_skill = notes
+        .skill
+        .as_ref()
+        .and_then(|(real, copy)| Some(real.join(path.strip_prefix(copy).or(path.strip_prefix(real)).ok()?)));
+    let path = in_skill.as_deref().unwrap_or(path);
+    let kind = if is_write { "write" } else { "read" };
+    let hint = if let Some(forbid) = notes.forbid_above(path) {
+        hint_from(forbid)
+    } else if in_skill.is_some() && is_write {
+        "a script's own skill is read-only; it can write in the folder of --workspace DIR, and starts there"
+            .into()
+    } else if notes.withheld.iter().any(|withheld| withheld == path) {
+        "a sensitive name, or a `forbid`, keeps this file of the skill from its scripts".into()
+    } else if in_skill.is_some() {
+        "in this tier, start a skill's programs by `$SKILL_DIR/…`, which leads to its scanned copy".into()
+    } else if let Some(hint) = confinement.beyond_ceiling(path, is_write) {
+        hint
+    } else {
+        how_to_grant(path, is_write, layout)
+    };
+    Denial { kind, target: path.to_string_lossy().into(), hint }
+}
+
+fn how_to_grant(path: &Path, is_write: bool, layout: &RunLayout) -> String {
+    if let Some(risk) = risk_of(path, is_write) {
+        return risk.into();
+    }
+    // A grant must exist, so a new file needs its folder, unless that is too much.
+    let existing = path.ancestors().find(|above| above.exists()).unwrap_or(path);
+    let (grant, first) = match risk_of(existing, is_write) {
+        None => (existing.to_string_lossy(), ""),
+        Some(_) => (path.to_string_lossy(), "its folder is too wide to grant; create it first, then "),
+    };
+    let (kind, word) = (if is_write { "write" } else { "read" }, shell_word(&grant));
+    match (layout.confinement.worker(), &layout.notes.skill) {
+        (Some(worker), _) => format!("if that is meant, {first}add {word} to `workers.{worker}.{kind}`"),
+        (None, None) => format!("{first}pass --allow-{kind} {word}"),
+        (None, Some(_)) => format!(
+            "{first}pass --allow-{kind} {word}, or add `{kind}: [{}]` to the skill's entry under `skills`",
+            serde_json::Value::from(&*grant)
+        ),
+    }
+}

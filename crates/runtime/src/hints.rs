@@ -1,0 +1,195 @@
+//! Names the limit that a script ran into, or what it lacks, wherever that can be told.
+
+use skillbridge_base::sandbox::{Access, Exit, Profile, Refusal};
+use skillbridge_base::words::excerpt;
+use skillbridge_gate::{
+    Finished, MAX_CONNECTIONS, MAX_OPEN_CONNECTIONS, MAX_SEARCHED_ENTRIES, RunningJob, STDERR_TAIL_BYTES,
+};
+use skillbridge_policy::{Decision, Subject};
+
+use crate::result::Hint;
+
+const SIGXFSZ: i32 = 25;
+
+/// Only the program learns that the kernel refused it memory, so this is told from its error output.
+const OUT_OF_MEMORY: &[&str] = &[
+    "memoryerror", "cannot allocate", "out of memory", "bad_alloc", "memory exhausted", "allocation failed",
+    "memory allocation of",
+];
+const FILE_TOO_LARGE: &[&str] = &["file too large", "efbig", "file size limit exceeded"];
+
+/// Python modules whose package has another name.
+const PYTHON_PACKAGES: &[(&str, &str)] = &[
+    ("PIL", "pillow"),
+    ("bs4", "beautifulsoup4"),
+    ("cv2", "opencv-python"),
+    ("dateutil", "python-dateutil"),
+    ("docx", "python-docx"),
+    ("dotenv", "python-dotenv"),
+    ("fitz", "pymupdf"),
+    ("pptx", "python-pptx"),
+    ("skimage", "scikit-image"),
+    ("sklearn", "scikit-learn"),
+    ("yaml", "pyyaml"),
+];
+
+const WITH_DEPS: &str =
+    "For an installed skill, `skillbridge install --skill NAME --deps` does that in the sandbox";
+
+pub(crate) fn explain(finished: &Finished, job: &RunningJob) -> Vec<Hint> {
+    let (profile, failed) = (&job.layout.profile, finished.exit != Exit::Code(0));
+    let stderr = finished.streamed_stderr.as_ref().unwrap_or(&finished.stderr);
+    let tail = stderr.get(stderr.len().saturating_sub(STDERR_TAIL_BYTES)..).filter(|_| failed);
+    let stderr = String::from_utf8_lossy(tail.unwrap_or_default());
+
+    let mut hints = limits_reached(finished, profile, &stderr);
+    let mut add = |kind, target: &str, hint: String| hints.push(Hint { kind, target: target.into(), hint });
+    if finished.too_many_connections {
+        add(
+            "limit",
+            "connections",
+            format!("a run may make {MAX_CONNECTIONS} connections, {MAX_OPEN_CONNECTIONS} at one time"),
+        );
+    }
+    if !job.searched_everything() {
+        let hint = format!(
+            "protected names were not looked for in unreadable folders, nor past {MAX_SEARCHED_ENTRIES} entries; \
+             grant a narrower folder"
+        );
+        add("unobserved", "workspace", hint);
+    }
+    if failed && !profile.tier.features().reports_refusals {
+        let hint = format!(
+            "the `{}` tier cannot tell what a module was refused; it has only the granted folders, and no network",
+            profile.tier.name()
+        );
+        add("unobserved", "denials", hint);
+    }
+    for (name, hint) in missing(&stderr, profile).into_iter().chain(misplaced(&stderr, profile)) {
+        add("missing", &name, hint);
+    }
+    for name in job.layout.unset_variables.iter().filter(|_| failed) {
+        add(
+            "unset",
+            name,
+            format!("{name} is granted, but not set; if it is needed, set it where skillbridge starts"),
+        );
+    }
+    hints
+}
+
+/// The limits under the policy's `scripts` key that the run ran into.
+fn limits_reached(
+    Finished { exit, truncated, refusals, .. }: &Finished,
+    profile: &Profile,
+    stderr: &str,
+) -> Vec<Hint> {
+    let (limits, stderr, mut hints) = (profile.limits, stderr.to_lowercase(), Vec::new());
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| stderr.contains(phrase));
+    let mut add = |key: &str, what: String| {
+        hints.push(Hint {
+            kind: "limit",
+            target: format!("scripts.{key}"),
+            hint: format!("{what}; raise `scripts.{key}`"),
+        });
+    };
+    if *exit == Exit::TimedOut {
+        let millis = limits.timeout.as_millis();
+        add("timeoutMs", format!("the script was killed after {millis} ms (--timeout-ms overrides this)"));
+    }
+    if *truncated {
+        add("maxOutputBytes", format!("the script's output was cut at {} bytes", limits.output_bytes));
+    }
+    if refusals.contains(&Refusal::Memory) || says(OUT_OF_MEMORY) {
+        add("memoryMb", format!("a process may use {} MiB of memory", limits.memory_bytes >> 20));
+    }
+    if [Exit::Signal(SIGXFSZ), Exit::Code(128 + SIGXFSZ)].contains(exit) || says(FILE_TOO_LARGE) {
+        add("maxFileMb", format!("a file may grow to {} MiB", limits.file_bytes >> 20));
+    }
+    if refusals.contains(&Refusal::Processes) {
+        add("maxProcesses", format!("a run may have {} processes at one time", limits.processes));
+    }
+    hints
+}
+
+/// The grants that policy has for a run and that the run goes without: those of an entry whose digest no
+/// longer fits, and those that a ceiling cancelled.
+pub(crate) fn withheld(subject: Option<Subject>, decisions: &[Decision]) -> Vec<Hint> {
+    let lapsed = subject.and_then(|subject| subject.skill_policy.lapsed.as_ref());
+    let lapsed = lapsed.map(|problem| ("digest".into(), format!("{problem}; {}", problem.remedy)));
+    let cancelled = decisions.iter().filter(|decision| !decision.allowed).map(|decision| {
+        let (action, remedy) = (decision.action.name(), decision.remedy.as_deref().unwrap_or_default());
+        (decision.target.clone(), format!("{action} was cancelled, as {}; {remedy}", decision.reason))
+    });
+    lapsed
+        .into_iter()
+        .chain(cancelled)
+        .map(|(target, hint)| Hint { kind: "withheld", target, hint })
+        .collect()
+}
+
+/// A relative path among the arguments that the script complains of, and that is not where it started.
+/// It asks nothing of the caller's own folder, which a model must not be able to probe.
+fn misplaced(stderr: &str, profile: &Profile) -> Option<(String, String)> {
+    let has_workspace = profile.access(&profile.cwd) == Access::Write
+        && profile.env.get("TMPDIR").is_none_or(|scratch| !profile.cwd.starts_with(scratch));
+    let complaints: Vec<_> =
+        stderr.lines().filter(|line| line.to_lowercase().contains("no such file")).collect();
+    let is_meant = |arg: &&str| {
+        let is_named = |line: &&str| line.split([' ', '\'', '"', ':', '`']).any(|word| word == *arg);
+        !arg.is_empty() && !arg.starts_with(['-', '/']) && complaints.iter().any(is_named)
+    };
+    let path =
+        profile.args.iter().filter_map(|arg| arg.to_str()).rfind(is_meant).filter(|_| !has_workspace)?;
+    let hint = "a relative path does not start at your working directory; pass --workspace DIR, or grant it and give its absolute path";
+    Some((excerpt(path), hint.into()))
+}
+
+/// The name comes from the script's own output, so it must look like a name and nothing else.
+fn missing(stderr: &str, profile: &Profile) -> Option<(String, String)> {
+    let is_name = |name: &&str| {
+        (1..=100).contains(&name.len())
+            && !name.starts_with(['-', '.', '/'])
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"@/._-".contains(&byte))
+    };
+    let quoted = |start: &str| stderr.rsplit_once(start)?.1.split('\'').next().filter(is_name);
+    if let Some(module) = quoted("No module named '").and_then(|module| module.split('.').next()) {
+        let package =
+            PYTHON_PACKAGES.iter().find(|(known, _)| *known == module).map_or(module, |(_, package)| package);
+        let place = profile
+            .env
+            .get("VIRTUAL_ENV")
+            .map_or("a virtual environment, and activate that".into(), |folder| folder.display().to_string());
+        return Some((
+            module.into(),
+            format!(
+                "Python lacks this module; if the skill's documentation lists it, `pip install {package}` in {place}. {WITH_DEPS}"
+            ),
+        ));
+    }
+    if let Some(module) = quoted("Cannot find module '").or_else(|| quoted("Cannot find package '")) {
+        let package =
+            module.split('/').take(if module.starts_with('@') { 2 } else { 1 }).collect::<Vec<_>>().join("/");
+        let hint = format!(
+            "Node lacks this package; if the skill's documentation lists it, `npm install {package}` in the skill's folder. {WITH_DEPS}"
+        );
+        return Some((package, hint));
+    }
+    if stderr.contains("bad option: --experimental-strip-types") {
+        return Some((
+            "typescript".into(),
+            "this Node cannot run TypeScript; install bun, tsx, or Node 22.6 or later".into(),
+        ));
+    }
+    let command = stderr
+        .lines()
+        .rev()
+        .find_map(|line| line.strip_suffix(": command not found").or(line.strip_suffix(": not found")));
+    let command = command?.rsplit(": ").next().filter(is_name)?;
+    Some((
+        command.into(),
+        format!(
+            "install `{command}` among the system's programs; of your own, a script gets only Python's and Node's"
+        ),
+    ))
+}

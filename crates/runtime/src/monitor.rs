@@ -1,0 +1,109 @@
+//! Passes a running worker's permission requests to the gate, and reports what each of its tasks was refused.
+
+use std::sync::{Arc, Mutex};
+
+use serde_json::json;
+use skillbridge_base::digest::Digest;
+use skillbridge_base::problem::Problem;
+use skillbridge_base::sandbox::Refusal;
+use skillbridge_base::sync::lock;
+use skillbridge_gate::{Change, RunningJob, Target};
+use skillbridge_policy::{Decision, TaskGrant, ToolUse};
+use skillbridge_scan::RuleSet;
+
+use crate::denials;
+use crate::result::{Denial, conduct_record};
+
+const MAX_REFUSALS: usize = 100;
+/// The most text that is held back. A key is recognised only if it is whole, and none is longer than this.
+const MAX_HELD_BYTES: usize = 16 << 10;
+
+pub struct RunMonitor {
+    job: Arc<RunningJob>,
+    rules: Arc<RuleSet>,
+    progress: Mutex<Progress>,
+    pub task_grant: Option<TaskGrant>,
+    /// A warning for each grant or variable that the worker goes without.
+    pub withheld: Vec<String>,
+}
+
+/// How far the reports of earlier tasks have got.
+#[derive(Default)]
+struct Progress {
+    unreported_refusals: Vec<Refusal>,
+    reported_connections: usize,
+    reported_changes: Vec<Change>,
+}
+
+impl RunMonitor {
+    pub(crate) fn new(job: Arc<RunningJob>, rules: Arc<RuleSet>, withheld: Vec<String>) -> Self {
+        Self { task_grant: job.layout.task_grant.clone(), job, rules, progress: Mutex::default(), withheld }
+    }
+
+    /// The gate's decision on a request to use a tool, once it is in every audit log.
+    pub fn permit(&self, task: &str, tool: &ToolUse, targets: &[Target]) -> Result<(), Box<Decision>> {
+        self.job.authorize_tool(task, tool, targets)
+    }
+
+    pub(crate) fn note_refusal(&self, refusal: &Refusal) {
+        let refusals = &mut lock(&self.progress).unreported_refusals;
+        if refusals.len() < MAX_REFUSALS && !refusals.contains(refusal) && *refusal != Refusal::Datagram {
+            refusals.push(refusal.clone());
+        }
+    }
+
+    /// Records a task's end. Returns what was refused and which protected names changed since the last
+    /// task, and whether the record was written.
+    pub fn end_task(&self, task: &str, status: &str) -> (Vec<Denial>, Vec<Change>, Result<(), Problem>) {
+        let (all_changes, mut progress) = (self.job.protected_changes(), lock(&self.progress));
+        let refusals = std::mem::take(&mut progress.unreported_refusals);
+        let connections = self.job.connections_from(progress.reported_connections);
+        progress.reported_connections += connections.len();
+        let mut changes = all_changes.clone();
+        changes.retain(|change| !progress.reported_changes.contains(change));
+        progress.reported_changes = all_changes;
+        drop(progress);
+
+        let mut denials = denials::explain(&refusals, &connections, &self.job.layout);
+        let recorded = self.job.recorder.outcome("task_ended", || {
+            let mut record = conduct_record(&denials, &changes);
+            record.extend([("taskId".into(), json!(task)), ("status".into(), json!(status))]);
+            record.into()
+        });
+        let texts = denials.iter_mut().flat_map(|denial| [&mut denial.target, &mut denial.hint]);
+        texts
+            .chain(changes.iter_mut().map(|change| &mut change.path))
+            .for_each(|text| *text = self.clean(text));
+        (denials, changes, recorded)
+    }
+
+    /// Whether a new process would be given the same folder, and be kept from the same things in it.
+    pub fn is_up_to_date(&self) -> bool {
+        self.job.is_up_to_date()
+    }
+
+    /// The digest of the policy under which the worker started.
+    pub fn policy_digest(&self) -> Digest {
+        self.job.policy_digest()
+    }
+
+    /// The text without the secrets that policy names, and the keys that the scanner knows by their shape.
+    pub fn clean(&self, text: &str) -> String {
+        self.clean_start(&mut text.into(), true)
+    }
+
+    /// The same for text that comes in pieces. What may be the start of a secret stays in `pending`.
+    pub fn clean_start(&self, pending: &mut String, is_end: bool) -> String {
+        let lines = pending.rfind('\n').map_or(0, |at| at + 1);
+        let words = || pending.rfind(' ').map_or(pending.len(), |at| at + 1);
+        let end = match pending.len() - lines {
+            _ if is_end => pending.len(),
+            0..MAX_HELD_BYTES => lines,
+            _ => words(),
+        };
+        let (clean, held) =
+            self.job.recorder.redactor().redact(pending.as_bytes().get(..end).unwrap_or_default(), is_end);
+        pending.drain(..pending.floor_char_boundary(end - held.len()));
+        self.rules.mask(&String::from_utf8_lossy(&clean))
+    }
+}

@@ -1,0 +1,227 @@
+//! One run from beginning to end: choose the tier, have the gate prepare and start it, and report the result.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use skillbridge_base::sandbox::{Exit, Refusal, Tier};
+use skillbridge_gate::{ActiveRun, Error, Finished, JobIo, RunningJob, Start, Streams};
+use skillbridge_policy::Action;
+
+use crate::monitor::RunMonitor;
+use crate::options::RunOptions;
+use crate::request::Request;
+use crate::result::{Hint, RunResult};
+use crate::step::Step;
+use crate::{denials, hints};
+
+impl Request {
+    /// Runs a script of the skill with this id or name in the sandbox, if the gate allows it.
+    /// It blocks until the script and all that the script started have ended.
+    pub fn run(&mut self, skill: &str, script: &str, options: RunOptions) -> Result<RunResult, Error> {
+        self.stream_script(skill, script, options, None)
+    }
+
+    #[doc(hidden)]
+    pub fn stream_script(
+        &mut self,
+        skill: &str,
+        script: &str,
+        options: RunOptions,
+        streams: Option<Streams>,
+    ) -> Result<RunResult, Error> {
+        let start = if options.is_tool { Start::Tool(script) } else { Start::Script(script) };
+        self.step(Some(skill), Action::RunScript, script, |step| step.run(start, options, streams))
+    }
+
+    /// Runs any program in the sandbox, if the gate allows it. With a skill, every check of
+    /// [`Self::run`] applies, the skill's grants hold, and its paths lead to its scanned copy.
+    pub fn run_command(
+        &mut self,
+        skill: Option<&str>,
+        program: &str,
+        options: RunOptions,
+    ) -> Result<RunResult, Error> {
+        self.stream_command(skill, program, options, None)
+    }
+
+    #[doc(hidden)]
+    pub fn stream_command(
+        &mut self,
+        skill: Option<&str>,
+        program: &str,
+        mut options: RunOptions,
+        streams: Option<Streams>,
+    ) -> Result<RunResult, Error> {
+        let action = if skill.is_some() { Action::RunScript } else { Action::RunCommand };
+        let start = if options.has_toolchains { Start::RepositoryCommand } else { Start::Command };
+        options.args.insert(0, program.to_owned());
+        self.step(skill, action, program, |step| step.run(start, options, streams))
+    }
+}
+
+impl Step<'_> {
+    pub(crate) fn run(
+        &mut self,
+        start: Start,
+        mut options: RunOptions,
+        mut streams: Option<Streams>,
+    ) -> Result<RunResult, Error> {
+        let _active = ActiveRun::begin(self.gate.recorder(), options.cancel.get_or_insert_default());
+        // Streamed output has no limit, so a script's output is collected if policy sets one.
+        if let Some(streams) = &mut streams
+            && matches!(start, Start::Script(_) | Start::Tool(_))
+            && self.gate.request().engine().limits_output()
+        {
+            streams.output = None;
+        }
+        let mut result = self.run_in_best_tier(start, &options, streams.as_mut());
+        match &mut result {
+            Ok(result) => {
+                result.hints.extend(hints::withheld(self.gate.request().subject, self.gate.decisions()));
+                self.record_result(result);
+            }
+            Err(error) => {
+                let details = json!({ "error": error.to_string(), "code": error.code() });
+                self.run_event("script_run_failed", "did not start", details);
+            }
+        }
+        result
+    }
+
+    /// The first run is itself the probe of the strongest tier, which saves starting two sandboxes. If the
+    /// kernel refuses that tier, nothing has run yet, and the run is asked for again in the weaker one.
+    fn run_in_best_tier(
+        &mut self,
+        start: Start,
+        options: &RunOptions,
+        mut streams: Option<&mut Streams>,
+    ) -> Result<RunResult, Error> {
+        let (sandbox_starter, engine) = (&self.config.sandbox_starter, self.gate.request().engine());
+        // A team's own policies may test the tier, and an audit log cannot take a decision back.
+        if engine.has_own_policies() || !engine.logs().is_empty() || options.worker_setup.is_some() {
+            sandbox_starter.native_tier();
+        }
+        if let Some(tier) = sandbox_starter.known_tier() {
+            return self.run_in(tier, start, options, streams);
+        }
+        let trace_before = self.trace.clone();
+        let result = self.run_in(Tier::STRONGEST, start, options, streams.as_deref_mut());
+        if matches!(result, Err(Error::Start(_))) && sandbox_starter.known_tier() == Some(Tier::WEAKEST) {
+            *self.trace = trace_before;
+            return self.run_in(Tier::WEAKEST, start, options, streams);
+        }
+        result
+    }
+
+    fn run_in(
+        &mut self,
+        tier: Tier,
+        start: Start,
+        options: &RunOptions,
+        streams: Option<&mut Streams>,
+    ) -> Result<RunResult, Error> {
+        let request = options.request(start)?;
+        let job = self.ask(|gate| gate.prepare_run(&request, tier))?;
+        let running = job.running().clone();
+
+        let (tier, program) =
+            (running.layout.profile.tier.name(), running.layout.profile.program.to_string_lossy());
+        let details = json!({ "executor": tier, "interpreter": program });
+        self.run_event("script_run_start", &format!("starts in the {tier} sandbox"), details);
+
+        let io = JobIo { streams, cancel: options.cancel.as_ref(), ..JobIo::default() };
+        let finished = match &options.worker_setup {
+            None => job.run(io)?,
+            Some(setup) => {
+                let monitor = Arc::new(self.monitor(running.clone()));
+                // If nobody waits for the monitor any more, the run has been cancelled.
+                let _ = setup.started.send(monitor.clone());
+                let skills = setup.skill_service(self, &running.layout);
+                job.run(JobIo {
+                    on_refusal: Some(&mut |refusal| monitor.note_refusal(refusal)),
+                    skills,
+                    ..io
+                })?
+            }
+        };
+        for decision in &finished.connections {
+            self.trace.decision(self.skill_name(), decision);
+        }
+        Ok(describe(finished, &running))
+    }
+
+    fn monitor(&self, job: Arc<RunningJob>) -> RunMonitor {
+        let withheld = hints::withheld(self.gate.request().subject, self.gate.decisions());
+        let withheld = withheld.into_iter().map(|hint| hint.hint);
+        let ungranted = job.layout.ungranted_variables.iter().map(|name| {
+            let worker = self.target();
+            format!("agents.toml sets {name}, which is left out; add it to `workers.{worker}.env`, or to `secrets`")
+        });
+        let withheld = withheld.chain(ungranted).collect();
+        RunMonitor::new(job, self.state.rules.clone(), withheld)
+    }
+
+    fn record_result(&mut self, result: &mut RunResult) {
+        // The script has run, so a log that cannot be written denies nothing any more.
+        if let Err(problem) = result.record(self.gate.recorder()) {
+            let hint =
+                format!("how this run ended is not on record: {}; {}", problem.message, problem.remedy);
+            result.hints.push(Hint { kind: "unrecorded", target: "audit.path".into(), hint });
+        }
+        result.texts().for_each(|text| self.gate.recorder().redactor().text(text));
+        for denial in &result.denials {
+            self.run_event(
+                "sandbox_denial",
+                &format!("was refused: {} {}", denial.kind, denial.target),
+                json!(denial),
+            );
+        }
+        for change in &result.protected_changes {
+            self.run_event(
+                "protected_change",
+                &format!("left {} {}", change.path, change.change),
+                json!(change),
+            );
+        }
+        let RunResult { tier, exit_code, timed_out, truncated, hints, .. } = &*result;
+        let metadata = json!({ "executor": tier, "exitCode": exit_code, "timedOut": timed_out, "truncated": truncated, "hints": hints });
+        self.run_event("script_run_complete", &result.ending(), metadata);
+    }
+
+    fn run_event(&mut self, kind: &'static str, what: &str, details: Value) {
+        let mut metadata = json!({ "skillName": self.skill_name(), "scriptPath": self.target() });
+        if let (Value::Object(metadata), Value::Object(details)) = (&mut metadata, details) {
+            metadata.extend(details);
+        }
+        let message = format!("{} {what}", self.target());
+        self.trace.event(kind, message, metadata);
+    }
+}
+
+/// Adds to a finished job what it was refused, and the likely causes of its failure.
+fn describe(mut finished: Finished, job: &RunningJob) -> RunResult {
+    // Libraries try UDP to learn the machine's own name or address, and do without it.
+    if finished.exit == Exit::Code(0) {
+        finished.refusals.retain(|refusal| *refusal != Refusal::Datagram);
+    }
+    let protected_changes = job.protected_changes();
+    let hints = hints::explain(&finished, job);
+    let Finished { exit, stdout, stderr, truncated, refusals, sightings, connections, .. } = finished;
+    RunResult {
+        sightings: sightings
+            .into_iter()
+            .filter(|sighting| denials::is_beyond_grants(sighting, &job.layout))
+            .collect(),
+        denials: denials::explain(&refusals, &connections, &job.layout),
+        exit_code: if let Exit::Code(code) = exit { Some(code) } else { None },
+        signal: if let Exit::Signal(signal) = exit { Some(signal) } else { None },
+        timed_out: exit == Exit::TimedOut,
+        tier: job.layout.profile.tier.name(),
+        lists_denials: job.layout.profile.tier.features().reports_refusals,
+        hints,
+        protected_changes,
+        stdout,
+        stderr,
+        truncated,
+    }
+}

@@ -1,0 +1,237 @@
+//! The skills and the policy as they were loaded at one moment.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use rayon::prelude::*;
+use skillbridge_base::digest::Digest;
+use skillbridge_base::problem::Problem;
+use skillbridge_gate::Error;
+use skillbridge_policy::{Identity, PolicyEngine, SkillPolicy, Stack, Subject};
+use skillbridge_scan::{Inspection, RuleSet};
+use skillbridge_skill::ledger::{Ledger, Provenance};
+use skillbridge_skill::{self as skill, Catalog, Entry, Root};
+
+use crate::config::Config;
+use crate::listing::{Listing, SkillInfo};
+use crate::route::{self, Corpus, context};
+use crate::stamps::Stamps;
+
+/// The most cards that are kept, at about 15 KB each. Any further skill has its card made on each use.
+const KEPT_CARDS: usize = 2500;
+
+#[derive(Debug)]
+pub struct State {
+    pub catalog: Catalog,
+    pub stack: Stack,
+    pub(crate) rules: Arc<RuleSet>,
+    routing: Arc<route::Cache>,
+    cards: AtomicUsize,
+    ledger: Ledger,
+    /// One for each entry.
+    slots: Vec<Slot>,
+}
+
+#[derive(Debug, Default)]
+struct Slot {
+    /// Filled at the skill's first use: running one skill does not scan its neighbours.
+    examined: OnceLock<Result<Examined, Problem>>,
+    /// The scan from before a reload, if the skill has not changed since.
+    kept: Option<Arc<Inspection>>,
+    /// The provenance that a skill will have once it is installed.
+    future_provenance: Option<Provenance>,
+    card: OnceLock<Arc<SkillCard>>,
+}
+
+/// What routing gives out of a skill, worked out once.
+#[derive(Debug)]
+pub(crate) struct SkillCard {
+    pub(crate) info: Arc<SkillInfo>,
+    pub(crate) entry: context::Entry,
+    /// From the scanned bytes, at its first activation.
+    pub(crate) instructions: OnceLock<context::Instructions>,
+    pub(crate) tools: OnceLock<String>,
+}
+
+#[derive(Debug)]
+pub struct Examined {
+    pub inspection: Arc<Inspection>,
+    pub skill_policy: SkillPolicy,
+}
+
+impl State {
+    pub(crate) fn load(config: &Config, earlier: &[Entry]) -> Result<Self, Error> {
+        let roots = config.roots.iter().map(|root| Root::open(root)).collect::<Result<_, _>>();
+        let catalog = Catalog::load_after(roots.map_err(Error::NotFound)?, earlier);
+        let rules = RuleSet::load(&config.rules).map_err(Error::Policy)?;
+        Self::of(config, catalog, rules)
+    }
+
+    /// A state whose only skill is this one, as if it were installed beneath `root`.
+    pub(crate) fn with_candidate(
+        &self,
+        config: &Config,
+        root: Root,
+        entry: Entry,
+        known: (Arc<Inspection>, Provenance),
+    ) -> Result<Self, Error> {
+        let catalog = Catalog { roots: vec![root], entries: vec![entry], gaps: Vec::new() };
+        let slots = vec![Slot { kept: Some(known.0), future_provenance: Some(known.1), ..Slot::default() }];
+        Ok(Self { slots, ..Self::of(config, catalog, self.rules.clone())? })
+    }
+
+    fn of(config: &Config, catalog: Catalog, rules: Arc<RuleSet>) -> Result<Self, Error> {
+        let mut stack = Stack::load(&catalog, &config.sources).map_err(Error::Policy)?;
+        stack.check_waivers(rules.rules.iter().map(|rule| rule.id.as_str()));
+        Ok(Self {
+            slots: catalog.entries.iter().map(|_| Slot::default()).collect(),
+            catalog,
+            stack,
+            rules,
+            routing: Arc::default(),
+            cards: AtomicUsize::new(0),
+            ledger: Ledger::default(),
+        })
+    }
+
+    /// Takes over the scans of the skills that are as they were.
+    pub(crate) fn keep_scans(&mut self, now: &Stamps, (earlier, then): (&Self, &Stamps)) {
+        let scans = earlier.catalog.entries.iter().zip(&earlier.slots).filter_map(|(entry, slot)| {
+            let scanned = slot.examined.get().and_then(|examined| Some(&examined.as_ref().ok()?.inspection));
+            Some((&entry.folder.canonical, scanned.or(slot.kept.as_ref())?))
+        });
+        let scans: HashMap<_, _> = scans.filter(|(folder, _)| now.agree_on(then, folder)).collect();
+        for (entry, slot) in self.catalog.entries.iter().zip(&mut self.slots) {
+            slot.kept = scans.get(&entry.folder.canonical).map(|scan| Arc::clone(scan));
+        }
+        fn indexed(entry: &Entry) -> (&str, Option<Digest>) {
+            (&entry.ids.unique, entry.skill().ok().map(|skill| skill.header_digest))
+        }
+        if self.catalog.entries.iter().map(indexed).eq(earlier.catalog.entries.iter().map(indexed)) {
+            self.routing = earlier.routing.clone();
+        }
+    }
+
+    /// The engine whose `callers` hold for every skill that is served.
+    pub(crate) fn engine_for_callers(&self) -> &Arc<PolicyEngine> {
+        if self.catalog.roots.len() == 1 {
+            self.stack.first_engine()
+        } else {
+            self.stack.engine_for_commands()
+        }
+    }
+
+    pub(crate) fn corpus(&self) -> Corpus<'_> {
+        Corpus { catalog: &self.catalog, cache: &self.routing }
+    }
+
+    /// The scan of the skill at this place of the catalog, even if the skill does not load.
+    pub fn examined_at(&self, position: usize) -> Option<&Examined> {
+        self.examine(self.catalog.entries.get(position)?, self.slots.get(position)?).ok()
+    }
+
+    /// What policy would say about the skill if it had been installed from this source.
+    pub(crate) fn skill_policy_from(&self, query: &str, source: &str) -> Result<SkillPolicy, Error> {
+        let (subject, engine) = self.find(query)?;
+        let (entry, _) = self.catalog.find(query, &self.slots).map_err(Error::NotFound)?;
+        let digest = subject.inspection.snapshot.digest;
+        let provenance = &Provenance {
+            source: Some(source.into()),
+            is_foreign: skillbridge_skill::ledger::is_foreign(source),
+            ..Provenance::default()
+        };
+        Ok(SkillPolicy::new(engine, Some(Identity { entry, digest, provenance })))
+    }
+
+    /// The skill with this id or name, and the policy engine that governs it.
+    pub fn find(&self, query: &str) -> Result<(Subject<'_>, &Arc<PolicyEngine>), Error> {
+        if let Some(found) = self.corpus().position(query).and_then(|position| self.at(position)) {
+            return Ok(found);
+        }
+        self.subject(self.catalog.find(query, &self.slots).map_err(Error::NotFound)?)
+    }
+
+    pub(crate) fn card(&self, subject: &Subject) -> Arc<SkillCard> {
+        let id = &subject.skill.ids.unique;
+        let make = || {
+            let entry = context::Entry::of(id, &subject.skill.header.manifest);
+            Arc::new(SkillCard {
+                info: SkillInfo::of(subject).into(),
+                entry,
+                instructions: OnceLock::new(),
+                tools: OnceLock::new(),
+            })
+        };
+        let slot = self.corpus().position(id).and_then(|position| self.slots.get(position));
+        let has_room = |slot: &&Slot| {
+            slot.card.get().is_some() || self.cards.fetch_add(1, Ordering::Relaxed) < KEPT_CARDS
+        };
+        slot.filter(has_room).map_or_else(make, |slot| slot.card.get_or_init(make).clone())
+    }
+
+    /// The skill of a state that `with_candidate` made.
+    pub(crate) fn only(&self) -> Result<(Subject<'_>, &Arc<PolicyEngine>), Error> {
+        self.find(self.catalog.entries.first().map_or("", |entry| &entry.ids.alias))
+    }
+
+    /// The skill at this place of the catalog, unless it is broken.
+    pub fn at(&self, position: usize) -> Option<(Subject<'_>, &Arc<PolicyEngine>)> {
+        self.subject(self.catalog.entries.get(position).zip(self.slots.get(position))?).ok()
+    }
+
+    fn subject<'a>(
+        &'a self,
+        (entry, slot): (&'a Entry, &'a Slot),
+    ) -> Result<(Subject<'a>, &'a Arc<PolicyEngine>), Error> {
+        let broken = |problem: &Problem| Error::Skill(problem.clone());
+        let skill = entry.skill().map_err(broken)?;
+        let Examined { inspection, skill_policy } = self.examine(entry, slot).map_err(broken)?;
+        Ok((Subject { skill, inspection, skill_policy }, self.stack.engine(&entry.folder)))
+    }
+
+    pub(crate) fn listing(&self) -> Listing {
+        let mut listing = Listing { skills: Vec::new(), errors: Vec::new() };
+        for (entry, examined) in self.examine_all() {
+            match entry.skill().and_then(|skill| Ok((skill, examined?))) {
+                Ok((skill, Examined { inspection, skill_policy })) => {
+                    listing.skills.push(SkillInfo::of(&Subject { skill, inspection, skill_policy }));
+                }
+                Err(problem) => listing.errors.push(problem.clone()),
+            }
+        }
+        listing
+    }
+
+    /// Scans every skill. That includes broken ones, since an agent may load a skill that we cannot.
+    pub fn examine_all(&self) -> Vec<(&Entry, Result<&Examined, &Problem>)> {
+        let examine = |(entry, slot)| (entry, self.examine(entry, slot));
+        if self.slots.len() < 2 {
+            return self.catalog.entries.iter().zip(&self.slots).map(examine).collect();
+        }
+        self.catalog.entries.par_iter().zip(&self.slots).map(examine).collect()
+    }
+
+    fn examine<'a>(&self, entry: &Entry, slot: &'a Slot) -> Result<&'a Examined, &'a Problem> {
+        let examine = || {
+            let take = || Inspection::take(&entry.folder, &self.rules).map(Arc::new);
+            let inspection = slot.kept.clone().map_or_else(take, Ok)?;
+            // The restrictions that the gate applies must come from the bytes that were scanned.
+            if let Ok(skill) = entry.skill()
+                && skill.header_digest != Digest::ZERO
+            {
+                let scanned =
+                    inspection.snapshot.resolve(&skill::SkillPath::parse(&entry.folder.file_name)?)?;
+                if scanned.digest != skill.header_digest {
+                    return Err(skill::changed("SKILL.md", &"its bytes differ"));
+                }
+            }
+            let recorded = || self.ledger.provenance(&entry.folder, &inspection.snapshot);
+            let provenance = &slot.future_provenance.clone().map_or_else(recorded, Ok)?;
+            let identity = Identity { entry, digest: inspection.snapshot.digest, provenance };
+            let skill_policy = SkillPolicy::new(self.stack.engine(&entry.folder), Some(identity));
+            Ok(Examined { inspection, skill_policy })
+        };
+        slot.examined.get_or_init(examine).as_ref()
+    }
+}

@@ -1,0 +1,112 @@
+//! Assembles the model's message and token counts from pieces.
+
+use serde_json::{Map, Value};
+
+use crate::proxy::failure::Failure;
+
+/// The strings under these keys arrive in fragments. Any other string arrives whole, perhaps repeatedly.
+const FRAGMENTED: &[&str] =
+    &["content", "refusal", "reasoning", "reasoning_content", "thinking", "text", "arguments", "input"];
+
+pub(super) fn merge(whole: &mut Map<String, Value>, piece: &Map<String, Value>) {
+    for (key, value) in piece {
+        match (whole.get_mut(key), value) {
+            (Some(_), Value::Null) => {}
+            (Some(Value::String(old)), Value::String(new))
+                if FRAGMENTED.contains(&key.as_str()) || (key == "name" && !new.starts_with(&**old)) =>
+            {
+                *old += new
+            }
+            (Some(Value::String(_)), Value::String(new)) if new.is_empty() => {}
+            (Some(Value::Object(old)), Value::Object(new)) => merge(old, new),
+            (Some(Value::Array(old)), Value::Array(new)) => old.extend_from_slice(new),
+            // A piece of another type must not hide the calls so far.
+            (Some(Value::Object(_)), _) if key == "message" => {}
+            (Some(Value::Array(_)), _) if key == "tool_calls" => {}
+            _ => _ = whole.insert(key.clone(), value.clone()),
+        }
+    }
+}
+
+/// Merges all choices into the first. Some servers send one answer's text and calls as separate choices.
+pub(super) fn fold_choices(completion: &mut Value) {
+    let Some(Value::Array(choices)) = completion.get_mut("choices") else { return };
+    choices.retain(Value::is_object);
+    let further = choices.split_off(choices.len().min(1));
+    if let Some(Value::Object(first)) = choices.first_mut() {
+        for choice in further.iter().filter_map(Value::as_object) {
+            merge(first, choice);
+        }
+        if let Some(index) = first.get_mut("index") {
+            *index = 0.into();
+        }
+    }
+}
+
+/// Adds the numbers in `more` to those in `sum`, at any depth.
+pub(super) fn add_usage(sum: &mut Value, more: &Value) {
+    match (&mut *sum, more) {
+        (Value::Object(sum), Value::Object(more)) => {
+            for (key, value) in more {
+                add_usage(sum.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (Value::Number(old), Value::Number(new)) => {
+            let whole = old.as_u64().zip(new.as_u64()).map(|(old, new)| old.saturating_add(new).into());
+            *sum = whole.unwrap_or_else(|| old.as_f64().zip(new.as_f64()).map(|(old, new)| old + new).into());
+        }
+        (_, Value::Null) => {}
+        _ => *sum = more.clone(),
+    }
+}
+
+fn names_of(call: &Value) -> impl Iterator<Item = &str> {
+    let name = |pointer| call.pointer(pointer)?.as_str().filter(|name| !name.is_empty());
+    ["/function/name", "/custom/name"].into_iter().filter_map(name)
+}
+
+pub(super) fn name_of(call: &Value) -> &str {
+    names_of(call).next().unwrap_or_default()
+}
+
+/// Refuses a call or fragment in which a client might read a different name than the gateway does.
+pub(super) fn check_name(call: &Value) -> Result<(), Failure> {
+    let given = |value: &&Value| !value.is_null();
+    let mut tools = ["function", "custom"].into_iter().filter_map(|key| call.get(key).filter(given));
+    if tools
+        .any(|tool| !tool.is_object() || tool.get("name").filter(given).is_some_and(|name| !name.is_string()))
+    {
+        Err(Failure::bad_reply("sent a tool call that is no object with a text for its name"))
+    } else if names_of(call).any(|name| name != name_of(call)) {
+        Err(Failure::bad_reply("sent a tool call with two names"))
+    } else {
+        Ok(())
+    }
+}
+
+pub(super) fn arguments_of(call: &Value) -> &str {
+    call.pointer("/function/arguments").and_then(Value::as_str).unwrap_or_default()
+}
+
+pub(super) fn id_of(call: &Value) -> &str {
+    call.get("id").and_then(Value::as_str).unwrap_or_default()
+}
+
+pub(super) fn calls_of(message: &Value) -> &[Value] {
+    message.get("tool_calls").and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+/// Sets a member, or removes it if `value` is `None`.
+pub(super) fn set(object: &mut Value, key: &str, value: Option<Value>) {
+    if let Value::Object(members) = object {
+        match value {
+            Some(value) => members.insert(key.into(), value),
+            None => members.shift_remove(key),
+        };
+    }
+}
+
+/// Takes the value at a JSON pointer, and leaves null in its place.
+pub(super) fn take(object: &mut Value, pointer: &str) -> Option<Value> {
+    object.pointer_mut(pointer).map(Value::take).filter(|value| !value.is_null())
+}

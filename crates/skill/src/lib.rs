@@ -1,0 +1,34 @@
+//! Finds skills on disk, reads their frontmatter, and hashes their files.
+#![forbid(unsafe_code)]
+#![cfg_attr(test, allow(clippy::disallowed_methods, reason = "a test makes its own files and servers"))]
+
+mod catalog;
+mod discover;
+mod fields;
+mod frontmatter;
+#[cfg(any(fuzzing, test))]
+pub mod fuzz;
+mod id;
+pub mod ledger;
+pub mod limits;
+mod manifest;
+mod path;
+mod repair;
+mod rights;
+mod sensitive;
+mod snapshot;
+mod tools;
+mod trust;
+mod walk;
+
+pub use catalog::{Catalog, Entry, Skill};
+pub use discover::{Folder, REGISTRY, Root, SKIPPED, STAGING, discover, is_command_file, is_skill_folder};
+pub use frontmatter::{body, metadata_lines, with_name};
+pub use id::{slug, unusable_name};
+pub use manifest::{Compatibility, Entrypoints, Manifest, Metadata};
+pub use path::SkillPath;
+pub use rights::{Permissions, Tool};
+pub use sensitive::{is_sensitive, is_template};
+pub use snapshot::{CopyError, Durability, File, Item, Snapshot, changed};
+pub use tools::{DeclaredTool, MANIFEST, declared_tools};
+pub use trust::Trust;

@@ -1,0 +1,250 @@
+//! The hashed record of a skill's files. Bytes are served only while they still match it.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use cap_std::fs::Dir;
+use skillbridge_base::digest::Digest;
+use skillbridge_base::files;
+use skillbridge_base::problem::{Position, Problem};
+use skillbridge_base::text::Undecodable;
+use skillbridge_base::words::{did_you_mean, fold};
+
+use super::{Folder, SkillPath, is_sensitive, limits, walk};
+
+#[derive(Clone, Debug)]
+pub struct File {
+    pub path: SkillPath,
+    pub digest: Digest,
+    pub size: u64,
+    pub binary: bool,
+    /// In a text file, the position of the first byte that does not decode.
+    pub damage: Option<Position>,
+    pub sensitive: bool,
+    pub executable: bool,
+    pub modified: Option<SystemTime>,
+}
+
+impl File {
+    /// A warning if some of the file's text does not decode. `folder` is the skill's folder.
+    pub fn encoding_warning(&self, folder: &Folder) -> Option<Problem> {
+        Some(Undecodable(self.damage?).problem("resource.encoding", &folder.path.join(self.path.as_path())))
+    }
+
+    pub fn mime_type(&self) -> &'static str {
+        let is_textual = |mime: &str| {
+            ["text/", "json", "xml", "script", "x-sh"].iter().any(|part| mime.contains(part))
+                && !mime.contains("openxml")
+        };
+        let guess = mime_guess::from_ext(&self.path.extension()).first_raw();
+        let fallback = if self.binary { "application/octet-stream" } else { "text/plain" };
+        guess.filter(|mime| is_textual(mime) != self.binary).unwrap_or(fallback)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Item {
+    File(File),
+    Folder,
+    /// A link to a file or folder of the skill, with the path that it finally leads to.
+    Link(SkillPath),
+    /// The folder of another skill, whose files belong to that skill.
+    Nested,
+    /// Neither hashed nor scanned, and so never served or run.
+    Refused(Box<Problem>),
+}
+
+/// A file's bytes, while the snapshot is being taken.
+pub struct Content<'a> {
+    pub path: &'a SkillPath,
+    pub bytes: &'a [u8],
+    /// `None` for a binary file.
+    pub text: Option<&'a str>,
+}
+
+#[derive(Debug)]
+pub struct Snapshot {
+    folder: PathBuf,
+    /// Sorted by path. A server keeps a snapshot of every skill, and a map would take three times the memory.
+    items: Box<[(SkillPath, Item)]>,
+    pub digest: Digest,
+}
+
+impl Snapshot {
+    /// Reads each file once, and passes `visit` the same bytes that are hashed.
+    pub fn take(folder: &Folder, visit: &mut dyn FnMut(Content)) -> Result<Self, Problem> {
+        let items = walk::walk(folder, visit)?;
+        // A link or refused entry has no bytes. Its name gets a prefix that no path can have, so
+        // that no file can be mistaken for it.
+        let parts = items.iter().filter_map(|(path, item)| match item {
+            Item::File(file) => Some((path.to_string(), file.digest)),
+            Item::Link(target) => Some((format!("/link/{path}"), Digest::of(target.as_str()))),
+            Item::Refused(_) => Some((format!("/refused/{path}"), Digest::of(""))),
+            Item::Folder | Item::Nested => None,
+        });
+        let parts: Vec<_> = parts.collect();
+        let digest = Digest::of_named(parts.iter().map(|(name, digest)| (name.as_str(), *digest)));
+        Ok(Self { folder: folder.canonical.clone(), items: items.into_iter().collect(), digest })
+    }
+
+    pub fn items(&self) -> impl Iterator<Item = (&SkillPath, &Item)> {
+        self.items.iter().map(|(path, item)| (path, item))
+    }
+
+    /// The item with exactly this path. Links are not followed.
+    pub fn item(&self, path: &str) -> Option<&Item> {
+        self.entry(path).map(|(_, item)| item)
+    }
+
+    fn entry(&self, path: &str) -> Option<&(SkillPath, Item)> {
+        self.items.get(self.items.binary_search_by(|(own, _)| own.as_str().cmp(path)).ok()?)
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &File> {
+        self.items().filter_map(|(_, item)| if let Item::File(file) = item { Some(file) } else { None })
+    }
+
+    /// The file with exactly this path. Links are not followed.
+    pub fn file(&self, path: &SkillPath) -> Option<&File> {
+        if let Some(Item::File(file)) = self.item(path.as_str()) { Some(file) } else { None }
+    }
+
+    pub fn refused(&self) -> impl Iterator<Item = &Problem> {
+        self.items()
+            .filter_map(|(_, item)| if let Item::Refused(problem) = item { Some(&**problem) } else { None })
+    }
+
+    /// A warning for each text file that does not decode. `SKILL.md` gets its warning from the frontmatter parser.
+    pub fn encoding_warnings(&self, folder: &Folder) -> impl Iterator<Item = Problem> {
+        let others = self.files().filter(|file| file.path.as_str() != folder.file_name);
+        others.filter_map(|file| file.encoding_warning(folder))
+    }
+
+    /// The paths of the files, and of the links to files.
+    pub fn paths(&self) -> impl Iterator<Item = &SkillPath> {
+        let is_file = |item: &Item| match item {
+            Item::Link(target) => matches!(self.item(target.as_str()), Some(Item::File(_))),
+            item => matches!(item, Item::File(_)),
+        };
+        self.items.iter().filter(move |(_, item)| is_file(item)).map(|(path, _)| path)
+    }
+
+    /// The paths beneath one top-level folder.
+    pub fn paths_in(&self, folder: &str) -> Vec<String> {
+        self.paths().filter(|path| path.is_in(folder)).map(SkillPath::to_string).collect()
+    }
+
+    /// The file that a path leads to. A link resolves to its target, which counts as sensitive if either name is.
+    pub fn resolve(&self, asked: &SkillPath) -> Result<File, Problem> {
+        let not_found = |message: String, remedy: &str| Problem::new("resource.not_found", message, remedy);
+        let mut reached = SkillPath::top();
+        let mut item = &Item::Folder;
+        for segment in asked.segments() {
+            let Some((path, next)) = self.child(&reached, segment) else {
+                let near = did_you_mean(asked.as_str(), self.paths().map(SkillPath::as_str));
+                let remedy = near.as_deref().unwrap_or("list its files with `skillbridge scan --json`");
+                return Err(not_found(format!("the skill has no file `{asked}`"), remedy));
+            };
+            (reached, item) = match next {
+                Item::Link(target) => (target.clone(), self.item(target.as_str()).unwrap_or(&Item::Folder)),
+                _ => (path.clone(), next),
+            };
+            match item {
+                Item::Refused(problem) => return Err(Problem::clone(problem)),
+                Item::Nested => {
+                    return Err(not_found(
+                        format!("`{reached}` is another skill"),
+                        "ask that skill for its files",
+                    ));
+                }
+                _ => {}
+            }
+        }
+        match item {
+            Item::File(file) => {
+                Ok(File { sensitive: file.sensitive || is_sensitive(asked.as_str()), ..file.clone() })
+            }
+            _ => Err(not_found(format!("`{asked}` is a folder"), "name a file in it")),
+        }
+    }
+
+    /// The exact name, or else the only one that differs from it in case or Unicode form.
+    fn child(&self, parent: &SkillPath, name: &str) -> Option<&(SkillPath, Item)> {
+        let path = parent.join(name);
+        self.entry(path.as_str()).or_else(|| {
+            let folded = path.folded();
+            let mut alike = self.items.iter().filter(|(other, _)| fold(other.as_str()) == folded);
+            alike.next().filter(|_| alike.next().is_none())
+        })
+    }
+
+    #[expect(clippy::disallowed_methods, reason = "each caller answers for its use")]
+    pub fn reader(&self) -> Result<Reader, Problem> {
+        files::open_folder(&self.folder).map(Reader).map_err(|error| changed("the skill's folder", &error))
+    }
+}
+
+pub enum CopyError {
+    /// A file has changed since the snapshot was taken, or the snapshot refused it.
+    Skill(Problem),
+    Write(PathBuf, io::Error),
+}
+
+/// Whether a copy must survive a power cut.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Durability {
+    Temporary,
+    Synced,
+}
+
+impl Snapshot {
+    /// Fills a new or empty folder with the items that `include` accepts. Each file is checked against its digest.
+    #[expect(clippy::disallowed_methods, reason = "each caller answers for its use")]
+    pub fn copy_to(
+        &self,
+        to: &Path,
+        durability: Durability,
+        include: impl Fn(&SkillPath, &Item) -> bool,
+    ) -> Result<(), CopyError> {
+        let reader = self.reader().map_err(CopyError::Skill)?;
+        fs::create_dir_all(to).map_err(|error| CopyError::Write(to.into(), error))?;
+        for (path, item) in self.items().filter(|(path, item)| include(path, item)) {
+            let copy = to.join(path.as_path());
+            let written = match item {
+                Item::Folder => fs::create_dir(&copy),
+                Item::Link(target) => files::link(&path.link_to(target), &copy),
+                Item::File(file) => {
+                    let bytes = reader.read(file).map_err(CopyError::Skill)?;
+                    files::create(&copy, file.executable).and_then(|mut copy| {
+                        copy.write_all(&bytes)?;
+                        if durability == Durability::Synced { copy.sync_data() } else { Ok(()) }
+                    })
+                }
+                Item::Nested => Ok(()),
+                Item::Refused(problem) => return Err(CopyError::Skill(Problem::clone(problem))),
+            };
+            written.map_err(|error| CopyError::Write(copy, error))?;
+        }
+        Ok(())
+    }
+}
+
+/// An open skill folder.
+pub struct Reader(Dir);
+
+impl Reader {
+    /// The file's bytes, if they are still those that were scanned.
+    pub fn read(&self, file: &File) -> Result<Vec<u8>, Problem> {
+        let what = format!("`{}`", file.path);
+        let bytes = files::read_in(&self.0, file.path.as_path(), limits::FILE_BYTES)
+            .map_err(|error| changed(&what, &error))?;
+        if Digest::of(&bytes) == file.digest { Ok(bytes) } else { Err(changed(&what, &"its bytes differ")) }
+    }
+}
+
+pub fn changed(what: &str, how: &dyn std::fmt::Display) -> Problem {
+    let message = format!("{what} has changed since the skill was scanned: {how}");
+    Problem::new("skill.changed", message, "scan it again: repeat the command, or call `Runtime::refresh`")
+}

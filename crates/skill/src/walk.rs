@@ -1,0 +1,203 @@
+//! Walks one skill's folder through cap-std handles, so that no path can lead out of it.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use cap_fs_ext::{DirExt, MetadataExt};
+use cap_std::fs::{Dir, Metadata};
+use skillbridge_base::digest::Digest;
+use skillbridge_base::files::{self, ReadError, slashed};
+use skillbridge_base::problem::Problem;
+use skillbridge_base::text;
+
+use super::discover::{SKILL_MD, SKIPPED};
+use super::snapshot::{Content, File, Item};
+use super::{Folder, SkillPath, is_sensitive, limits};
+
+#[expect(clippy::disallowed_methods, reason = "no permit: hashing and scanning give the gate its facts")]
+pub(crate) fn walk(
+    folder: &Folder,
+    visit: &mut dyn FnMut(Content),
+) -> Result<BTreeMap<SkillPath, Item>, Problem> {
+    let unreadable = |error: io::Error| {
+        Problem::new("skill.unreadable", format!("cannot read the folder: {error}"), "make it readable")
+            .at(&*folder.path)
+    };
+    let top = files::open_folder(&folder.canonical).map_err(unreadable)?;
+    let mut walk = Walk { folder, top: &top, visit, items: BTreeMap::new(), bytes: 0 };
+    let names = if folder.is_one_file {
+        vec![folder.file_name.clone().into()]
+    } else {
+        list(&top).map_err(unreadable)?
+    };
+    walk.enter(&top, names, &SkillPath::top())?;
+
+    // Links are checked after the walk, when it is known which targets belong to the skill. `.git` and nested skills
+    // do not.
+    let strays = walk.items.iter().filter_map(|(path, item)| match item {
+        Item::Link(target) if !matches!(walk.items.get(target), Some(Item::File(_) | Item::Folder)) => {
+            Some(path.clone())
+        }
+        _ => None,
+    });
+    for path in strays.collect::<Vec<_>>() {
+        let item = walk.refuse_link(&path, "does not lead to a usable file of this skill");
+        walk.items.insert(path, item);
+    }
+    Ok(walk.items)
+}
+
+struct Walk<'a> {
+    folder: &'a Folder,
+    top: &'a Dir,
+    visit: &'a mut dyn FnMut(Content),
+    items: BTreeMap<SkillPath, Item>,
+    bytes: u64,
+}
+
+/// Lists at most one entry more than the limit, which is enough to detect that it is exceeded.
+fn list(dir: &Dir) -> io::Result<Vec<std::ffi::OsString>> {
+    let names = dir.entries()?.take(limits::ENTRIES + 1).map(|entry| Ok(entry?.file_name()));
+    let mut names = names.collect::<io::Result<Vec<_>>>()?;
+    names.sort();
+    Ok(names)
+}
+
+impl Walk<'_> {
+    fn enter(&mut self, dir: &Dir, names: Vec<std::ffi::OsString>, at: &SkillPath) -> Result<(), Problem> {
+        for name in names.iter().filter(|name| *name != ".git") {
+            if self.items.len() >= limits::ENTRIES {
+                return Err(self.too_large(&format!("has more than {} files and folders", limits::ENTRIES)));
+            }
+            let (path, item) = match name.to_str().filter(|name| !name.contains('\\')) {
+                Some(name) => {
+                    let path = at.join(name);
+                    (path.clone(), self.item(dir, name, &path)?)
+                }
+                None => {
+                    let path = at.join(&name.to_string_lossy());
+                    let why = "has a backslash or invalid UTF-8 in its name";
+                    (path.clone(), self.refuse("path.invalid", &path, why, "rename it"))
+                }
+            };
+            self.items.insert(path, item);
+        }
+        Ok(())
+    }
+
+    fn item(&mut self, dir: &Dir, name: &str, path: &SkillPath) -> Result<Item, Problem> {
+        match dir.symlink_metadata(name) {
+            Err(error) => Ok(self.unreadable(path, &error.into())),
+            Ok(metadata) if metadata.is_symlink() => Ok(self.link(path)),
+            Ok(metadata) if metadata.is_dir() => self.subfolder(dir, name, path),
+            Ok(metadata) if metadata.is_file() => self.file(dir, name, path, &metadata),
+            Ok(_) => Ok(self.unreadable(path, &ReadError::NotRegular)),
+        }
+    }
+
+    fn subfolder(&mut self, parent: &Dir, name: &str, path: &SkillPath) -> Result<Item, Problem> {
+        if path.segments().count() > limits::DEPTH {
+            let why = format!("lies more than {} folders deep", limits::DEPTH);
+            return Ok(self.refuse("resource.too_deep", path, &why, "move it higher"));
+        }
+        let (names, dir) = match parent.open_dir_nofollow(name).and_then(|dir| Ok((list(&dir)?, dir))) {
+            Ok(opened) => opened,
+            Err(error) => return Ok(self.unreadable(path, &error.into())),
+        };
+        // The same test as discovery's, so that every file has exactly one owner.
+        let has_skill_md = names.iter().any(|name| name == SKILL_MD)
+            && dir.symlink_metadata(SKILL_MD).is_ok_and(|file| !file.is_dir());
+        if has_skill_md && !path.segments().any(|segment| SKIPPED.contains(&segment)) {
+            return Ok(Item::Nested);
+        }
+        self.enter(&dir, names, path)?;
+        Ok(Item::Folder)
+    }
+
+    fn file(
+        &mut self,
+        dir: &Dir,
+        name: &str,
+        path: &SkillPath,
+        metadata: &Metadata,
+    ) -> Result<Item, Problem> {
+        // A hard link could expose a denied file, or one outside the skill. SKILL.md is exempt, since its
+        // frontmatter shows what it is.
+        if metadata.nlink() > 1 && path.as_str() != self.folder.file_name {
+            return Ok(self
+                .refuse("path.hard_link", path, "is a hard link to another file", "replace it with a copy"));
+        }
+        let bytes = match files::read_in(dir, name.as_ref(), limits::FILE_BYTES) {
+            Ok(bytes) => bytes,
+            Err(error) => return Ok(self.unreadable(path, &error)),
+        };
+        let size = bytes.len() as u64;
+        self.bytes += size;
+        if self.bytes > limits::SKILL_BYTES {
+            return Err(self.too_large(&format!("is larger than {} MiB", limits::SKILL_BYTES >> 20)));
+        }
+        let decoded = text::as_text(&bytes);
+        (self.visit)(Content { path, bytes: &bytes, text: decoded.as_ref().map(|decoded| &*decoded.text) });
+        Ok(Item::File(File {
+            path: path.clone(),
+            digest: Digest::of(&bytes),
+            size,
+            binary: decoded.is_none(),
+            damage: decoded.and_then(|decoded| decoded.damage),
+            sensitive: is_sensitive(path.as_str()),
+            executable: is_executable(metadata),
+            modified: metadata.modified().ok().map(|time| time.into_std()),
+        }))
+    }
+
+    fn link(&self, path: &SkillPath) -> Item {
+        match self.top.canonicalize(path.as_path()) {
+            Ok(target) => match SkillPath::parse(&slashed(&target)) {
+                Ok(target) => Item::Link(target),
+                Err(_) => self.refuse_link(path, "leads to the skill's own folder"),
+            },
+            // This is how cap-std reports an absolute link, or one that climbs out.
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                self.refuse_link(path, "leads outside the skill")
+            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => self.refuse_link(path, "leads nowhere"),
+            Err(error) => self.refuse_link(path, &format!("cannot be followed: {error}")),
+        }
+    }
+
+    fn refuse_link(&self, path: &SkillPath, why: &str) -> Item {
+        let remedy = "replace it with a copy, or with a relative link to a file of the skill";
+        self.refuse("path.link_refused", path, &format!("is a link that {why}"), remedy)
+    }
+
+    fn unreadable(&self, path: &SkillPath, error: &ReadError) -> Item {
+        let (code, remedy) = match error {
+            ReadError::NotRegular => ("resource.not_regular", "remove it"),
+            ReadError::TooLarge(_) => {
+                ("resource.too_large", "keep large data outside the skill, and grant it with --allow-read")
+            }
+            ReadError::Io(_) => ("resource.unreadable", "make it readable"),
+        };
+        self.refuse(code, path, &format!("cannot be used: {error}"), remedy)
+    }
+
+    fn refuse(&self, code: &'static str, path: &SkillPath, why: &str, remedy: &str) -> Item {
+        let problem = Problem::new(code, format!("`{path}` {why}"), remedy);
+        Item::Refused(problem.at(&*self.folder.path.join(path.as_path())).into())
+    }
+
+    fn too_large(&self, why: &str) -> Problem {
+        let remedy = "keep data and installed dependencies outside the skill's folder";
+        Problem::new("skill.too_large", format!("the skill {why}"), remedy).at(&*self.folder.path)
+    }
+}
+
+#[cfg(unix)]
+fn is_executable(metadata: &Metadata) -> bool {
+    cap_std::fs::MetadataExt::mode(metadata) & 0o111 != 0
+}
+
+#[cfg(not(unix))]
+fn is_executable(_: &Metadata) -> bool {
+    false
+}
