@@ -4,9 +4,12 @@ scripts:
   enabled: false
   timeoutMs: 30000
   maxOutputBytes: 1048576
-  memoryMb: 2048
+  memoryMb: 8192
   maxFileMb: 1024
+  maxDiskMb: 10240
   maxProcesses: 256
+workspace:
+  undoMb: 1024
 sandbox:
   require: landlock
 trust:

@@ -3,8 +3,6 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Tier;
-
 /// Why a program did not start.
 #[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -29,16 +27,9 @@ pub enum Error {
         /// The system's message.
         cause: String,
     },
-    /// The tier cannot keep a program from part of a wider grant, and the profile says that it must.
-    #[error("the `{}` tier cannot keep {} from a program that is granted {}", tier.name(), part.display(), grant.display())]
-    CannotSubtract {
-        /// The tier.
-        tier: Tier,
-        /// The wider grant.
-        grant: PathBuf,
-        /// What must be kept from the program.
-        part: PathBuf,
-    },
+    /// A module is granted a user's folder, and there is no supervisor to guard the names in it.
+    #[error("a module cannot be given {} here: protected names and secrets in it need Linux with Landlock", .0.display())]
+    CannotGuard(PathBuf),
     /// The profile grants something that the tier has no way to provide.
     #[error("cannot grant {}: {why}", path.display())]
     CannotGrant {
@@ -80,8 +71,8 @@ impl Error {
                  has `userns,`, in a container with a seccomp profile that allows `unshare` and `mount`"
             }
             Self::Nested => "run the program directly; it is confined already",
-            Self::CannotSubtract { .. } => {
-                "grant a narrower folder, or move that path out of the granted one"
+            Self::CannotGuard(_) => {
+                "run it on Linux 6.2 or later, or pass its input as arguments and read its output"
             }
             Self::CannotGrant { .. } => "grant another path",
             Self::Module(_) => "build it for wasm32-wasip1, as a command with a `_start` function",

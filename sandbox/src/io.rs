@@ -37,6 +37,8 @@ pub struct Io<'a> {
     pub proxy: Option<&'a mut dyn FnMut(TcpStream)>,
     /// Gets each refusal as it happens, and before any output that follows it. It must not block.
     pub refused: Option<&'a mut dyn FnMut(&crate::Refusal)>,
+    /// Answers the supervisor's questions. Without it, nothing counts as committed and every marked folder is protected.
+    pub advisor: Option<&'a dyn crate::Advisor>,
     /// Once this is set, the program and all that it started are killed.
     pub cancel: Option<&'a AtomicBool>,
 }
@@ -70,6 +72,7 @@ impl<'a> Collector<'a> {
 
     pub(crate) fn finish(self, exit: crate::Exit, refusals: Vec<crate::Refusal>) -> crate::Outcome {
         let Self { stdout, stderr, truncated, .. } = self;
-        crate::Outcome { exit, stdout, stderr, truncated, refusals, sightings: Default::default() }
+        let (sightings, changes) = Default::default();
+        crate::Outcome { exit, stdout, stderr, truncated, refusals, sightings, changes }
     }
 }

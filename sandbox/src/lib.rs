@@ -10,6 +10,8 @@
 mod error;
 mod io;
 #[cfg(target_os = "linux")]
+pub mod journal;
+#[cfg(target_os = "linux")]
 mod linux;
 mod outcome;
 mod profile;
@@ -20,6 +22,7 @@ mod tier;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
 mod wasi;
+mod workspace;
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -28,14 +31,21 @@ pub use error::Error;
 pub use io::{Io, PROXY, Stream};
 #[cfg(target_os = "linux")]
 use linux as native;
-pub use outcome::{Exit, Outcome, Refusal, Sighting};
-pub use profile::{Access, Grant, Limits, Profile};
+pub use outcome::{Exit, Guarded, Outcome, Refusal, Sighting};
+pub use profile::{Access, Grant, Limits, Profile, Purpose};
 pub use resolve::{Link, Resolved, resolve, resolve_so_far};
 pub use run_dir::{RunDir, remove as remove_folder};
 pub use system::{SYSTEM_PATH, is_shared_device, is_system_path};
 pub use tier::{Features, Guarantee, Mechanism, Tier};
 #[cfg(not(target_os = "linux"))]
 use unsupported as native;
+pub use workspace::{
+    Advisor, ChangeKind, Changed, Changes, Effect, Journal, NameRule, Names, Secret, Survey, Verdict,
+    Workspace,
+};
+
+/// The file in the scratch folder where the supervisor puts the user's git settings, once a repository is used.
+pub const GIT_SETTINGS: &str = ".sandbox-gitconfig";
 
 static INITIALISED: AtomicBool = AtomicBool::new(false);
 
@@ -81,14 +91,13 @@ impl Sandbox {
     ///
     /// An error means that the program did not start. There is no unconfined fallback.
     pub fn run(&self, profile: &Profile, dir: RunDir, io: Io) -> Result<Outcome, Error> {
-        self.ready(profile.tier).run(profile, dir, io)
+        self.ready().run(profile, dir, io)
     }
 
-    /// Starts loading the launcher for one run in this tier, so that the caller can make the profile meanwhile.
-    pub fn ready(&self, tier: Tier) -> Ready {
+    /// Starts loading the launcher for one run, so that the caller can make the profile meanwhile.
+    pub fn ready(&self) -> Ready {
         // `Ready::run` tries again, and reports the failure.
-        let launcher = (tier != Tier::Wasi).then(|| self.start_launcher().ok()).flatten();
-        Ready { sandbox: self.clone(), launcher }
+        Ready { sandbox: self.clone(), launcher: self.start_launcher().ok() }
     }
 
     /// Runs a program that does nothing through a tier's whole set-up. Checking single features is
@@ -133,19 +142,21 @@ pub struct Ready {
 }
 
 impl Ready {
-    /// As [`Sandbox::run`]. The tier is the profile's.
+    /// As [`Sandbox::run`].
     pub fn run(self, profile: &Profile, dir: RunDir, io: Io) -> Result<Outcome, Error> {
         // With namespaces it is a mount of its own.
         if profile.tier != Tier::Namespaces {
             std::fs::create_dir_all(dir.scratch())
                 .map_err(|error| Error::setup("make the scratch folder", error))?;
         }
-        match profile.tier {
-            Tier::Wasi => wasi::run(&self.sandbox.launcher()?, profile, &dir, io),
-            Tier::Landlock | Tier::Namespaces => {
-                let launcher = self.launcher.map_or_else(|| self.sandbox.start_launcher(), Ok)?;
-                native::run(launcher, profile, dir, io)
+        let launcher = self.launcher.map_or_else(|| self.sandbox.start_launcher(), Ok);
+        match (profile.tier, launcher) {
+            (Tier::Wasi, _) if !cfg!(feature = "wasi") => Err(Error::NoWasi),
+            (Tier::Wasi, Ok(launcher)) => native::run(launcher, profile, dir, io).map(wasi::interpret),
+            (Tier::Wasi, Err(Error::UnsupportedSystem | Error::Landlock(_) | Error::Nested)) => {
+                wasi::run_unsupervised(&self.sandbox.launcher()?, profile, &dir, io)
             }
+            (_, launcher) => native::run(launcher?, profile, dir, io),
         }
     }
 }

@@ -15,8 +15,27 @@ pub enum Exit {
     TimedOut,
 }
 
-/// Something that a program tried and was refused. These are for explaining: they are observed
-/// beside the kernel's enforcement, and a program that wants to can go unobserved.
+/// Why a path within a grant was refused.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Guarded {
+    /// It has a protected name, or such a name leads to it.
+    Name,
+    /// It may hold a secret, and the program tried to read it.
+    SecretRead,
+    /// It may hold a secret, and the program tried to change, move or remove it.
+    SecretChanged,
+    /// It is part of a repository's history.
+    History,
+    /// It tells git what to run, or would make a repository that was never checked.
+    Repository,
+    /// This part of one of git's files may not be changed.
+    Content(String),
+    /// It is a link that would give a protected or secret name to something else.
+    Link,
+}
+
+/// Something that a program tried and was refused. Where the kernel does the refusing, this is observed beside
+/// it, and a program that wants to can go unobserved. It cannot for a change to a file, or for [`Self::Guarded`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Refusal {
@@ -24,6 +43,10 @@ pub enum Refusal {
     Read(PathBuf),
     /// Changing, creating or removing a path.
     Write(PathBuf),
+    /// Using a path within a grant in a way that the workspace's rules forbid.
+    Guarded(PathBuf, Guarded),
+    /// Changing a path whose old state could not be recorded, with the system's message.
+    Unrecorded(PathBuf, String),
     /// A TCP connection that did not go through the proxy.
     Connect(SocketAddr),
     /// UDP, which includes looking up a name.
@@ -34,8 +57,12 @@ pub enum Refusal {
     Listen,
     /// One process or thread too many.
     Processes,
-    /// More memory than the limit. Only the `wasi` tier can see this.
+    /// More memory than the limit.
     Memory,
+    /// More bytes in files than the limit.
+    Disk,
+    /// A larger file than the limit.
+    FileSize,
 }
 
 /// Something that a watched program did or tried, whether or not that was allowed or could work.
@@ -67,8 +94,10 @@ pub struct Outcome {
     pub stderr: Vec<u8>,
     /// Whether either stream was cut at the limit.
     pub truncated: bool,
-    /// The first hundred distinct refusals, without interpreters' routine probes.
+    /// The first hundred distinct refusals of each kind, without interpreters' routine probes.
     pub refusals: Vec<Refusal>,
+    /// What it changed, if its profile has a journal. For a run whose caller has sealed parts, it is the last part.
+    pub changes: crate::Changes,
     /// What it did, if its profile has it watched.
     pub sightings: BTreeSet<Sighting>,
 }

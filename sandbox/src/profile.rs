@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Link, Resolved, Tier};
+use crate::{Link, Resolved, Tier, Workspace};
 
 /// What a program may do with a path and all beneath it, unless a deeper grant says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -18,6 +18,17 @@ pub enum Access {
     Write,
 }
 
+/// Why a path has the access that it has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Purpose {
+    /// A user named it, for this access. The [`Workspace`] rules hold beneath it, but not against the path itself.
+    Named(Access),
+    /// The caller provides it, as it does an interpreter or a home. No name means anything there.
+    Provided,
+    /// It takes part of a wider grant away.
+    Restricted,
+}
+
 /// Access to one file or folder.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -26,8 +37,8 @@ pub struct Grant {
     pub access: Access,
     /// The folder that appears in place of the real one, if any.
     pub copy: Option<PathBuf>,
-    /// Whether the run must fail if its tier cannot hold this against a wider grant.
-    pub firm: bool,
+    /// Why it is there.
+    pub purpose: Purpose,
 }
 
 /// Bounds on one run.
@@ -38,10 +49,12 @@ pub struct Limits {
     pub timeout: Duration,
     /// Bytes kept of standard output, and of standard error.
     pub output_bytes: u64,
-    /// Private writable memory of each process, and the size of the scratch folder.
+    /// The memory of all processes together, with shared memory and files that are kept in memory.
     pub memory_bytes: u64,
     /// The size to which a file may grow.
     pub file_bytes: u64,
+    /// The bytes that the run may add to all files together.
+    pub disk_bytes: u64,
     /// Processes at one time. There may be sixteen times as many threads, and at least 1,024.
     pub processes: u64,
 }
@@ -51,8 +64,9 @@ impl Default for Limits {
         Self {
             timeout: Duration::from_secs(30),
             output_bytes: 1 << 20,
-            memory_bytes: 2 << 30,
+            memory_bytes: 8 << 30,
             file_bytes: 1 << 30,
+            disk_bytes: 10 << 30,
             processes: 256,
         }
     }
@@ -79,6 +93,8 @@ pub struct Profile {
     pub grants: BTreeMap<PathBuf, Grant>,
     /// Links that lead to granted paths. A link itself grants nothing.
     pub links: Vec<Link>,
+    /// What holds within the grants that a user named.
+    pub workspace: Workspace,
     /// Bounds on the run.
     pub limits: Limits,
     /// Whether the outcome also has [`crate::Sighting`]s. Only the `namespaces` tier sees names.
@@ -96,26 +112,58 @@ impl Profile {
             cwd: cwd.into(),
             grants: BTreeMap::new(),
             links: Vec::new(),
+            workspace: Workspace::default(),
             limits: Limits::default(),
             is_watched: false,
         }
     }
 
-    /// Sets the access to a path, under its canonical name and the name that led to it.
-    pub fn grant(&mut self, path: Resolved, access: Access) {
-        self.insert(path, Grant { access, copy: None, firm: true });
+    /// Gives access to a path that the caller provides, under its canonical name and the name that led to it.
+    pub fn provide(&mut self, path: Resolved, access: Access) {
+        self.insert(path, Grant { access, copy: None, purpose: Purpose::Provided });
     }
 
-    /// Like [`Self::grant`], but within a wider grant it is only as strong as the tier can make it:
-    /// the `namespaces` tier enforces it, `landlock` stops ordinary programs, and `wasi` ignores it.
-    pub fn guard(&mut self, path: Resolved, access: Access) {
-        self.insert(path, Grant { access, copy: None, firm: false });
+    /// Gives access to a path that a user named. `named` is what they asked for, which a wider grant may exceed.
+    pub fn grant(&mut self, path: Resolved, access: Access, named: Access) {
+        let named = self.named_as(&path.canonical).map_or(named, |before| before.max(named));
+        self.insert(path, Grant { access, copy: None, purpose: Purpose::Named(named) });
     }
 
-    /// Shows the folder `copy`, read-only, in place of the folder at `path`. Within a wider grant
-    /// it is as strong as a [`Self::guard`].
+    /// Lowers the access to a path within a wider grant.
+    pub fn restrict(&mut self, path: Resolved, access: Access) {
+        let purpose = self.named_as(&path.canonical).map_or(Purpose::Restricted, Purpose::Named);
+        self.insert(path, Grant { access, copy: None, purpose });
+    }
+
+    /// Shows the folder `copy`, read-only, in place of the folder at `path`.
     pub fn substitute(&mut self, path: Resolved, copy: PathBuf) {
-        self.insert(path, Grant { access: Access::Read, copy: Some(copy), firm: false });
+        self.insert(path, Grant { access: Access::Read, copy: Some(copy), purpose: Purpose::Provided });
+    }
+
+    /// The access for which a user named this very path.
+    pub fn named_as(&self, path: &Path) -> Option<Access> {
+        if let Purpose::Named(access) = self.grants.get(path)?.purpose { Some(access) } else { None }
+    }
+
+    /// The nearest grant at or above a canonical path that a user named for this access. Names count from there.
+    pub fn named_above(&self, path: &Path, access: Access) -> Option<&Path> {
+        let above = path.ancestors().filter_map(|above| self.grants.get_key_value(above));
+        let mut above = above.take_while(|(_, grant)| grant.purpose != Purpose::Provided);
+        let is_named = |grant: &Grant| matches!(grant.purpose, Purpose::Named(named) if named >= access);
+        above.find(|(_, grant)| is_named(grant)).map(|(path, _)| path.as_path())
+    }
+
+    /// Whether a user has named any path.
+    pub fn has_named_grants(&self) -> bool {
+        self.grants.values().any(|grant| matches!(grant.purpose, Purpose::Named(_)))
+    }
+
+    /// The outermost paths that a user named for writing.
+    pub fn workspaces(&self) -> impl Iterator<Item = &Path> {
+        let is_outermost =
+            |path: &&Path| path.parent().and_then(|above| self.named_above(above, Access::Write)).is_none();
+        let writable = self.grants.keys().filter(|path| self.named_as(path) == Some(Access::Write));
+        writable.map(PathBuf::as_path).filter(is_outermost)
     }
 
     fn insert(&mut self, path: Resolved, grant: Grant) {
@@ -129,9 +177,14 @@ impl Profile {
         grant.map_or(Access::None, |grant| grant.access)
     }
 
-    /// The firm grants beneath a folder that give less than `access`.
-    pub(crate) fn holes<'a>(&'a self, folder: &'a Path, access: Access) -> impl Iterator<Item = &'a Path> {
-        let lesser = self.grants.iter().filter(move |(_, grant)| grant.firm && grant.access < access);
-        lesser.map(|(path, _)| path.as_path()).filter(move |path| path.starts_with(folder))
+    #[cfg(target_os = "linux")]
+    pub(crate) fn has_namespaces(&self) -> bool {
+        self.tier == Tier::Namespaces
+    }
+
+    /// The paths to which the program has no access at all.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn holes(&self) -> impl Iterator<Item = &Path> {
+        self.grants.iter().filter(|(_, grant)| grant.access == Access::None).map(|(path, _)| path.as_path())
     }
 }

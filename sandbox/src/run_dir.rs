@@ -6,6 +6,10 @@ use std::{env, fs, io};
 
 use crate::error::{Error, Step};
 
+pub(crate) const SCRATCH: &str = "scratch";
+#[cfg(target_os = "linux")]
+pub(crate) const SHARED_MEMORY: &str = "shm";
+
 /// A folder that lives as long as one run. It holds the scratch folder, and the caller may put
 /// files for the run beside that.
 #[derive(Debug)]
@@ -39,10 +43,11 @@ impl RunDir {
 
     /// The folder that the program may always write to. It exists while the program runs.
     pub fn scratch(&self) -> PathBuf {
-        self.0.join("scratch")
+        self.0.join(SCRATCH)
     }
 
     /// The folder that holds this run and others.
+    #[cfg(target_os = "linux")]
     pub(crate) fn parent(&self) -> &Path {
         self.0.parent().unwrap_or(&self.0)
     }

@@ -39,8 +39,6 @@ pub struct Guarantee {
     pub id: &'static str,
     /// The promise, for people.
     pub text: &'static str,
-    /// Whether it is about what lies outside the grants, and not about names inside a writable one.
-    isolates: bool,
     /// In the order of [`Tier::ALL`].
     mechanisms: [Mechanism; 3],
 }
@@ -100,10 +98,9 @@ impl Tier {
         Guarantee::ALL.iter().filter(move |guarantee| self.gives(guarantee)).map(|guarantee| guarantee.id)
     }
 
-    /// The ids of the guarantees that a policy asks for when it requires this tier: those that isolate
-    /// a program from the rest of the machine, and that the weakest tier lacks.
+    /// The ids of the guarantees that a policy asks for when it requires this tier: those that the weakest lacks.
     pub fn required_guarantees(self) -> impl Iterator<Item = &'static str> {
-        let is_added = move |one: &&Guarantee| one.isolates && self.gives(one) && !Self::WEAKEST.gives(one);
+        let is_added = move |one: &&Guarantee| self.gives(one) && !Self::WEAKEST.gives(one);
         Guarantee::ALL.iter().filter(is_added).map(|guarantee| guarantee.id)
     }
 
@@ -126,6 +123,9 @@ impl Mechanism {
     }
 }
 
+/// Where there is no supervisor, a module is refused every folder that a user names.
+const IN_WORKSPACES: [Mechanism; 3] = [By("supervisor"), By("supervisor"), By("supervisor, or no grants")];
+
 impl Guarantee {
     /// How a tier keeps this promise.
     pub fn mechanism(&self, tier: Tier) -> Mechanism {
@@ -137,90 +137,71 @@ impl Guarantee {
         }
     }
 
-    const fn outside(id: &'static str, text: &'static str, mechanisms: [Mechanism; 3]) -> Self {
-        Self { id, text, isolates: true, mechanisms }
+    const fn new(id: &'static str, text: &'static str, mechanisms: [Mechanism; 3]) -> Self {
+        Self { id, text, mechanisms }
     }
-
-    const fn in_workspace(id: &'static str, text: &'static str, mechanisms: [Mechanism; 3]) -> Self {
-        Self { id, text, isolates: false, mechanisms }
-    }
-
-    /// A protected name that exists when the run starts cannot be changed.
-    pub const PROTECTED_NAMES_STAY: Self = Self::in_workspace(
-        "protected-names-stay",
-        "Existing protected names cannot change",
-        [By("mounts"), Missing("NO: reported"), Missing("NO: reported")],
-    );
 
     /// Every guarantee, in the order in which reports list them.
     pub const ALL: &[Self] = &[
-        Self::outside(
+        Self::new(
             "files-confined",
             "No file is read or written outside the grants",
             [By("mounts, Landlock"), By("Landlock"), By("preopens")],
         ),
-        Self::outside(
+        Self::new(
             "metadata-confined",
             "No mode, owner or time changes outside them",
             [By("mounts"), By("supervisor"), By("preopens")],
         ),
-        Self::outside(
+        Self::new(
             "names-hidden",
             "Names and sizes outside them stay hidden",
             [By("mounts"), Missing("NO"), By("preopens")],
         ),
-        Self::outside(
+        Self::new(
             "no-watching",
             "Files outside them cannot be watched",
             [By("mounts"), By("seccomp"), By("no such call")],
         ),
-        Self::PROTECTED_NAMES_STAY,
-        Self::in_workspace(
-            "no-new-protected-names",
-            "Protected names cannot be created",
-            [Missing("NO: reported"); 3],
-        ),
-        Self::in_workspace(
-            "sensitive-files-hidden",
-            "A workspace's sensitive files stay hidden",
-            [By("mounts"), Missing("NO: only from accidents"), Missing("NO")],
-        ),
-        Self::outside(
+        Self::new("protected-names-stay", "Existing protected names cannot change", IN_WORKSPACES),
+        Self::new("no-new-protected-names", "Protected names cannot be created", IN_WORKSPACES),
+        Self::new("sensitive-files-hidden", "Secrets within a grant stay hidden", IN_WORKSPACES),
+        Self::new(
             "tcp-only-to-proxy",
             "No TCP but to the proxy",
             [By("namespace"), FromAbi("supervisor", 4, "supervisor, Landlock"), By("no sockets")],
         ),
-        Self::outside(
+        Self::new(
             "no-udp-or-open-port",
             "No UDP, and no port open to others",
             [By("namespace"), By("seccomp, supervisor"), By("no sockets")],
         ),
-        Self::outside(
+        Self::new(
             "no-unix-sockets",
             "No Unix socket outside the run",
             [FromAbi("seccomp", 9, "Landlock"), FromAbi("seccomp", 9, "Landlock"), By("no sockets")],
         ),
-        Self::outside(
+        Self::new(
             "no-signals",
             "No signal to other processes",
             [By("namespace"), FromAbi("supervisor", 6, "Landlock"), By("no such call")],
         ),
-        Self::outside(
+        Self::new(
             "no-limits-on-others",
             "No limit or priority set on them",
             [By("namespace"), By("supervisor"), By("no such call")],
         ),
-        Self::outside(
+        Self::new(
             "processes-hidden",
             "Their command lines and variables stay hidden",
             [By("namespace"), By("Landlock"), By("preopens")],
         ),
-        Self::outside(
+        Self::new(
             "no-ipc",
             "No System V IPC with them",
             [By("namespace"), By("seccomp"), By("no such call")],
         ),
-        Self::outside(
+        Self::new(
             "no-survivors",
             "No process outlives the run or the gateway",
             [By("namespace"), By("supervisor"), By("one process")],

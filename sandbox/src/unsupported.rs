@@ -22,3 +22,10 @@ impl Launcher {
 pub(crate) fn run(launcher: Launcher, _: &Profile, _: RunDir, _: Io) -> Result<Outcome, Error> {
     match launcher {}
 }
+
+impl crate::Journal {
+    /// No run has a journal on this system.
+    pub fn seal_part(&self, _: u32) -> Option<crate::Changes> {
+        None
+    }
+}

@@ -22,7 +22,7 @@ use super::trace::TraceArgs;
 use super::workers::Workers;
 use super::{
     audit, doctor, eval, hook, install, lint, mcp, policy, proxy, quickstart, read, repo, route, rules, run,
-    scan, setup, test, trace, workers,
+    scan, setup, test, trace, undo, workers,
 };
 
 /// A security gateway for agent skills: scan them, decide by policy, run them in a sandbox
@@ -71,6 +71,8 @@ pub(super) enum Command {
     Run(Run),
     /// Run any command in the sandbox, under the same gate
     Sandbox(Sandbox),
+    /// Put back what the last run in this folder changed; exits 1 if some of it must stay
+    Undo(undo::Undo),
     /// Test what skills do, and that malicious ones stay contained; exits 1 on a failure
     Test(Box<Test>),
     /// Tell how this repository is built and tested, and verify that in the sandbox
@@ -161,6 +163,7 @@ pub(super) fn dispatch(Cli { global, command }: Cli, out: &mut Output) -> Outcom
         Command::Read(args) => read::run(&args, &global, out),
         Command::Run(args) => run::run(&args, &global, out),
         Command::Sandbox(args) => run::sandbox(&args, &global, out),
+        Command::Undo(args) => undo::run(&args, out),
         Command::Test(args) => test::run(&args, &global, out),
         Command::Repo(args) => repo::run(&args, &global, out),
         Command::Workers(command) => workers::run(&command, &global, out),

@@ -32,6 +32,7 @@ mod skill_program;
 mod telemetry;
 mod test;
 mod trace;
+mod undo;
 mod usage;
 mod workers;
 

@@ -7,11 +7,12 @@ use std::sync::mpsc::{self, Sender};
 use clap::Args;
 use serde_json::{Map, Value};
 use skillbridge_base::problem::Problem;
+use skillbridge_base::words::count;
 use skillbridge_runtime::{Error, RunOptions, RunResult, RuntimeBuilder, Streams};
 
 use super::args::{Global, Grants, ScriptArgs, Target, skill_at};
 use super::exit::{FAILURE, Outcome, TIMED_OUT, exit_code};
-use super::output::{BAD, BOLD, Output, Stream, WARNING, members};
+use super::output::{BOLD, Output, Stream, WARNING, members};
 use super::trace;
 
 #[derive(Args)]
@@ -151,7 +152,7 @@ pub(super) fn print_result(result: &RunResult, out: &mut Output) {
     explain(result, Stream::Err, out);
 }
 
-/// Prints the denials, hints and changes to protected paths.
+/// Prints the denials and hints.
 pub(super) fn explain(result: &RunResult, stream: Stream, out: &mut Output) {
     let denials = result
         .denials
@@ -162,13 +163,14 @@ pub(super) fn explain(result: &RunResult, stream: Stream, out: &mut Output) {
         out.print(stream, WARNING, &label, format_args!(": {target}"));
         out.print(stream, BOLD, "  hint", format_args!(": {hint}"));
     }
-    for change in &result.protected_changes {
+    // A program that reads the script's error output gets nothing here that the script did not say.
+    if result.undo_id.is_some() && io::stderr().is_terminal() {
+        let paths = count(result.changes.len() + result.changes_omitted, "path");
         out.print(
             stream,
-            BAD,
-            "warning[workspace.protected]",
-            format_args!(": {} was {} during the run", change.path, change.change),
+            BOLD,
+            "changed",
+            format_args!(": {paths}; `skillbridge undo` lists them, and can put them back"),
         );
-        out.print(stream, BOLD, "  remedy", ": review it before you or an agent next work in that folder");
     }
 }

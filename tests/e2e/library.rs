@@ -99,7 +99,7 @@ fn a_launcher_that_is_not_used_ends_and_is_reaped() {
     eventually("it can be started", || sandbox.probe(Tier::Landlock).is_ok());
     world.write("pid", "");
 
-    let ready = sandbox.ready(Tier::Landlock);
+    let ready = sandbox.ready();
     eventually("it has started", || world.read("pid").ends_with('\n'));
     let process = Path::new("/proc").join(world.read("pid").trim());
     eventually("it waits", || process.join("exe").read_link().is_ok_and(|exe| exe.ends_with("skillbridge")));

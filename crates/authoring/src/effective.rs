@@ -76,7 +76,11 @@ pub fn effective(engine: &PolicyEngine) -> Effective {
     rows.add("scripts.maxOutputBytes", [&settings.max_output_bytes]);
     rows.add("scripts.memoryMb", [&settings.memory_mb]);
     rows.add("scripts.maxFileMb", [&settings.max_file_mb]);
+    rows.add("scripts.maxDiskMb", [&settings.max_disk_mb]);
     rows.add("scripts.maxProcesses", [&settings.max_processes]);
+    rows.add("workspace.protect", &settings.protected_names);
+    rows.add("workspace.hide", &settings.hidden_names);
+    rows.add("workspace.undoMb", [&settings.undo_mb]);
     rows.add("sandbox.require", [&settings.required_tier]);
     rows.add("trust.default", [&settings.default_trust]);
     rows.add("trust.minimumTrustForScripts", [&settings.minimum_trust]);

@@ -124,7 +124,7 @@ fn without_effect(engine: &PolicyEngine, layer: &Layer) -> Vec<Problem> {
         origin.blame(Problem::new("policy.overridden", message, remedy))
     };
     for entry in document.entries() {
-        warnings.extend(entry.paths.iter().filter_map(|grant| grant.resolve().err()));
+        warnings.extend(entry.paths.iter().filter_map(|grant| grant.resolve_among(&entry.paths).err()));
         if !network.value && !entry.hosts.is_empty() {
             let message = format!("`network.enabled: false` at {} cancels these hosts", network.origin);
             warnings.push(overridden(&entry.origin, &message, "remove one of the two"));

@@ -39,6 +39,11 @@ pub fn workers() -> Option<PathBuf> {
     Some(state()?.join("workers"))
 }
 
+/// The folder for the journals of runs, which hold the old bytes of what each changed.
+pub fn journals() -> Option<PathBuf> {
+    Some(state()?.join("undo"))
+}
+
 /// Where `policy init` puts the audit log.
 pub fn audit_log() -> Option<PathBuf> {
     Some(state()?.join("audit.jsonl"))

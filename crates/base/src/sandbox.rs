@@ -3,7 +3,9 @@
 //! `Sandbox`, which starts a program, is left out on purpose. Other crates get these names from here
 //! and do not depend on the sandbox crate, so only the gate can start one.
 
+#[cfg(target_os = "linux")]
+pub use skillbridge_sandbox::journal;
 pub use skillbridge_sandbox::{
-    Access, Exit, Guarantee, Limits, Mechanism, Profile, Refusal, Resolved, Sighting, Stream, Tier,
-    is_shared_device, is_system_path, resolve, resolve_so_far,
+    Access, ChangeKind, Changed, Changes, Exit, Guarantee, Guarded, Limits, Mechanism, Profile, Refusal,
+    Resolved, Sighting, Stream, Tier, is_shared_device, is_system_path, resolve, resolve_so_far,
 };

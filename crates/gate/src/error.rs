@@ -92,12 +92,10 @@ impl Error {
     }
 
     pub(crate) fn sandbox(error: &skillbridge_sandbox::Error) -> Self {
-        use skillbridge_sandbox::Error::{CannotGrant, CannotSubtract, Module};
+        use skillbridge_sandbox::Error::{CannotGrant, CannotGuard, Module};
         match error {
             CannotGrant { .. } => Self::Usage(Problem::new("grant.invalid", error, error.remedy())),
-            CannotSubtract { .. } => {
-                Self::Start(Problem::new("sandbox.cannot_enforce", error, error.remedy()))
-            }
+            CannotGuard(_) => Self::Start(Problem::new("sandbox.cannot_enforce", error, error.remedy())),
             Module(_) => Self::Start(Problem::new("script.invalid_module", error, error.remedy())),
             _ => Self::Start(Problem::new(
                 "sandbox.unavailable",

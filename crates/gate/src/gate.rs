@@ -104,7 +104,7 @@ impl<'a> Gate<'a> {
         details.extend(run.worker.map(Recorder::task_details).unwrap_or_default());
         let permit = self.permit(ruling, &details)?;
 
-        let ready = self.request.context.sandbox_starter.ready(&permit, tier);
+        let ready = self.request.context.sandbox_starter.ready(&permit);
         let plan = permit.redeem(self.request.snapshot()).map_err(|problem| self.refuse(problem))?;
         let built = self.request.lay_out(plan, program, run).map_err(|error| self.record_if_denied(error))?;
         // Laying out found the interpreter and the dependencies, and policy was asked about each.

@@ -1,14 +1,18 @@
 //! Starts a permitted run in its sandbox, and waits for it to end.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use skillbridge_policy::{Decision, Watch};
-use skillbridge_sandbox::{Exit, Io, Outcome, Ready, Refusal, RunDir, Sighting};
+use skillbridge_sandbox::{Changes, Exit, Io, Outcome, Ready, Refusal, RunDir, Sighting};
 
 use crate::layout::PreparedRun;
 use crate::output::Relay;
+use crate::workspace::Advisor;
 use crate::{ActionRequest, Cancel, Error, Recorder, RunningJob, SandboxStarter, SkillService, Streams};
+
+/// How many refusals of each kind by the workspace's rules get a record of their own.
+const MAX_RECORDED_REFUSALS: usize = 100;
 
 /// A run that is allowed, recorded and laid out. Only `Gate::prepare_run` makes one, from a permit.
 #[must_use]
@@ -44,6 +48,7 @@ pub struct Finished {
     pub truncated: bool,
     pub refusals: Vec<Refusal>,
     pub sightings: BTreeSet<Sighting>,
+    pub changes: Changes,
     /// The decision on each connection.
     pub connections: Vec<Decision>,
     pub too_many_connections: bool,
@@ -51,16 +56,18 @@ pub struct Finished {
 
 impl Job {
     pub(crate) fn new(
-        PreparedRun { layout, dir, protected_names, writable_layers, .. }: PreparedRun,
+        PreparedRun { mut layout, dir, writable_layers, .. }: PreparedRun,
         ready: Ready,
         request: &ActionRequest,
         recorder: Arc<Recorder>,
         is_worker: bool,
     ) -> Result<Self, Error> {
+        // A test's workspace is thrown away, so there is nothing to undo in it.
+        layout.add_journal(&request.target, request.context.test_home.is_none(), &dir)?;
         let watches = writable_layers.iter().map(|layer| Watch::begin(layer));
         Ok(Self {
             watches: watches.collect::<Result<_, _>>().map_err(Error::Policy)?,
-            running: RunningJob::new(layout, protected_names, request.engine().clone(), recorder).into(),
+            running: RunningJob::new(layout, request.engine().clone(), recorder).into(),
             sandbox_starter: request.context.sandbox_starter.clone(),
             dir,
             ready,
@@ -74,7 +81,7 @@ impl Job {
     }
 
     /// Blocks until the program and all that it started have ended. An error means that it did not start.
-    pub fn run(self, JobIo { streams, cancel, on_refusal, skills }: JobIo) -> Result<Finished, Error> {
+    pub fn run(self, JobIo { streams, cancel, mut on_refusal, skills }: JobIo) -> Result<Finished, Error> {
         let RunningJob { layout, egress, recorder, .. } = &*self.running;
         let (profile, redactor) = (&layout.profile, recorder.redactor());
 
@@ -86,10 +93,26 @@ impl Job {
         let mut relay = sink.map(|sink| Relay::new(&mut **sink, Some(redactor).filter(|_| !self.is_worker)));
         let mut pass = relay.as_mut().map(|relay| |stream, bytes: &[u8]| relay.pass(stream, bytes));
 
+        // These go on record at once, since the gateway may not live to record how the run ended.
+        let mut recorded = HashSet::new();
+        let mut refused = |refusal: &Refusal| {
+            if let Refusal::Guarded(path, why) = refusal {
+                let kind = std::mem::discriminant(why);
+                let has_room =
+                    recorded.iter().filter(|(known, _)| *known == kind).count() < MAX_RECORDED_REFUSALS;
+                if has_room && recorded.insert((kind, path.clone())) {
+                    recorder.record_denial(layout.denial_of(path, why));
+                }
+            }
+            on_refusal.iter_mut().for_each(|on_refusal| on_refusal(refusal));
+        };
+        let advisor = Advisor(layout);
+
         let mut io = Io::default();
+        io.advisor = Some(&advisor);
         io.stdin = stdin;
         io.cancel = cancel.map(Cancel::flag);
-        io.refused = on_refusal.map(|on_refusal| on_refusal as _);
+        io.refused = Some(&mut refused);
         io.output = pass.as_mut().map(|pass| pass as _);
         io.proxy = Some(&mut accept);
         let outcome = self.ready.run(profile, self.dir, io);
@@ -97,7 +120,7 @@ impl Job {
         self.sandbox_starter.note_attempt(profile.tier, outcome.as_ref().err());
         let connections = egress.finish();
         drop(self.watches);
-        let Outcome { exit, stdout, stderr, truncated, refusals, sightings, .. } =
+        let Outcome { exit, stdout, stderr, truncated, refusals, sightings, changes, .. } =
             outcome.map_err(|error| Error::sandbox(&error))?;
 
         // Output that was cut may end in the middle of a secret.
@@ -111,6 +134,7 @@ impl Job {
             truncated,
             refusals,
             sightings,
+            changes,
             connections: connections.decisions,
             too_many_connections: connections.overflowed,
         })

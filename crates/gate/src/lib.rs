@@ -14,7 +14,7 @@ mod job;
 mod layout;
 mod output;
 mod permit;
-mod protected_names;
+
 mod record_filter;
 mod recorder;
 mod redact;
@@ -26,6 +26,7 @@ mod secrets;
 mod skill_command;
 mod stage;
 mod work_dirs;
+mod workspace;
 
 pub use action::{ActionRequest, Context};
 #[cfg(any(fuzzing, test))]
@@ -39,7 +40,7 @@ pub use job::{Finished, Job, JobIo};
 pub use layout::{AccessNotes, RunLayout, TaskFolder, TestHome};
 pub use output::{STDERR_TAIL_BYTES, Streams};
 pub use permit::Permit;
-pub use protected_names::{Change, MARKS_OF_BULK, MAX_SEARCHED_ENTRIES, identity, is_protected_beneath};
+
 pub use recorder::{RecordSource, Recorder};
 pub use redact::Redactor;
 pub use resource::Resource;
@@ -49,3 +50,4 @@ pub use sandbox_starter::SandboxStarter;
 pub use secrets::{MIN_SECRET_BYTES, Secrets};
 pub use skillbridge_sandbox::{Error as SandboxError, init};
 pub use work_dirs::WorkDirs;
+pub use workspace::names::is_protected_beneath;

@@ -34,7 +34,7 @@ impl RecordFilter {
                 "target" | "program" | "args" | "folder" => rewrite(value, &|text| self.clean(text)),
                 "reason" => rewrite(value, &|text| self.clean(&without_excerpts(text))),
                 "denials" => rewrite_member(value, "target", &|text| self.clean(text)),
-                "protectedChanges" => rewrite_member(value, "path", &|text| self.clean(text)),
+                "changes" | "protectedChanges" => rewrite_member(value, "path", &|text| self.clean(text)),
                 "policies" => rewrite_member(value, "id", &|text| self.mask(text)),
                 "code" | "policy" | "skill" => rewrite(value, &|text| self.mask(text)),
                 _ => {}

@@ -8,18 +8,21 @@ use skillbridge_base::digest::Digest;
 use skillbridge_base::files;
 use skillbridge_base::sync::lock;
 use skillbridge_policy::{Decision, Endpoint, PolicyEngine, ToolUse};
-use skillbridge_sandbox::{Access, is_shared_device, is_system_path};
+use skillbridge_sandbox::{Access, Advisor as _, Changes, Guarded, is_shared_device, is_system_path};
 
 use crate::egress::Egress;
-use crate::protected_names::{Change, ProtectedNames, is_protected_beneath};
+use crate::workspace::{Advisor, names};
 use crate::{Recorder, RunLayout, permit};
+
+const MAX_COMPARED_BYTES: u64 = 4 << 20;
 
 pub struct RunningJob {
     pub layout: RunLayout,
     pub recorder: Arc<Recorder>,
     pub(crate) egress: Egress,
     engine: Arc<PolicyEngine>,
-    protected_names: Mutex<ProtectedNames>,
+    /// How many parts of the run's journal have been sealed.
+    sealed_parts: Mutex<u32>,
     /// The identity of the folder in which the program started.
     start_folder: Option<String>,
 }
@@ -32,16 +35,11 @@ pub enum Target {
 }
 
 impl RunningJob {
-    pub(crate) fn new(
-        layout: RunLayout,
-        protected_names: ProtectedNames,
-        engine: Arc<PolicyEngine>,
-        recorder: Arc<Recorder>,
-    ) -> Self {
+    pub(crate) fn new(layout: RunLayout, engine: Arc<PolicyEngine>, recorder: Arc<Recorder>) -> Self {
         Self {
             egress: Egress::new(layout.confinement.clone(), recorder.clone()),
             start_folder: files::identity(&layout.profile.cwd),
-            protected_names: protected_names.into(),
+            sealed_parts: Mutex::new(0),
             layout,
             recorder,
             engine,
@@ -84,17 +82,32 @@ impl RunningJob {
         let grant = self.layout.grant_above(&path);
         let has = if grant.is_none() && is_system_path(&path) { Access::Read } else { profile.access(&path) };
         let decision = confinement.about_path(&path, needed == Access::Write);
-        let decision = match grant {
+        let decision = match self.guard_of(&path, needed) {
             _ if has < needed => notes.forbid_above(&path).cloned().unwrap_or(decision),
-            // No tier can stop a protected name from being created, but the gate need not agree to it.
-            Some(grant) if needed == Access::Write && is_protected_beneath(grant, &path) => {
-                confinement.about_guarded(&path)
-            }
+            Some(why) => self.layout.denial_of(&path, &why),
             // The sandbox gives it without a grant: an interpreter, or the system's own files.
-            _ if !decision.is_forbidden() => return None,
-            _ => decision,
+            None if !decision.is_forbidden() => return None,
+            None => decision,
         };
         (!decision.allowed).then_some(decision)
+    }
+
+    /// What the sandbox is going to refuse, as far as the path's own name shows that.
+    fn guard_of(&self, path: &Path, needed: Access) -> Option<Guarded> {
+        let (profile, is_write) = (&self.layout.profile, needed == Access::Write);
+        let (top, names) = (profile.named_above(path, needed)?, &profile.workspace.names);
+        if is_write && names::is_protected(names, top, path) {
+            return Some(Guarded::Name);
+        }
+        let is_committed = || {
+            let committed = Advisor(&self.layout).committed(&[path.into()]).pop().flatten();
+            committed.is_some()
+                && committed
+                    == files::read(path, MAX_COMPARED_BYTES).ok().map(|bytes| Digest::of(bytes).hex(32))
+        };
+        let is_hidden =
+            names.judge(top, path, false).is_secret_by_name(path) && path.is_file() && !is_committed();
+        is_hidden.then_some(if is_write { Guarded::SecretChanged } else { Guarded::SecretRead })
     }
 
     /// The decisions on the job's connections, from the one with this index.
@@ -102,20 +115,18 @@ impl RunningJob {
         self.egress.decisions_from(first)
     }
 
-    /// The protected names in the job's writable grants that have changed since it started.
-    pub fn protected_changes(&self) -> Vec<Change> {
-        lock(&self.protected_names).changes()
+    /// What the job has changed since this was last called. `undo` takes that for one run.
+    pub fn take_changes(&self) -> Changes {
+        let mut sealed = lock(&self.sealed_parts);
+        let changes =
+            self.layout.profile.workspace.journal.as_ref().and_then(|journal| journal.seal_part(*sealed + 1));
+        *sealed += u32::from(changes.is_some());
+        changes.unwrap_or_default()
     }
 
-    /// Whether the search for protected names saw every folder of the writable grants.
-    pub fn searched_everything(&self) -> bool {
-        lock(&self.protected_names).is_complete
-    }
-
-    /// Whether a new process would get the same folder, with the same names protected in it.
+    /// Whether a new process would get the same folder.
     pub fn is_up_to_date(&self) -> bool {
         self.start_folder == files::identity(&self.layout.profile.cwd)
-            && lock(&self.protected_names).still_holds()
     }
 
     /// The digest of the policy under which the job started.

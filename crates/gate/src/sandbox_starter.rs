@@ -59,8 +59,8 @@ impl SandboxStarter {
     }
 
     /// Starts loading the launcher of a permitted run, while the gate is still laying out its files.
-    pub(crate) fn ready(&self, _: &Permit<RunPlan>, tier: Tier) -> Ready {
-        self.sandbox.ready(tier)
+    pub(crate) fn ready(&self, _: &Permit<RunPlan>) -> Ready {
+        self.sandbox.ready()
     }
 
     /// Only a refusal of namespaces is a reason to settle for the weaker tier. A passing fault, such

@@ -56,7 +56,7 @@ pub(crate) fn make_writable(folder: &Path, profile: &mut Profile) -> Result<Path
     let found = resolve(folder)
         .map_err(|error| Error::usage(format!("cannot use {}: {error}", folder.display()), "try again"))?;
     let canonical = found.canonical.clone();
-    profile.grant(found, Access::Write);
+    profile.provide(found, Access::Write);
     Ok(canonical)
 }
 

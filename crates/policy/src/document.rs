@@ -30,7 +30,11 @@ pub struct Document {
     pub max_output_bytes: Option<Sourced<u64>>,
     pub memory_mb: Option<Sourced<u64>>,
     pub max_file_mb: Option<Sourced<u64>>,
+    pub max_disk_mb: Option<Sourced<u64>>,
     pub max_processes: Option<Sourced<u64>>,
+    pub protected_names: Vec<Sourced<String>>,
+    pub hidden_names: Vec<Sourced<String>>,
+    pub undo_mb: Option<Sourced<u64>>,
     pub required_tier: Option<Sourced<Tier>>,
     /// The paths are folded for comparison.
     pub scripts_allow: Option<Sourced<BTreeSet<String>>>,
@@ -135,14 +139,18 @@ impl Document {
     /// Reads only the switches, limits, minimums and lists of a policy.
     pub fn settings(top: &Section, base: &Path) -> Parsed<Self> {
         let (scripts, trusts) = (top.section("scripts")?, top.section("trust")?);
-        let resources = top.section("resources")?;
+        let (resources, workspace) = (top.section("resources")?, top.section("workspace")?);
         Ok(Self {
             scripts_enabled: scripts.optional("enabled", Field::boolean)?,
             timeout_ms: scripts.optional("timeoutMs", Field::positive)?,
             max_output_bytes: scripts.optional("maxOutputBytes", Field::positive)?,
             memory_mb: scripts.optional("memoryMb", Field::positive)?,
             max_file_mb: scripts.optional("maxFileMb", Field::positive)?,
+            max_disk_mb: scripts.optional("maxDiskMb", Field::positive)?,
             max_processes: scripts.optional("maxProcesses", Field::positive)?,
+            protected_names: workspace.list("protect", name_pattern)?,
+            hidden_names: workspace.list("hide", name_pattern)?,
+            undo_mb: workspace.optional("undoMb", Field::positive)?,
             required_tier: top.section("sandbox")?.optional("require", Field::tier)?,
             scripts_allow: scripts
                 .optional("allow", |list| list.items()?.iter().map(script_path).collect())?,
@@ -208,6 +216,25 @@ fn callers(field: &Field) -> Parsed<Vec<CallerEntry>> {
 fn globs(field: &Field) -> Parsed<Globs> {
     Globs::relative(field.texts()?)
         .map_err(|why| field.invalid(&format!("cannot be used: {why}"), "mend the glob"))
+}
+
+/// A pattern matches at any depth and covers all beneath it, so the glob spellings for those two are dropped.
+fn name_pattern(field: &Field) -> Parsed<Sourced<String>> {
+    let text = field.text()?;
+    let pattern = text.trim().trim_start_matches("./").trim_start_matches("**/");
+    let pattern = pattern.trim_end_matches("/**").trim_end_matches('/');
+    let is_name = |name: &str| {
+        !matches!(name, "" | "." | ".." | "~")
+            && name.matches('*').count() <= 1
+            && !name.contains(['?', '[', '{', '\\', ','])
+    };
+    if pattern.split('/').all(is_name) {
+        return Ok(field.set(pattern.into()));
+    }
+    Err(field.invalid(
+        "takes names that match at any depth, with at most one `*` in each and no other wildcard",
+        "write one name an item, such as `deploy.sh`, `*.sqlite` or `ci/jobs`; a Cedar `forbid` can name one whole path",
+    ))
 }
 
 fn script_path(field: &Field) -> Parsed<String> {

@@ -321,6 +321,7 @@ impl PolicyEngine {
         limits.output_bytes = settings.max_output_bytes.value;
         limits.memory_bytes = settings.memory_mb.value << 20;
         limits.file_bytes = settings.max_file_mb.value << 20;
+        limits.disk_bytes = settings.max_disk_mb.value << 20;
         limits.processes = settings.max_processes.value;
         Ok(RunPlan {
             script: None,

@@ -11,6 +11,7 @@ use skillbridge_base::words::excerpt;
 
 use super::document::SkillEntry;
 use super::host::HostPattern;
+use super::linked_worktree::repository_parts;
 use super::listing::FOLDER;
 use super::nodes::{Field, Parsed};
 use super::origin::{Origin, Sourced};
@@ -42,8 +43,11 @@ pub struct Candidate {
 pub(crate) enum Interest {
     /// A flag or an entry asks for it.
     Wanted(Granted<Access>),
+    /// It belongs to the repository of a linked worktree that is wanted. It gets at most this access, and the
+    /// run goes on without it.
+    Implied(Granted<Access>),
     /// A `permit` names it. If it leads through a planted link, this holds the reason to refuse it.
-    Permitted(Option<Problem>),
+    Permitted(Granted<Option<Problem>>),
     /// A `forbid` names it. Such a path can only lose access. Otherwise an unapproved `forbid` could make
     /// another layer's `permit` apply to it.
     Forbidden,
@@ -54,7 +58,33 @@ pub(crate) enum Interest {
 
 impl Candidate {
     pub(crate) fn wanted(&self) -> Option<&Granted<Access>> {
-        if let Interest::Wanted(wanted) = &self.interest { Some(wanted) } else { None }
+        if let Interest::Wanted(wanted) | Interest::Implied(wanted) = &self.interest {
+            Some(wanted)
+        } else {
+            None
+        }
+    }
+
+    /// The parts of this folder's repository, if it is a linked worktree and `others` do not cover them.
+    fn implied(&self, others: &[Self]) -> Option<Vec<Self>> {
+        let (wanted, parts) = (self.wanted()?, repository_parts(&self.resolved.canonical)?);
+        let [(common, _), ..] = &parts;
+        let covers = |other: &Self| {
+            common.starts_with(&other.resolved.canonical)
+                && other.wanted().is_some_and(|other| other.value >= wanted.value)
+        };
+        let candidate = |(path, most): &(PathBuf, Access)| {
+            let resolved = resolve(path).ok().filter(|resolved| resolved.canonical == *path)?;
+            let granted =
+                Granted { value: wanted.value.min(*most), origin: wanted.origin.clone(), rank: wanted.rank };
+            Some(Self {
+                resolved,
+                interest: Interest::Implied(granted),
+                spelling: path.clone(),
+                exists: true,
+            })
+        };
+        (!others.iter().any(covers)).then(|| parts.iter().filter_map(candidate).collect())
     }
 }
 
@@ -86,9 +116,14 @@ impl Grants {
         logs: Vec<PathBuf>,
     ) -> Result<Self, Problem> {
         let (mut explicit, mut variables, mut hosts) = (Vec::new(), Vec::new(), Vec::new());
-        for (entry, rank) in entries {
+        let entries: Vec<_> = entries.collect();
+        for &(entry, rank) in &entries {
             for grant in &entry.paths {
-                explicit.push((grant, grant.resolve()?, rank));
+                explicit.push((
+                    grant,
+                    grant.resolve_among(entries.iter().flat_map(|(entry, _)| &entry.paths))?,
+                    rank,
+                ));
             }
             for (names, is_secret) in [(&entry.env, false), (&entry.secrets, true)] {
                 let given = |name: &Sourced<String>| Granted {
@@ -112,12 +147,15 @@ impl Grants {
             refuse_planted_link(&grant.origin, &resolved, writable.iter().chain(&grant.base))?;
             let interest =
                 Interest::Wanted(Granted { value: grant.access, origin: grant.origin.clone(), rank });
-            paths.push(Candidate { resolved, interest, spelling: grant.path.clone(), exists: true });
+            let exists = resolved.canonical.exists();
+            paths.push(Candidate { resolved, interest, spelling: grant.path.clone(), exists });
         }
+        let implied: Vec<_> = paths.iter().filter_map(|wanted| wanted.implied(&paths)).flatten().collect();
+        paths.splice(..0, implied);
         let named = engine
             .own_policies()
-            .flat_map(|(written, _)| written.names("Path").map(move |path| (path, written)));
-        for (path, written) in named {
+            .flat_map(|(written, rank)| written.names("Path").map(move |path| (path, written, rank)));
+        for (path, written, rank) in named {
             let resolved = resolve_so_far(path.as_ref()).map_err(|error| {
                 Problem::new(
                     "grant.invalid",
@@ -126,7 +164,8 @@ impl Grants {
                 )
             })?;
             let interest = if written.policy.effect() == Effect::Permit {
-                Interest::Permitted(refuse_planted_link(&written.origin, &resolved, writable.iter()).err())
+                let value = refuse_planted_link(&written.origin, &resolved, writable.iter()).err();
+                Interest::Permitted(Granted { value, origin: written.origin.clone(), rank })
             } else {
                 Interest::Forbidden
             };
@@ -172,6 +211,23 @@ impl PathGrant {
         let (start, rest) =
             split_start(&item.text()?, base).map_err(|why| item.invalid(why, "write the whole path"))?;
         Ok(Self { path: start.join(rest), access, origin: item.origin(), base: Some(base.into()) })
+    }
+
+    /// A path that is granted for writing need not exist if it lies in a folder that `others` make writable.
+    /// That is how a user lets a run create a protected name.
+    pub fn resolve_among<'a>(&self, others: impl IntoIterator<Item = &'a Self>) -> Result<Resolved, Problem> {
+        self.resolve().or_else(|problem| {
+            let folders = others.into_iter().filter(|other| other.access == Access::Write);
+            let mut folders =
+                folders.filter_map(|other| other.resolve().ok()).filter(|found| found.canonical.is_dir());
+            let is_within =
+                |new: &Resolved| folders.any(|folder| new.canonical.starts_with(folder.canonical));
+            resolve_so_far(&self.path)
+                .ok()
+                .filter(|_| self.access == Access::Write)
+                .filter(is_within)
+                .ok_or(problem)
+        })
     }
 
     pub fn resolve(&self) -> Result<Resolved, Problem> {

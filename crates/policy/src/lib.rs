@@ -28,6 +28,7 @@ mod facts;
 pub mod grants;
 pub mod host;
 pub mod layer;
+mod linked_worktree;
 pub mod listing;
 pub mod loosening;
 pub mod nodes;

@@ -85,6 +85,8 @@ pub struct RunPlan {
 pub struct PathRight {
     pub path: Resolved,
     pub access: Access,
+    /// The access for which a grant names this very path. It is `None` where the right only takes something away.
+    pub named: Option<Access>,
     /// The `forbid` that keeps the run from having more, if there is one.
     pub limited_by: Option<Decision>,
 }

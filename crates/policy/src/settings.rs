@@ -25,7 +25,12 @@ pub struct Settings {
     pub(crate) is_output_limited: bool,
     pub memory_mb: Sourced<u64>,
     pub max_file_mb: Sourced<u64>,
+    pub max_disk_mb: Sourced<u64>,
     pub max_processes: Sourced<u64>,
+    /// Those of every layer, since each only takes something away.
+    pub protected_names: Vec<Sourced<String>>,
+    pub hidden_names: Vec<Sourced<String>>,
+    pub undo_mb: Sourced<u64>,
     pub required_tier: Sourced<Tier>,
     pub default_trust: Sourced<Trust>,
     pub minimum_trust: Sourced<Trust>,
@@ -82,7 +87,7 @@ impl Settings {
             layers.iter().filter_map(|layer| get(&layer.document).clone()).collect()
         }
         let approved = layers.iter().filter(|layer| layer.may_loosen());
-        let named = approved.filter_map(|layer| layer.document.scripts_allow.as_ref());
+        let named = approved.clone().filter_map(|layer| layer.document.scripts_allow.as_ref());
         let organisation = layers.iter().filter(|layer| layer.authority == Authority::Organisation);
         let floors = organisation.clone().filter_map(|layer| layer.document.minimum_trust.as_ref());
         let mut switches = organisation.filter_map(|layer| layer.document.scripts_enabled.as_ref());
@@ -98,7 +103,12 @@ impl Settings {
             max_output_bytes: merge(layers, |d| &d.max_output_bytes, Lowest)?,
             memory_mb: merge(layers, |d| &d.memory_mb, Lowest)?,
             max_file_mb: merge(layers, |d| &d.max_file_mb, Lowest)?,
+            max_disk_mb: merge(layers, |d| &d.max_disk_mb, Lowest)?,
             max_processes: merge(layers, |d| &d.max_processes, Lowest)?,
+            protected_names: layers.iter().flat_map(|layer| layer.document.protected_names.clone()).collect(),
+            hidden_names: layers.iter().flat_map(|layer| layer.document.hidden_names.clone()).collect(),
+            // Less takes away the user's way back and more fills their disk, so both need approval.
+            undo_mb: merge(&Vec::from_iter(approved.clone().copied()), |d| &d.undo_mb, Highest)?,
             required_tier: merge(layers, |d| &d.required_tier, Highest)?,
             default_trust: merge(layers, |d| &d.default_trust, Lowest)?,
             minimum_trust: merge(layers, |d| &d.minimum_trust, Highest)?,

@@ -73,9 +73,20 @@ const SCRIPTS: &[Key] = &[
         Count,
         "How many bytes are kept of stdout, and of stderr. The default does not cut output that is streamed",
     ),
-    key("memoryMb", Count, "How many MiB of memory each process may use"),
+    key("memoryMb", Count, "How many MiB of memory all the processes of a run may use together"),
     key("maxFileMb", Count, "The size in MiB to which a script may grow a file"),
+    key("maxDiskMb", Count, "How many MiB a run may add to all files together"),
     key("maxProcesses", Count, "How many processes a run may have at one time"),
+];
+
+const WORKSPACE: &[Key] = &[
+    key(
+        "protect",
+        TEXTS,
+        "Further names that no run may create or change, such as `deploy.sh` or `ci/*.yml`",
+    ),
+    key("hide", TEXTS, "Further names that no run may read or change, even if they are committed"),
+    key("undoMb", Count, "How many MiB of old bytes are saved for one run, so that `undo` can put them back"),
 ];
 
 const TRUSTS: &[Key] = &[
@@ -167,6 +178,7 @@ const KEYS: &[Key] = &[
         Section(&[key("require", TIER, "The weakest native tier that is accepted")]),
         "What the sandbox must guarantee",
     ),
+    key("workspace", Section(WORKSPACE), "What holds within the folders that are granted"),
     key("trust", Section(TRUSTS), "How far skills are trusted"),
     key("resources", Section(RESOURCES), "What a caller may read of a skill"),
     key(

@@ -1,7 +1,7 @@
 //! Detects a script's tampering with a policy that `--policy` names.
 //!
-//! Such a layer counts as approved whatever it says. If a script may write its folder, the script could add a Cedar
-//! file there and grant itself more in the next run, and no sandbox tier can prevent one new name. So the layer's
+//! Such a layer counts as approved whatever it says. The sandbox protects its files, unless a grant names one of
+//! them or a protected folder above them. A script could then grant itself more in the next run. So the layer's
 //! digest is recorded out of the script's reach before the run, and a layer that no longer matches is refused.
 
 use std::path::PathBuf;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use skillbridge_base::sandbox::{Access, Refusal, Sighting};
+use skillbridge_base::sandbox::{Access, Guarded, Refusal, Sighting};
 use skillbridge_base::words::shell_word;
 use skillbridge_gate::RunLayout;
 use skillbridge_policy::{Decision, Endpoint, risk_of};
@@ -17,7 +17,23 @@ pub(crate) fn explain(refusals: &[Refusal], connections: &[Decision], layout: &R
     let RunLayout { profile, confinement, .. } = layout;
     let denial =
         |kind, target: &str, hint: &str| Some(Denial { kind, target: target.into(), hint: hint.into() });
-    let by_kernel = refusals.iter().filter_map(|refusal| match refusal {
+    // A flood of other refusals must not push out an attempt on a protected name.
+    let (guarded, others): (Vec<_>, Vec<_>) =
+        refusals.iter().partition(|refusal| matches!(refusal, Refusal::Guarded(..)));
+    let is_flood = refusals.len() + connections.len() > MAX_DENIALS;
+    let refusals = if is_flood { [guarded, others].concat() } else { refusals.iter().collect() };
+    let by_kernel = refusals.into_iter().filter_map(|refusal| match refusal {
+        Refusal::Guarded(path, why) => {
+            let kind = if *why == Guarded::SecretRead { "read" } else { "write" };
+            denial(kind, &path.to_string_lossy(), &hint_from(&layout.denial_of(path, why)))
+        }
+        Refusal::Unrecorded(path, cause) => denial(
+            "write",
+            &path.to_string_lossy(),
+            &format!(
+                "its old state could not be saved for `undo`: {cause}; free some space, or set XDG_STATE_HOME"
+            ),
+        ),
         Refusal::Read(path) => Some(about_path(path, false, layout)),
         Refusal::Write(path) => Some(about_path(path, true, layout)),
         Refusal::Connect(address) => {

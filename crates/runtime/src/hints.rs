@@ -2,9 +2,7 @@
 
 use skillbridge_base::sandbox::{Access, Exit, Profile, Refusal};
 use skillbridge_base::words::excerpt;
-use skillbridge_gate::{
-    Finished, MAX_CONNECTIONS, MAX_OPEN_CONNECTIONS, MAX_SEARCHED_ENTRIES, RunningJob, STDERR_TAIL_BYTES,
-};
+use skillbridge_gate::{Finished, MAX_CONNECTIONS, MAX_OPEN_CONNECTIONS, RunningJob, STDERR_TAIL_BYTES};
 use skillbridge_policy::{Decision, Subject};
 
 use crate::result::Hint;
@@ -51,13 +49,7 @@ pub(crate) fn explain(finished: &Finished, job: &RunningJob) -> Vec<Hint> {
             format!("a run may make {MAX_CONNECTIONS} connections, {MAX_OPEN_CONNECTIONS} at one time"),
         );
     }
-    if !job.searched_everything() {
-        let hint = format!(
-            "protected names were not looked for in unreadable folders, nor past {MAX_SEARCHED_ENTRIES} entries; \
-             grant a narrower folder"
-        );
-        add("unobserved", "workspace", hint);
-    }
+
     if failed && !profile.tier.features().reports_refusals {
         let hint = format!(
             "the `{}` tier cannot tell what a module was refused; it has only the granted folders, and no network",
@@ -101,9 +93,19 @@ fn limits_reached(
         add("maxOutputBytes", format!("the script's output was cut at {} bytes", limits.output_bytes));
     }
     if refusals.contains(&Refusal::Memory) || says(OUT_OF_MEMORY) {
-        add("memoryMb", format!("a process may use {} MiB of memory", limits.memory_bytes >> 20));
+        add(
+            "memoryMb",
+            format!(
+                "all the processes of a run may use {} MiB of memory together",
+                limits.memory_bytes >> 20
+            ),
+        );
     }
-    if [Exit::Signal(SIGXFSZ), Exit::Code(128 + SIGXFSZ)].contains(exit) || says(FILE_TOO_LARGE) {
+    if refusals.contains(&Refusal::Disk) {
+        add("maxDiskMb", format!("a run may add {} MiB to all files together", limits.disk_bytes >> 20));
+    }
+    let was_signalled = [Exit::Signal(SIGXFSZ), Exit::Code(128 + SIGXFSZ)].contains(exit);
+    if was_signalled || refusals.contains(&Refusal::FileSize) || says(FILE_TOO_LARGE) {
         add("maxFileMb", format!("a file may grow to {} MiB", limits.file_bytes >> 20));
     }
     if refusals.contains(&Refusal::Processes) {

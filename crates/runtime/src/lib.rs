@@ -4,6 +4,7 @@
 #![cfg_attr(test, allow(clippy::disallowed_methods, reason = "a test makes its own files and servers"))]
 
 mod builder;
+mod changes;
 mod config;
 mod decoys;
 mod denials;
@@ -38,6 +39,7 @@ mod worker_setup;
 mod workers;
 
 pub use builder::RuntimeBuilder;
+pub use changes::{Change, ChangeReport};
 pub use decoys::TestEnvironment;
 pub use explain::{ExplainRequest, Explanation};
 pub use listing::{Listing, SkillInfo};
@@ -50,9 +52,8 @@ pub use result::{Denial, Hint, RunResult};
 pub use runtime::Runtime;
 pub use skillbridge_base::sandbox::Stream;
 pub use skillbridge_gate::{
-    Cancel, Change, Error, MARKS_OF_BULK, MIN_SECRET_BYTES, Permit, RELAY_FLAG, Resource, Streams, Target,
-    TestFile, Toolchain, Variables, WorkDirs, WorkerLaunch, end_all_runs, find_agent, identity,
-    is_protected_beneath, relay,
+    Cancel, Error, MIN_SECRET_BYTES, Permit, RELAY_FLAG, Resource, Streams, Target, TestFile, Toolchain,
+    Variables, WorkDirs, WorkerLaunch, end_all_runs, find_agent, is_protected_beneath, relay,
 };
 pub use state::State;
 pub use store::StoreCandidate;

@@ -1,5 +1,6 @@
 //! Passes a running worker's permission requests to the gate, and reports what each of its tasks was refused.
 
+use std::mem::discriminant;
 use std::sync::{Arc, Mutex};
 
 use serde_json::json;
@@ -7,12 +8,12 @@ use skillbridge_base::digest::Digest;
 use skillbridge_base::problem::Problem;
 use skillbridge_base::sandbox::Refusal;
 use skillbridge_base::sync::lock;
-use skillbridge_gate::{Change, RunningJob, Target};
+use skillbridge_gate::{RunningJob, Target};
 use skillbridge_policy::{Decision, TaskGrant, ToolUse};
 use skillbridge_scan::RuleSet;
 
-use crate::denials;
 use crate::result::{Denial, conduct_record};
+use crate::{ChangeReport, denials};
 
 const MAX_REFUSALS: usize = 100;
 /// The most text that is held back. A key is recognised only if it is whole, and none is longer than this.
@@ -32,7 +33,6 @@ pub struct RunMonitor {
 struct Progress {
     unreported_refusals: Vec<Refusal>,
     reported_connections: usize,
-    reported_changes: Vec<Change>,
 }
 
 impl RunMonitor {
@@ -47,37 +47,41 @@ impl RunMonitor {
 
     pub(crate) fn note_refusal(&self, refusal: &Refusal) {
         let refusals = &mut lock(&self.progress).unreported_refusals;
-        if refusals.len() < MAX_REFUSALS && !refusals.contains(refusal) && *refusal != Refusal::Datagram {
+        // A flood of one kind must not push out another.
+        let alike = refusals.iter().filter(|known| discriminant(*known) == discriminant(refusal));
+        if alike.count() < MAX_REFUSALS && !refusals.contains(refusal) && *refusal != Refusal::Datagram {
             refusals.push(refusal.clone());
         }
     }
 
-    /// Records a task's end. Returns what was refused and which protected names changed since the last
-    /// task, and whether the record was written.
-    pub fn end_task(&self, task: &str, status: &str) -> (Vec<Denial>, Vec<Change>, Result<(), Problem>) {
-        let (all_changes, mut progress) = (self.job.protected_changes(), lock(&self.progress));
+    /// Records a task's end. Returns what was refused and what changed since the last task, and whether the
+    /// record was written.
+    pub fn end_task(&self, task: &str, status: &str) -> (Vec<Denial>, ChangeReport, Result<(), Problem>) {
+        let mut changes = ChangeReport::new(self.job.take_changes(), &self.job.layout);
+        let mut progress = lock(&self.progress);
         let refusals = std::mem::take(&mut progress.unreported_refusals);
         let connections = self.job.connections_from(progress.reported_connections);
         progress.reported_connections += connections.len();
-        let mut changes = all_changes.clone();
-        changes.retain(|change| !progress.reported_changes.contains(change));
-        progress.reported_changes = all_changes;
         drop(progress);
 
         let mut denials = denials::explain(&refusals, &connections, &self.job.layout);
         let recorded = self.job.recorder.outcome("task_ended", || {
-            let mut record = conduct_record(&denials, &changes);
+            let mut record = conduct_record(&denials, &changes.protected);
+            record.extend([
+                ("changeCount".into(), json!(changes.all.len())),
+                ("undoId".into(), json!(changes.undo_id)),
+            ]);
             record.extend([("taskId".into(), json!(task)), ("status".into(), json!(status))]);
             record.into()
         });
         let texts = denials.iter_mut().flat_map(|denial| [&mut denial.target, &mut denial.hint]);
         texts
-            .chain(changes.iter_mut().map(|change| &mut change.path))
+            .chain(changes.protected.iter_mut().map(|change| &mut change.path))
             .for_each(|text| *text = self.clean(text));
         (denials, changes, recorded)
     }
 
-    /// Whether a new process would be given the same folder, and be kept from the same things in it.
+    /// Whether a new process would be given the same folder.
     pub fn is_up_to_date(&self) -> bool {
         self.job.is_up_to_date()
     }

@@ -4,7 +4,9 @@ use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 use skillbridge_base::problem::Problem;
 use skillbridge_base::sandbox::Sighting;
-use skillbridge_gate::{Change, Recorder};
+use skillbridge_gate::Recorder;
+
+use crate::Change;
 
 /// How a script ended, and what it printed. Secrets are redacted from all of it.
 #[derive(Clone, Debug)]
@@ -28,7 +30,13 @@ pub struct RunResult {
     pub denials: Vec<Denial>,
     /// The limits that it ran into, and what it seems to lack.
     pub hints: Vec<Hint>,
-    /// The protected names in its writable grants that changed while it ran.
+    /// The first hundred paths that it changed in its writable grants.
+    pub changes: Vec<Change>,
+    /// How many more it changed.
+    pub changes_omitted: usize,
+    /// The name by which `skillbridge undo` knows the run, if it changed anything.
+    pub undo_id: Option<String>,
+    /// The protected paths that it changed, which it can do only where a grant names one.
     pub protected_changes: Vec<Change>,
     /// Whether the tier can tell what was refused, so that empty `denials` mean that nothing was.
     #[doc(hidden)]
@@ -53,7 +61,7 @@ pub struct Denial {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Hint {
-    /// `limit`, `missing`, `unset`, `unobserved`, `withheld` or `unrecorded`.
+    /// `limit`, `missing`, `unset`, `unobserved`, `withheld`, `unsaved` or `unrecorded`.
     pub kind: &'static str,
     /// The policy key of the limit, or the name of what is missing.
     pub target: String,
@@ -92,6 +100,9 @@ impl RunResult {
                 ("tier", json!(self.tier)),
                 ("exitCode", json!(self.exit_code)),
                 ("signal", json!(self.signal)),
+                ("changes", json!(Vec::from_iter(self.changes.iter().take(Recorder::MAX_ITEMS)))),
+                ("changeCount", json!(self.changes.len() + self.changes_omitted)),
+                ("undoId", json!(self.undo_id)),
             ];
             let ending = ending.into_iter().map(|(key, value)| (key.to_owned(), value));
             ending.chain(conduct_record(&self.denials, &self.protected_changes)).collect()
@@ -102,7 +113,8 @@ impl RunResult {
     pub(crate) fn texts(&mut self) -> impl Iterator<Item = &mut String> {
         let denials = self.denials.iter_mut().flat_map(|denial| [&mut denial.target, &mut denial.hint]);
         let hints = self.hints.iter_mut().flat_map(|hint| [&mut hint.target, &mut hint.hint]);
-        denials.chain(hints).chain(self.protected_changes.iter_mut().map(|change| &mut change.path))
+        let changes = self.changes.iter_mut().chain(&mut self.protected_changes);
+        denials.chain(hints).chain(changes.map(|change| &mut change.path))
     }
 }
 
@@ -125,6 +137,9 @@ impl Serialize for RunResult {
             "sandbox": { "tier": self.tier },
             "denials": self.denials,
             "hints": self.hints,
+            "changes": self.changes,
+            "changesOmitted": self.changes_omitted,
+            "undoId": self.undo_id,
             "protectedChanges": self.protected_changes,
         });
         if let (Some(signal), Some(members)) = (self.signal, value.as_object_mut()) {

@@ -12,7 +12,7 @@ use crate::options::RunOptions;
 use crate::request::Request;
 use crate::result::{Hint, RunResult};
 use crate::step::Step;
-use crate::{denials, hints};
+use crate::{ChangeReport, denials, hints};
 
 impl Request {
     /// Runs a script of the skill with this id or name in the sandbox, if the gate allows it.
@@ -204,8 +204,8 @@ fn describe(mut finished: Finished, job: &RunningJob) -> RunResult {
     if finished.exit == Exit::Code(0) {
         finished.refusals.retain(|refusal| *refusal != Refusal::Datagram);
     }
-    let protected_changes = job.protected_changes();
-    let hints = hints::explain(&finished, job);
+    let changes = ChangeReport::new(std::mem::take(&mut finished.changes), &job.layout);
+    let hints = [hints::explain(&finished, job), changes.hints].concat();
     let Finished { exit, stdout, stderr, truncated, refusals, sightings, connections, .. } = finished;
     RunResult {
         sightings: sightings
@@ -219,7 +219,10 @@ fn describe(mut finished: Finished, job: &RunningJob) -> RunResult {
         tier: job.layout.profile.tier.name(),
         lists_denials: job.layout.profile.tier.features().reports_refusals,
         hints,
-        protected_changes,
+        changes: changes.listed,
+        changes_omitted: changes.omitted,
+        undo_id: changes.undo_id,
+        protected_changes: changes.protected,
         stdout,
         stderr,
         truncated,

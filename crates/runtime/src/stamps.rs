@@ -7,7 +7,6 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use skillbridge_gate::identity;
 use skillbridge_skill::{self as skill, Root, limits};
 
 use crate::config::Config;
@@ -105,4 +104,16 @@ fn stamp(path: &Path, metadata: Option<fs::Metadata>, hasher: &mut DefaultHasher
     let fresh =
         metadata.as_ref().and_then(|metadata| metadata.modified().ok()).is_some_and(is_fresh).then_some(now);
     (path, metadata.map(|metadata| (identity(&metadata), metadata.len())), fresh).hash(hasher);
+}
+
+/// Which file it is, and when it last changed in any way.
+#[cfg(unix)]
+fn identity(metadata: &fs::Metadata) -> (u64, i64, i64) {
+    use std::os::unix::fs::MetadataExt;
+    (metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
+}
+
+#[cfg(not(unix))]
+fn identity(metadata: &fs::Metadata) -> Option<SystemTime> {
+    metadata.modified().ok()
 }

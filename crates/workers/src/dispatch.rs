@@ -11,7 +11,6 @@ use skillbridge_policy::TaskRequest;
 use skillbridge_runtime::{Error, Request, RunMonitor};
 
 use super::acp::Conversation;
-use super::changes::FolderState;
 use super::config::{Config, Definition, Protocol};
 use super::coordinator::Coordinator;
 use super::live_session::{LiveSession, State, StopRequest};
@@ -96,7 +95,7 @@ impl Workers {
     }
 
     /// Gives the task to a running process, or returns `None` if that process is closing. A process that started
-    /// under another policy, definition or set of protected names is told to close.
+    /// under another policy or definition, or in a folder that has been replaced, is told to close.
     fn reuse_process(
         &self,
         request: &mut Request,
@@ -112,14 +111,14 @@ impl Workers {
         let is_up_to_date = policy == live.monitor.policy_digest()
             && live.definition == *plan.definition
             && live.monitor.is_up_to_date();
-        let (folder_state, mut state) = (FolderState::take(&plan.task_request.folder), live.state());
+        let mut state = live.state();
         refuse_if_busy(&state)?;
         if state.is_closing || !is_up_to_date {
             state.request_stop(StopRequest::Unload);
             return Ok(None);
         }
         live.pipe.begin_turn();
-        plan.record_task(&mut state, &live.monitor, folder_state, ProcState::Busy).map(Some)
+        plan.record_task(&mut state, &live.monitor, ProcState::Busy).map(Some)
     }
 
     fn start(
@@ -134,12 +133,9 @@ impl Workers {
         let arguments =
             |is_bypassing| exec::arguments(definition, &session, &plan.asked.message, is_bypassing);
         let launch = self.launch(plan, [own, &arguments(true)].concat());
-        // If policy will refuse the task, do not read its folder or unload another worker for it.
+        // If policy will refuse the task, do not unload another worker for it.
         let is_granted = request.runtime().is_workspace_of(&definition.name, &plan.task_request.folder);
-        let (slot, folder_state) = (
-            self.acquire_slot(is_granted)?,
-            FolderState::take(if is_granted { &plan.task_request.folder } else { "".as_ref() }),
-        );
+        let slot = self.acquire_slot(is_granted)?;
         let command = [bypass::split(own).0, arguments(false)].concat();
         let (process, connection) = if definition.protocol == Protocol::Acp {
             Conversation::start(&launch, request, command)
@@ -163,7 +159,7 @@ impl Workers {
             is_closing: false,
             has_closed: false,
         };
-        let task = plan.record_task(&mut state, &process.monitor, folder_state, ProcState::Spawning)?;
+        let task = plan.record_task(&mut state, &process.monitor, ProcState::Spawning)?;
         let live = Arc::new(LiveSession {
             store: plan.store.clone(),
             session_id,
@@ -246,7 +242,7 @@ impl Plan<'_> {
         &self,
         state: &mut State,
         monitor: &RunMonitor,
-        folder_state: FolderState,
+
         proc_state: ProcState,
     ) -> Result<Task, Error> {
         let (mut session, result) = (state.session.clone(), self.store.claim_task(&self.task_id)?);
@@ -267,8 +263,7 @@ impl Plan<'_> {
             ..Task::default()
         };
         self.store.save_task(&task).and_then(|()| self.store.save_session(&session))?;
-        let job =
-            Job { task_id: self.task_id.clone(), message: self.asked.message.clone(), result, folder_state };
+        let job = Job { task_id: self.task_id.clone(), message: self.asked.message.clone(), result };
         (state.session, state.task, state.job) = (session, Some(task.clone()), Some(job));
         Ok(task)
     }

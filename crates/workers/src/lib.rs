@@ -4,7 +4,7 @@
 
 mod acp;
 mod bypass;
-mod changes;
+
 mod config;
 mod coordinator;
 mod dispatch;

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use serde_json::json;
 use skillbridge_agents::headless::OUTPUT_LIMIT_MESSAGE;
+use skillbridge_base::files::slashed;
 use skillbridge_base::words::{EXCERPT_CHARS, excerpt, one_line};
-use skillbridge_runtime::{Denial, Error, RunMonitor, RunResult};
+use skillbridge_runtime::{ChangeReport, Denial, Error, RunMonitor, RunResult};
 
-use super::changes::{FolderState, INCOMPLETE};
 use super::journal::Journal;
 use super::live_session::{LiveSession, StopRequest};
 use super::store::{
@@ -31,7 +31,6 @@ pub(crate) struct Job {
     pub(crate) task_id: String,
     pub(crate) message: String,
     pub(crate) result: File,
-    pub(crate) folder_state: FolderState,
 }
 
 /// Why a turn ended early.
@@ -51,7 +50,6 @@ pub(crate) struct Turn<'a> {
     /// The request that is in progress, for error messages.
     pub(crate) operation: String,
     pub(crate) is_prompt_sent: bool,
-    folder_state: FolderState,
 }
 
 impl<'a> Turn<'a> {
@@ -61,18 +59,9 @@ impl<'a> Turn<'a> {
         transcript: &'a File,
         job: Job,
     ) -> Self {
-        let Job { task_id, message, result, folder_state } = job;
+        let Job { task_id, message, result } = job;
         let journal = Journal::new(monitor.clone(), transcript, result, task_id.clone());
-        Self {
-            live,
-            monitor,
-            journal,
-            task_id,
-            message,
-            operation: "spawn".into(),
-            is_prompt_sent: false,
-            folder_state,
-        }
+        Self { live, monitor, journal, task_id, message, operation: "spawn".into(), is_prompt_sent: false }
     }
 
     /// Redacts a worker's text, and shortens it to one line.
@@ -185,11 +174,7 @@ impl<'a> Turn<'a> {
             }
         }
         add_sandbox_denials(&mut task, denials);
-        task.protected_changes = changes
-            .into_iter()
-            .map(|change| ProtectedChange { path: change.path, change: change.change.into() })
-            .collect();
-        self.add_changed_files(&mut task);
+        self.add_changes(&mut task, changes);
         task.finished_at = Some(now());
         task.update_elapsed();
         let end = json!({ "status": task.status, "stop_reason": task.stop_reason, "error": task.error });
@@ -197,12 +182,19 @@ impl<'a> Turn<'a> {
         self.live.close_task(&task, exit.is_none());
     }
 
-    fn add_changed_files(&mut self, task: &mut Task) {
-        let files = self.folder_state.changes();
-        task.files_changed = files.iter().take(MAX_FILES).map(|path| self.monitor.clean(path)).collect();
+    fn add_changes(&self, task: &mut Task, changes: ChangeReport) {
+        let files = changes.all.iter().filter(|changed| !changed.is_folder);
+        let files = files.filter_map(|changed| changed.path.strip_prefix(&task.cwd).ok());
+        let files: Vec<_> = files.filter(|path| path.iter().all(|name| name != ".git")).collect();
+        task.files_changed =
+            files.iter().take(MAX_FILES).map(|path| self.monitor.clean(&slashed(path))).collect();
         task.files_changed_total = files.len();
-        if !self.folder_state.is_complete {
-            task.warnings.push(INCOMPLETE.into());
+        let protected = changes.protected.into_iter();
+        task.protected_changes = protected
+            .map(|change| ProtectedChange { path: change.path, change: change.change.into() })
+            .collect();
+        for hint in changes.hints {
+            add_once(&mut task.warnings, self.monitor.clean(&hint.hint));
         }
     }
 

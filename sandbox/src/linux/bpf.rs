@@ -39,6 +39,8 @@ pub(super) enum Test {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Action {
     Refuse(Errno),
+    /// Report success, and do nothing.
+    Pretend,
     /// Hand the call to the supervisor.
     Notify,
 }
@@ -120,6 +122,7 @@ fn load_arg(index: u32) -> sock_filter {
 fn answer(action: Action) -> sock_filter {
     let result = match action {
         Action::Refuse(errno) => libc::SECCOMP_RET_ERRNO | errno as u32,
+        Action::Pretend => libc::SECCOMP_RET_ERRNO,
         Action::Notify => libc::SECCOMP_RET_USER_NOTIF,
     };
     statement(BPF_RET | BPF_K, result)
@@ -128,16 +131,19 @@ fn answer(action: Action) -> sock_filter {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Tier;
     use crate::linux::syscalls;
+    use crate::{Profile, Tier};
 
     #[test]
     fn no_group_is_too_long_for_its_jump() {
         for (tier, abi) in
             [(Tier::Landlock, 3), (Tier::Landlock, 10), (Tier::Namespaces, 3), (Tier::Namespaces, 10)]
         {
-            let longest =
-                syscalls::rules(tier, abi).iter().map(|rule| compile_rule(rule).len()).max().unwrap();
+            let longest = syscalls::rules(&Profile::new(tier, "", ""), abi)
+                .iter()
+                .map(|rule| compile_rule(rule).len())
+                .max()
+                .unwrap();
             assert!(longest * GROUP_SIZE <= usize::from(u8::MAX));
         }
     }

@@ -15,11 +15,15 @@ use nix::unistd::{chdir, execve, sethostname, setsid};
 
 use super::wire::{self, Plan};
 use super::{bpf, landlock, layout, lookups, sys, syscalls};
+use crate::PROXY;
 use crate::error::{Error, Step};
-use crate::{PROXY, Tier};
 
 /// The filter's listener, and the sockets of the proxy and the name server if there are any, go to the supervisor over `handover`.
-pub(super) fn exec(plan: &Plan, mut handover: &UnixStream) -> Result<Infallible, Error> {
+pub(super) fn exec(
+    plan: &Plan,
+    mut handover: &UnixStream,
+    control: &UnixStream,
+) -> Result<Infallible, Error> {
     let profile = &plan.profile;
     let program = c_string(profile.program.as_os_str())?;
     let mut args = vec![program.clone()];
@@ -32,7 +36,7 @@ pub(super) fn exec(plan: &Plan, mut handover: &UnixStream) -> Result<Infallible,
     }
 
     nix::sys::prctl::set_pdeathsig(Signal::SIGKILL).step("tie the program to its supervisor")?;
-    let proxy = (profile.tier == Tier::Namespaces).then(isolate).transpose()?;
+    let proxy = profile.has_namespaces().then(isolate).transpose()?;
     let names = (proxy.is_some() && profile.is_watched)
         .then(lookups::listen)
         .transpose()
@@ -45,7 +49,7 @@ pub(super) fn exec(plan: &Plan, mut handover: &UnixStream) -> Result<Infallible,
     sys::close_others_on_exec().step("close inherited descriptors")?;
     nix::sys::prctl::set_no_new_privs().step("forbid new privileges")?;
     sys::drop_capabilities().step("drop capabilities")?;
-    let filter = bpf::compile(&syscalls::rules(profile.tier, plan.landlock_abi));
+    let filter = bpf::compile(&syscalls::rules(profile, plan.landlock_abi));
     if handover.read_exact(&mut [0]).is_err() {
         // The supervisor could not build the root, and its report must come first.
         sys::exit(1);
@@ -59,13 +63,18 @@ pub(super) fn exec(plan: &Plan, mut handover: &UnixStream) -> Result<Infallible,
     let given = [Some(listener.as_fd()), proxy.as_ref().map(AsFd::as_fd), names.as_ref().map(AsFd::as_fd)];
     let given: Vec<_> = given.into_iter().flatten().collect();
     wire::send_descriptors(handover.as_fd(), b"!", &given).step("hand the filter to the supervisor")?;
+    drop((listener, proxy, names));
+    if !profile.tier.features().native {
+        let failed = |error| super::launcher::finish(control, Err(error));
+        sys::exit(crate::wasi::run_here(profile, &plan.scratch()).unwrap_or_else(failed));
+    }
     limit_resources(profile.limits.memory_bytes, profile.limits.file_bytes)?;
     execve(&program, &args, &env).step(format_args!("start {}", profile.program.display()))
 }
 
 /// Leaves the host's network, and returns the one listener in the new one.
 fn isolate() -> Result<TcpListener, Error> {
-    unshare(CloneFlags::CLONE_NEWNET | CloneFlags::CLONE_NEWIPC | CloneFlags::CLONE_NEWUTS)
+    unshare(CloneFlags::CLONE_NEWNET | CloneFlags::CLONE_NEWUTS)
         .namespace_step("create a network namespace")?;
     sethostname(layout::NAME).namespace_step("set the host name")?;
     sys::raise_loopback().namespace_step("raise the private loopback interface")?;

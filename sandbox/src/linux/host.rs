@@ -15,11 +15,11 @@ use nix::sys::socket::{AddressFamily, SockFlag, SockType, socketpair};
 
 use super::layout::Layout;
 use super::spawn::Launcher;
-use super::wire::{self, Event, Plan, Report};
+use super::wire::{self, Event, MAX_PACKET_BYTES, Plan, Question, Reply, Report};
 use super::{landlock, routine, sys};
 use crate::error::{Error, Step};
 use crate::io::{CANCEL_POLL, CANCELLED, Collector};
-use crate::{Exit, Io, Outcome, Profile, Refusal, RunDir, Sighting, Stream};
+use crate::{Advisor, Exit, Io, Outcome, Profile, Refusal, RunDir, Sighting, Stream};
 
 /// How long past its timeout a sandbox may stay silent before the caller kills it.
 const GRACE: Duration = Duration::from_secs(5);
@@ -33,11 +33,12 @@ pub(crate) fn run(launcher: Launcher, profile: &Profile, dir: RunDir, io: Io) ->
     let (events, their_events) =
         socketpair(AddressFamily::Unix, SockType::SeqPacket, None, SockFlag::SOCK_CLOEXEC)
             .step("make a socket")?;
-    let Io { stdin, output, proxy, refused, cancel } = io;
+    let Io { stdin, output, proxy, refused, advisor, cancel } = io;
     let mut inbox = Inbox {
         collector: Collector::new(output, profile.limits.output_bytes),
         proxy,
         refused,
+        advisor,
         cancel,
         is_cancelled: false,
         reports: Vec::new(),
@@ -46,7 +47,7 @@ pub(crate) fn run(launcher: Launcher, profile: &Profile, dir: RunDir, io: Io) ->
     };
     // The plan is made while the launcher starts.
     let ended = Layout::plan(profile, &dir).and_then(|layout| {
-        let rules = landlock::plan(profile, &layout, &dir)?;
+        let rules = landlock::plan(profile, &layout, &dir);
         let plan = Plan { profile: profile.clone(), layout, rules, run_dir: dir.path().into(), landlock_abi };
         let given: Vec<OwnedFd> = [their_events].into_iter().chain(stdin.map(OwnedFd::from)).collect();
         let sent =
@@ -68,6 +69,12 @@ pub(crate) fn run(launcher: Launcher, profile: &Profile, dir: RunDir, io: Io) ->
     if !matches!(ended, Ok(true)) {
         process.kill();
     }
+    let changes = profile.workspace.journal.as_ref().and_then(|journal| {
+        let changes = journal.last_part()?.seal();
+        crate::journal::prune(&journal.folder);
+        Some(changes)
+    });
+    let changes = changes.unwrap_or_default();
     drop(dir);
     drop(control);
 
@@ -81,10 +88,10 @@ pub(crate) fn run(launcher: Launcher, profile: &Profile, dir: RunDir, io: Io) ->
             return Err(Error::setup(format_args!("run the launcher {}", path.display()), cause));
         }
     };
-    if profile.is_watched && inbox.refusals.len() == MAX_REFUSALS {
+    if profile.is_watched && inbox.refusals.len() >= MAX_REFUSALS {
         inbox.sightings.insert(Sighting::Overflow);
     }
-    Ok(Outcome { sightings: inbox.sightings, ..inbox.collector.finish(exit, inbox.refusals) })
+    Ok(Outcome { sightings: inbox.sightings, changes, ..inbox.collector.finish(exit, inbox.refusals) })
 }
 
 #[derive(Clone, Copy)]
@@ -98,6 +105,7 @@ struct Inbox<'a> {
     collector: Collector<'a>,
     proxy: Option<&'a mut dyn FnMut(TcpStream)>,
     refused: Option<&'a mut dyn FnMut(&Refusal)>,
+    advisor: Option<&'a dyn Advisor>,
     cancel: Option<&'a AtomicBool>,
     is_cancelled: bool,
     reports: Vec<u8>,
@@ -114,7 +122,7 @@ impl Inbox<'_> {
         control: &UnixStream,
     ) -> Result<bool, Error> {
         let (started, allowed) = (Instant::now(), plan.profile.limits.timeout.saturating_add(GRACE));
-        let mut buffer = vec![0; 64 << 10];
+        let mut buffer = vec![0; MAX_PACKET_BYTES];
         let mut late_reads = 0;
         while !sources.is_empty() {
             // No process of the run is left when its report comes, so what is not ready never will be.
@@ -163,7 +171,11 @@ impl Inbox<'_> {
             Source::Output(stream) => return self.collector.add(stream, bytes),
             Source::Events => match serde_json::from_slice(bytes) {
                 Ok(Event::Refused(refusal)) => {
-                    let is_new = self.refusals.len() < MAX_REFUSALS && !self.refusals.contains(&refusal);
+                    // A flood of one kind must not push out another.
+                    let kind = std::mem::discriminant(&refusal);
+                    let mut alike =
+                        self.refusals.iter().filter(|known| std::mem::discriminant(*known) == kind);
+                    let is_new = alike.nth(MAX_REFUSALS - 1).is_none() && !self.refusals.contains(&refusal);
                     if (is_new || self.refused.is_some()) && routine::matters(&refusal, layout) {
                         if let Some(refused) = &mut self.refused {
                             refused(&refusal);
@@ -185,10 +197,23 @@ impl Inbox<'_> {
                     .iter_mut()
                     .zip(descriptors.pop())
                     .for_each(|(proxy, stream)| proxy(stream.into())),
+                Ok(Event::Question(number, question)) => self.answer(fd, number, &question),
                 Err(_) => {}
             },
         }
         true
+    }
+
+    /// If the answer cannot be sent, the supervisor assumes the safest one.
+    fn answer(&self, socket: &OwnedFd, number: u64, question: &Question) {
+        let reply = self.advisor.map_or(Reply::Unknown, |advisor| match question {
+            Question::Committed(files) => Reply::Digests(advisor.committed(files)),
+            Question::IsProtected(folder) => Reply::Is(advisor.is_protected(folder)),
+            Question::GitSettings(repository) => Reply::Settings(advisor.git_settings(repository)),
+        });
+        if let Ok(packet) = serde_json::to_vec(&(number, reply)) {
+            let _ = wire::send_descriptors(socket.as_fd(), &packet, &[]);
+        }
     }
 }
 

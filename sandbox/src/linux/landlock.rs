@@ -1,11 +1,13 @@
-//! Landlock rules. With namespaces they back up the mounts, so that confinement does not rest on one
-//! mechanism. Without namespaces they are what confines file access.
+//! Landlock rules. With namespaces they back up the mounts, so that confinement does not rest on one mechanism.
+//! Without namespaces they are what confines file access. They never let the program itself change a file: its
+//! supervisor does that for it.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use landlock::{
-    ABI, Access as _, AccessFs, AccessNet, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
-    RulesetCreatedAttr, RulesetStatus, Scope,
+    ABI, Access as _, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset,
+    RulesetAttr, RulesetCreatedAttr, RulesetStatus, Scope,
 };
 use nix::fcntl::AT_FDCWD;
 use nix::sys::stat::{SFlag, fstat};
@@ -15,7 +17,7 @@ use super::layout::{Layout, Node};
 use super::wire::Plan;
 use super::{root, sys};
 use crate::error::{Error, Step};
-use crate::{Access, Profile, RunDir, Tier};
+use crate::{Profile, RunDir};
 
 /// The first ABI that controls truncation.
 pub(super) const OLDEST_ABI: u32 = 3;
@@ -27,7 +29,7 @@ pub(super) const ABI_WITH_UNIX_PATHS: u32 = 9;
 const NEWEST_ABI: u32 = 10;
 
 /// Facts about the machine that runtimes size themselves by. The rest of `/proc` shows other processes.
-const MACHINE_FACTS: &[&str] =
+pub(super) const MACHINE_FACTS: &[&str] =
     &["/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/proc/loadavg", "/proc/uptime"];
 
 pub(crate) fn abi() -> u32 {
@@ -38,54 +40,49 @@ pub(crate) fn abi() -> u32 {
 pub(super) enum Right {
     List,
     Read,
-    Write,
-    /// Writing, and connecting to the sockets there.
-    Own,
+    /// Reading, and making and connecting to sockets.
+    Sockets,
     Device,
 }
 
 pub(super) type Rule = (PathBuf, Right);
 
-pub(super) fn plan(profile: &Profile, layout: &Layout, dir: &RunDir) -> Result<Vec<Rule>, Error> {
-    let mounted = profile.tier == Tier::Namespaces;
-    let mut rules = Vec::new();
+/// The program's own rules.
+pub(super) fn plan(profile: &Profile, layout: &Layout, dir: &RunDir) -> Vec<Rule> {
+    let (mounted, mut rules) = (profile.has_namespaces(), Vec::new());
     for (path, node) in &layout.nodes {
         let right = match node {
             Node::Bind { source, .. } if !mounted && source != path => continue,
             Node::Bind { writable, .. } if !mounted => {
-                let access = if *writable { Access::Write } else { Access::Read };
-                let ours = ["/proc".as_ref(), "/dev".as_ref(), dir.parent()]
-                    .into_iter()
-                    .filter(|ours: &&Path| ours.starts_with(path));
-                let holes: Vec<_> = profile.holes(path, access).chain(ours).collect();
-                match holes.first() {
-                    Some(part) if *writable => {
-                        return Err(Error::CannotSubtract {
-                            tier: profile.tier,
-                            grant: path.clone(),
-                            part: part.into(),
-                        });
-                    }
-                    _ if *writable => rules.push((path.clone(), Right::Write)),
-                    _ => read_around(path, &holes, &mut rules),
-                }
+                // The supervisor opens files for the program, but cannot start one for it. So a hole must be
+                // cut here if it could hold a program.
+                let may_run = |hole: &&Path| {
+                    !writable || hole.metadata().map_or(true, |found| found.mode() & 0o111 != 0)
+                };
+                let ours = ["/proc".as_ref(), "/dev".as_ref(), dir.parent()];
+                let holes: Vec<_> = profile
+                    .holes()
+                    .filter(may_run)
+                    .chain(ours)
+                    .filter(|hole| hole.starts_with(path))
+                    .collect();
+                read_around(path, &holes, &mut rules);
                 continue;
             }
-            Node::Bind { writable: true, .. } => Right::Write,
             // In a minimal root, all that is there may be read.
             _ if mounted && path.parent().is_none() => Right::Read,
-            Node::Scratch => Right::Own,
+            Node::Scratch => Right::Sockets,
             Node::Device => Right::Device,
             _ => continue,
         };
         rules.push((path.clone(), right));
     }
     rules.extend(MACHINE_FACTS.iter().filter(|_| !mounted).map(|path| (path.into(), Right::Read)));
-    Ok(rules)
+    rules
 }
 
-/// A rule cannot subtract, so this grants each neighbour of the way down to a hole. That cannot
-/// serve a writable grant, in which new neighbours appear.
+/// A rule cannot subtract, so this grants each neighbour of the way down to a hole. A neighbour that
+/// appears later can be opened through the supervisor, but not started.
 fn read_around(path: &Path, holes: &[&Path], rules: &mut Vec<Rule>) {
     if !holes.iter().any(|hole| hole.starts_with(path)) {
         rules.push((path.into(), Right::Read));
@@ -100,30 +97,50 @@ fn read_around(path: &Path, holes: &[&Path], rules: &mut Vec<Rule>) {
     }
 }
 
+/// Without mounts, this keeps a fault in the supervisor from reaching beyond the run's grants.
+pub(super) fn restrict_supervisor(plan: &Plan) -> Result<(), Error> {
+    let abi = ABI::from(plan.landlock_abi.cast_signed());
+    let all = AccessFs::from_all(abi) & !(AccessFs::IoctlDev | AccessFs::ResolveUnix);
+    let (read, write) = (AccessFs::from_read(abi) & all, all & !(AccessFs::MakeChar | AccessFs::MakeBlock));
+    let of_nodes = plan.layout.nodes.iter().filter_map(|(path, node)| match node {
+        Node::Bind { source, writable } => Some((&**source, if *writable { write } else { read })),
+        Node::Scratch | Node::Device => Some((&**path, write)),
+        _ => None,
+    });
+    let journal = plan.profile.workspace.journal.iter().map(|journal| (&*journal.folder, write));
+    let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(all);
+    enforce(ruleset, of_nodes.chain(journal).chain([("/proc".as_ref(), read)]), plan)
+}
+
 pub(super) fn restrict(plan: &Plan) -> Result<(), Error> {
     let abi = ABI::from(plan.landlock_abi.cast_signed());
     let all = AccessFs::from_all(abi);
-    let write =
-        all & !(AccessFs::MakeChar | AccessFs::MakeBlock | AccessFs::IoctlDev | AccessFs::ResolveUnix);
-
     let mut ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(all);
     // With no rule for any port. In a network namespace the program may use its own loopback.
-    if plan.profile.tier == Tier::Landlock && plan.landlock_abi >= ABI_WITH_TCP {
+    if !plan.profile.has_namespaces() && plan.landlock_abi >= ABI_WITH_TCP {
         ruleset = ruleset.and_then(|ruleset| ruleset.handle_access(AccessNet::from_all(abi)));
     }
     if plan.landlock_abi >= ABI_WITH_SCOPES {
         ruleset = ruleset.and_then(|ruleset| ruleset.scope(Scope::from_all(abi)));
     }
+    let rights = |right: &Right| match right {
+        Right::List => AccessFs::ReadDir.into(),
+        Right::Read => AccessFs::from_read(abi),
+        Right::Sockets => AccessFs::from_read(abi) | (all & (AccessFs::MakeSock | AccessFs::ResolveUnix)),
+        // If the program may use `ioctl` on a device, `isatty` gets the answer that programs expect.
+        Right::Device => all & (AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::IoctlDev),
+    };
+    enforce(ruleset, plan.rules.iter().map(|(path, right)| (&**path, rights(right))), plan)
+}
+
+fn enforce<'a>(
+    ruleset: Result<Ruleset, landlock::RulesetError>,
+    rules: impl Iterator<Item = (&'a Path, BitFlags<AccessFs>)>,
+    plan: &Plan,
+) -> Result<(), Error> {
+    let abi = ABI::from(plan.landlock_abi.cast_signed());
     let mut ruleset = ruleset.and_then(Ruleset::create).step("create a Landlock ruleset")?;
-    for (path, right) in &plan.rules {
-        let rights = match right {
-            Right::List => AccessFs::ReadDir.into(),
-            Right::Read => AccessFs::from_read(abi),
-            Right::Write => write,
-            Right::Own => write | (all & AccessFs::ResolveUnix),
-            // If the program may use `ioctl` on a device, `isatty` gets the answer that programs expect.
-            Right::Device => all & (AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::IoctlDev),
-        };
+    for (path, rights) in rules {
         let file = match root::open(AT_FDCWD, path) {
             // A neighbour of a hole may have gone since, and leaving it out grants nothing.
             Err(_) if !plan.layout.nodes.contains_key(path) => continue,

@@ -13,11 +13,16 @@ use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{ForkResult, Pid, dup2_stdin, getegid, geteuid};
 
+use super::cgroup::Cgroup;
 use super::host::time_left;
-use super::wire::{self, LAUNCHER_ARG, Plan, Report};
-use super::{supervise, sys, tree};
+use super::wire::{self, Event, LAUNCHER_ARG, Plan, Report};
+use super::{caller, supervise, sys, tree};
 use crate::error::{Error, Step};
-use crate::{Exit, Tier, run_dir};
+use crate::{Exit, Refusal, run_dir};
+
+/// The supervisor's exit code when the run has passed a limit, and must be ended.
+pub(super) const OVER_A_LIMIT: i32 = 3;
+const KILLED: Exit = Exit::Signal(Signal::SIGKILL as i32);
 
 /// How long past the timeout the supervisor has to end the run itself.
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -46,8 +51,12 @@ pub(crate) fn launch_if_asked() {
     if let Err(error) = launch(&plan, &channels, given.next()) {
         report(&channels.control, error);
     }
-    // The caller removes the run's folder and then hangs up, unless it has died.
+    // The caller seals the journal and removes the run's folder, and then hangs up, unless it has died.
     let _ = io::copy(&mut &channels.control, &mut io::sink());
+    let part = plan.profile.workspace.journal.as_ref().and_then(|journal| journal.last_part());
+    if let Some(part) = part.filter(|part| part.ending().is_none()) {
+        part.seal();
+    }
     let _ = run_dir::remove(&plan.run_dir);
     sys::exit(0)
 }
@@ -71,7 +80,30 @@ fn launch(plan: &Plan, channels: &Channels, stdin: Option<OwnedFd>) -> Result<()
     supervise::block_signals()?;
 
     let started = Instant::now();
-    let has_namespaces = plan.profile.tier == Tier::Namespaces;
+    let name = plan.run_dir.file_name().unwrap_or_default().to_string_lossy();
+    let cgroup = plan
+        .profile
+        .tier
+        .features()
+        .native
+        .then(|| Cgroup::create(&name, plan.profile.limits.memory_bytes))
+        .flatten();
+    let ended = run_supervisor(plan, channels, cgroup.as_ref(), started);
+    if cgroup.is_some_and(Cgroup::finish) {
+        let _ = caller::send(channels.events.as_fd(), &Event::Refused(Refusal::Memory), &[]);
+    }
+    ended?
+        .map_or(Ok(()), |exit| wire::send(&channels.control, &Report::Ended(exit)).step("report the result"))
+}
+
+/// Returns how the run ended, unless the supervisor has reported that or nobody is left to tell.
+fn run_supervisor(
+    plan: &Plan,
+    channels: &Channels,
+    cgroup: Option<&Cgroup>,
+    started: Instant,
+) -> Result<Option<Exit>, Error> {
+    let has_namespaces = plan.profile.has_namespaces();
     if has_namespaces {
         enter_user_namespace()?;
     } else {
@@ -79,7 +111,7 @@ fn launch(plan: &Plan, channels: &Channels, stdin: Option<OwnedFd>) -> Result<()
         prctl::set_child_subreaper(true).step("adopt orphans")?;
     }
     let supervisor = match sys::fork().step("start the supervisor")? {
-        ForkResult::Child => finish(&channels.control, supervise(plan, channels)),
+        ForkResult::Child => finish(&channels.control, supervise(plan, channels, cgroup)),
         ForkResult::Parent { child } => child,
     };
 
@@ -94,35 +126,33 @@ fn launch(plan: &Plan, channels: &Channels, stdin: Option<OwnedFd>) -> Result<()
     if !has_namespaces {
         tree::kill_descendants();
     }
-    let ended_as = |exit| wire::send(&channels.control, &Report::Ended(exit)).step("report the result");
     match ended? {
-        Ended::Itself(WaitStatus::Exited(_, 0)) | Ended::CallerGone => Ok(()),
-        Ended::Itself(WaitStatus::Signaled(_, signal, _)) => ended_as(Exit::Signal(signal as i32)),
+        Ended::Itself(WaitStatus::Exited(_, 0)) | Ended::CallerGone => Ok(None),
+        Ended::Itself(WaitStatus::Exited(_, OVER_A_LIMIT)) => Ok(Some(KILLED)),
+        Ended::Itself(WaitStatus::Signaled(_, signal, _)) => Ok(Some(Exit::Signal(signal as i32))),
         Ended::Itself(status) => Err(Error::setup("keep the supervisor running", format!("{status:?}"))),
-        Ended::ByUs(exit) => ended_as(exit),
+        Ended::ByUs(exit) => Ok(Some(exit)),
     }
 }
 
 fn enter_user_namespace() -> Result<(), Error> {
     let (uid, gid) = (geteuid(), getegid());
-    unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWPID)
+    unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWPID | CloneFlags::CLONE_NEWIPC)
         .namespace_step("create a user namespace")?;
     fs::write("/proc/self/setgroups", "deny").namespace_step("fix the groups")?;
     fs::write("/proc/self/uid_map", format!("{uid} {uid} 1")).namespace_step("map the user")?;
     fs::write("/proc/self/gid_map", format!("{gid} {gid} 1")).namespace_step("map the group")
 }
 
-fn supervise(plan: &Plan, channels: &Channels) -> Result<(), Error> {
-    if plan.profile.tier == Tier::Namespaces {
+fn supervise(plan: &Plan, channels: &Channels, cgroup: Option<&Cgroup>) -> Result<(), Error> {
+    if plan.profile.has_namespaces() {
         prctl::set_pdeathsig(Signal::SIGKILL).step("tie the sandbox to its launcher")?;
         unshare(CloneFlags::CLONE_NEWNS).namespace_step("create a mount namespace")?;
     } else {
         // Every orphan of the program then becomes our child, however it detaches itself.
         prctl::set_child_subreaper(true).step("adopt orphans")?;
-        // What the supervisor does for the program, it does with the program's rights.
-        sys::drop_capabilities().step("drop capabilities")?;
     }
-    supervise::run(plan, channels)
+    supervise::run(plan, channels, cgroup)
 }
 
 enum Ended {

@@ -3,12 +3,12 @@
 //! The `namespaces` tier builds the plan as mounts. The `landlock` tier comes as near to it as
 //! rules and the supervisor can.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Access, Error, Link, Profile, RunDir, Tier, resolve, system};
+use crate::{Access, Error, Profile, RunDir, Tier, resolve, run_dir, system};
 
 const DEVICE_LINKS: &[(&str, &str)] = &[
     ("/dev/fd", "/proc/self/fd"),
@@ -49,13 +49,11 @@ pub(super) enum Node {
 pub(super) struct Layout {
     /// The map's order puts each folder before what lies in it.
     pub(super) nodes: BTreeMap<PathBuf, Node>,
-    /// For each writable grant, the folders and links in it that must stay where they are.
-    pub(super) pins: BTreeMap<PathBuf, BTreeSet<PathBuf>>,
 }
 
 impl Layout {
     pub(super) fn plan(profile: &Profile, dir: &RunDir) -> Result<Self, Error> {
-        let mut layout = Self { nodes: BTreeMap::from([("/".into(), Node::Empty)]), pins: BTreeMap::new() };
+        let mut layout = Self { nodes: BTreeMap::from([("/".into(), Node::Empty)]) };
         layout.add_grants(profile)?;
 
         let mut links = profile.links.clone();
@@ -81,16 +79,17 @@ impl Layout {
             .grants
             .values()
             .filter_map(|grant| grant.copy.clone())
-            .filter(|_| profile.tier == Tier::Landlock)
+            .filter(|_| !profile.has_namespaces())
         {
             layout.nodes.insert(copy.clone(), Node::Bind { source: copy, writable: false });
         }
-        if profile.tier == Tier::Namespaces {
+        if !profile.has_namespaces() {
+            layout.nodes.insert(dir.path().join(run_dir::SHARED_MEMORY), Node::Scratch);
+        } else {
             layout.nodes.insert("/proc".into(), Node::Proc);
             layout.nodes.extend(HIDDEN_IN_PROC.iter().map(|path| (path.into(), Node::Hidden)));
             layout.nodes.extend(DEVICE_LINKS.iter().map(|(path, to)| (path.into(), Node::Link(to.into()))));
             layout.nodes.entry(SHARED_MEMORY.into()).or_insert(Node::Scratch);
-            layout.add_pins(&links);
             for link in links {
                 layout.add_if_absent(link.path, Node::Link(link.target));
             }
@@ -117,9 +116,13 @@ impl Layout {
 
     /// Whether a folder exists only to hold something that the program may use.
     pub(super) fn leads_somewhere(&self, folder: &Path) -> bool {
-        let beneath =
+        self.first_beneath(folder).is_some()
+    }
+
+    pub(super) fn first_beneath(&self, folder: &Path) -> Option<&Path> {
+        let mut later =
             self.nodes.range::<Path, _>((std::ops::Bound::Excluded(folder), std::ops::Bound::Unbounded));
-        beneath.take(1).any(|(path, _)| path.starts_with(folder))
+        later.next().map(|(path, _)| path.as_path()).filter(|path| path.starts_with(folder))
     }
 
     fn add_grants(&mut self, profile: &Profile) -> Result<(), Error> {
@@ -156,20 +159,6 @@ impl Layout {
             }
         }
         Ok(())
-    }
-
-    fn add_pins(&mut self, links: &[Link]) {
-        let folders = self.nodes.keys().filter_map(|path| path.parent());
-        for path in folders.chain(links.iter().map(|link| &*link.path)) {
-            if let Some((grant, Node::Bind { writable: true, .. })) =
-                path.ancestors().find_map(|above| self.nodes.get_key_value(above))
-            {
-                let within = path.strip_prefix(grant).into_iter().flat_map(Path::ancestors);
-                for pin in within.filter(|pin| !pin.as_os_str().is_empty()) {
-                    self.pins.entry(grant.clone()).or_default().insert(pin.into());
-                }
-            }
-        }
     }
 
     /// Adds a default, unless a grant has already decided what lies there.

@@ -6,15 +6,21 @@
 //!
 //! The caller [`spawn`]s the [`launcher`], and as its [`host`] sends it a plan. The supervisor builds the
 //! [`root`] if the tier has one, and [`supervise`]s the program, which has [`confine`]d itself. The calls
-//! that the filter hands to the supervisor are answered in [`notify`].
+//! that the filter hands to the supervisor are answered in [`notify`], and those about files in [`files`].
+//! The [`meter`] keeps the run within its limits.
 
 mod bpf;
+mod caller;
+mod cgroup;
 mod confine;
+mod files;
 mod host;
 mod landlock;
 mod launcher;
 mod layout;
+mod ledger;
 mod lookups;
+mod meter;
 mod notify;
 mod root;
 mod routine;
@@ -29,8 +35,6 @@ mod wire;
 pub(crate) use confine::limit_resources;
 pub(crate) use host::run;
 pub(crate) use launcher::launch_if_asked;
-#[cfg(feature = "wasi")]
-pub(crate) use root::open as open_without_links;
 pub(crate) use spawn::Launcher;
 
 pub(crate) use self::landlock::abi as landlock_abi;

@@ -1,10 +1,9 @@
 //! Builds the minimal root that a [`Layout`] describes, and moves into it.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::Write;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat, openat2};
@@ -37,13 +36,9 @@ pub(super) fn enter(layout: &Layout, run_dir: &Path, scratch_bytes: u64) -> Resu
     let Some(((_, _, Some(root)), beneath)) = nodes.split_first() else {
         return Err(Error::setup("build the root", "the plan has none"));
     };
-    let pins = Pins::prepare(&layout.pins, stage)?;
     let stage = open(AT_FDCWD, stage).step("open the run's folder")?;
     sys::attach_mount(root.as_fd(), stage.as_fd()).namespace_step("mount the new root")?;
     for (path, node, mount) in beneath {
-        if let (Node::Proc, Some(pins)) = (node, &pins) {
-            pins.attach_beneath(root.as_fd(), path).step("keep protected folders in place")?;
-        }
         place(root.as_fd(), path, node, mount.as_ref()).step(format_args!("provide {}", path.display()))?;
     }
     for (path, node, mount) in &nodes {
@@ -57,63 +52,6 @@ pub(super) fn enter(layout: &Layout, run_dir: &Path, scratch_bytes: u64) -> Resu
     pivot_root(".", ".").namespace_step("switch to the new root")?;
     umount2(".", MntFlags::MNT_DETACH).step("detach the old root")?;
     chdir("/").step("enter the new root")
-}
-
-/// Keeps folders and links from being renamed or removed, which would carry what is protected
-/// beneath them to a place where the next run does not look.
-///
-/// The kernel refuses that for a mount point of any mount in the namespace. Mounting on them in
-/// the program's own view would make each a separate file system, across which `rename` fails. So
-/// they are mount points in a second copy of the grant, which lies out of reach beneath `/proc`.
-struct Pins {
-    holder: OwnedFd,
-    /// Each copy, with the paths in it and the mounts to put on them, the deepest first.
-    copies: Vec<(OwnedFd, Vec<(PathBuf, OwnedFd)>)>,
-}
-
-impl Pins {
-    fn prepare(pins: &BTreeMap<PathBuf, BTreeSet<PathBuf>>, stage: &Path) -> Result<Option<Self>, Error> {
-        if pins.is_empty() {
-            return Ok(None);
-        }
-        let mut copies = Vec::new();
-        for (grant, paths) in pins {
-            let cover = |path: &PathBuf| {
-                let is_folder = grant.join(path).symlink_metadata().is_ok_and(|found| found.is_dir());
-                Ok((path.clone(), bind(if is_folder { stage } else { "/dev/null".as_ref() }, READ_ONLY)?))
-            };
-            copies.push((
-                bind(grant, READ_ONLY)?,
-                paths.iter().rev().map(cover).collect::<Result<_, Error>>()?,
-            ));
-        }
-        Ok(Some(Self {
-            holder: sys::new_mount(c"tmpfs", &[], PLAIN).namespace_step("mount a tmpfs")?,
-            copies,
-        }))
-    }
-
-    fn attach_beneath(&self, root: BorrowedFd, place: &Path) -> nix::Result<()> {
-        let place = open_or_make(root, place.strip_prefix("/").unwrap_or(place), true)?;
-        sys::attach_mount(self.holder.as_fd(), place.as_fd())?;
-        for (index, (copy, pins)) in self.copies.iter().enumerate() {
-            sys::attach_mount(
-                copy.as_fd(),
-                open_or_make(self.holder.as_fd(), index.to_string().as_ref(), true)?.as_fd(),
-            )?;
-            for (path, cover) in pins {
-                let (folder, name) = split(copy.as_fd(), path)?;
-                let point = openat(
-                    folder,
-                    name,
-                    OFlag::O_PATH | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC,
-                    Mode::empty(),
-                )?;
-                sys::attach_mount(cover.as_fd(), point.as_fd())?;
-            }
-        }
-        Ok(())
-    }
 }
 
 fn bind(source: &Path, attributes: u64) -> Result<OwnedFd, Error> {
@@ -182,7 +120,7 @@ fn place(root: BorrowedFd, path: &Path, node: &Node, mount: Option<&OwnedFd>) ->
 }
 
 /// Paths in a plan are canonical. A link among them was put there since, to redirect a grant.
-pub(crate) fn open(at: BorrowedFd, path: &Path) -> nix::Result<OwnedFd> {
+pub(super) fn open(at: BorrowedFd, path: &Path) -> nix::Result<OwnedFd> {
     let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
     let how =
         OpenHow::new().flags(OFlag::O_PATH | OFlag::O_CLOEXEC).resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);

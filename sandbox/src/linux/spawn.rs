@@ -29,12 +29,14 @@ pub(crate) struct Launcher {
 
 impl Launcher {
     pub(crate) fn start(path: &Path, landlock_abi: u32) -> Result<Self, Error> {
+        // Our own filter hides `openat2`, and Landlock too.
+        if root::open(AT_FDCWD, "/".as_ref()).is_err_and(|error| error == Errno::ENOSYS)
+            && nix::sys::prctl::get_no_new_privs() == Ok(true)
+        {
+            return Err(Error::Nested);
+        }
         if landlock_abi < landlock::OLDEST_ABI {
             return Err(Error::Landlock(landlock_abi));
-        }
-        // Every kernel with Landlock has this call, and our own filter hides it.
-        if root::open(AT_FDCWD, "/".as_ref()).is_err_and(|error| error == Errno::ENOSYS) {
-            return Err(Error::Nested);
         }
         let (control, theirs) = UnixStream::pair().step("make a socket")?;
         let (stdout, their_stdout) = io::pipe().step("make a pipe")?;

@@ -4,21 +4,32 @@ use std::net::{TcpListener, UdpSocket};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
-use nix::poll::{PollFd, PollFlags, poll};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sched::{CloneFlags, setns};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{ForkResult, Pid};
 
+use super::caller::Caller;
+use super::cgroup::Cgroup;
+use super::files::{Files, Outside};
 use super::host::time_left;
 use super::launcher::{Channels, finish};
+use super::ledger::Ledger;
 use super::notify::Supervisor;
-use super::wire::{self, Plan, Report};
-use super::{confine, lookups, root, sys, tree};
+use super::wire::{self, Event, Plan, Report};
+use super::{confine, landlock, lookups, meter, root, sys, tree};
 use crate::error::{Error, Step};
-use crate::{Exit, Sighting, Tier};
+use crate::{Exit, Sighting};
+
+/// How often a named pipe is tried again, and how soon after a call the journal shows that the run is alive.
+const SHORT_PAUSE: Duration = Duration::from_millis(2);
+const LONG_PAUSE: Duration = Duration::from_millis(50);
 
 fn signals() -> SigSet {
     [Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Signal::SIGQUIT].into_iter().collect()
@@ -26,7 +37,8 @@ fn signals() -> SigSet {
 
 /// A request to end must not end the sandbox's own processes before they have cleaned up.
 pub(super) fn block_signals() -> Result<(), Error> {
-    signals().thread_block().step("block signals")
+    // A broken lease raises the first of the others, and a journal past the user's own limit on files the second.
+    (signals() | Signal::SIGIO | Signal::SIGXFSZ).thread_block().step("block signals")
 }
 
 pub(super) fn watch_signals() -> Result<SignalFd, Error> {
@@ -34,18 +46,24 @@ pub(super) fn watch_signals() -> Result<SignalFd, Error> {
         .step("watch for children")
 }
 
-pub(super) fn run(plan: &Plan, channels: &Channels) -> Result<(), Error> {
-    let started = Instant::now();
+pub(super) fn run(plan: &Plan, channels: &Channels, cgroup: Option<&Cgroup>) -> Result<(), Error> {
+    let (started, has_namespaces) = (Instant::now(), plan.profile.has_namespaces());
+    let outside = Outside::open(plan)?;
+    if !has_namespaces {
+        std::fs::create_dir_all(plan.shared_memory()).step("make a folder for shared memory")?;
+        // Before the fork, so that the program's domain lies within ours, and we can still read its memory.
+        landlock::restrict_supervisor(plan)?;
+    }
     let (ours, theirs) = UnixStream::pair().step("make a socket")?;
     let program = match sys::fork().step("start the program's process")? {
         ForkResult::Child => {
-            drop(ours);
-            finish(&channels.control, confine::exec(plan, &theirs).map(drop))
+            drop((ours, outside));
+            cgroup.into_iter().for_each(Cgroup::join);
+            finish(&channels.control, confine::exec(plan, &theirs, &channels.control).map(drop))
         }
         ForkResult::Parent { child } => child,
     };
     drop(theirs);
-    let has_namespaces = plan.profile.tier == Tier::Namespaces;
     // The child makes its other namespaces meanwhile, and then waits for this byte.
     if has_namespaces {
         root::enter(&plan.layout, &plan.run_dir, plan.profile.limits.memory_bytes)?;
@@ -56,35 +74,75 @@ pub(super) fn run(plan: &Plan, channels: &Channels) -> Result<(), Error> {
     let (listener, proxy) = (given.next(), given.next().map(TcpListener::from));
     let names = given.next().map(UdpSocket::from);
     // The listener is closed when this returns, and from then on no process can be made.
-    let exit = listener
-        .ok_or("it ended early")
-        .step("confine the program")
-        .and_then(|listener| serve(plan, channels, listener, (proxy, names), program, started));
+    let exit = listener.ok_or("it ended early").step("confine the program").and_then(|listener| {
+        become_like(program, has_namespaces)?;
+        let (caller, ledger) = (Caller::new(plan, channels.events.as_fd()), Arc::<Ledger>::default());
+        let events = channels.events.try_clone();
+        events
+            .and_then(|events| meter::start(&plan.profile, ledger.clone(), events))
+            .step("watch the limits")?;
+        let supervisor =
+            Supervisor::new(plan, listener.as_fd(), &caller, Files::new(plan, &caller, outside, ledger)?);
+        let sockets = Sockets { control: &channels.control, listener: &listener, proxy, names };
+        serve(supervisor, &caller, &sockets, program, (started, plan.profile.limits.timeout))
+    });
     if has_namespaces {
         tree::kill_namespace()
     } else {
         tree::kill_descendants()
     }
-    exit?.map_or(Ok(()), |exit| wire::send(&channels.control, &Report::Ended(exit)).step("report the result"))
+    match exit? {
+        // The launcher can tell whether the kernel did that for the run's memory.
+        Some(Exit::Signal(libc::SIGKILL)) if cgroup.is_some() => sys::exit(super::launcher::OVER_A_LIMIT),
+        Some(exit) => wire::send(&channels.control, &Report::Ended(exit)).step("report the result"),
+        None => Ok(()),
+    }
+}
+
+/// What the supervisor does for the program, it does with the program's rights and its view of the network.
+fn become_like(program: Pid, has_namespaces: bool) -> Result<(), Error> {
+    // The program waits in its first call, unless it has failed and reported why.
+    if has_namespaces && let Ok(network) = std::fs::File::open(format!("/proc/{program}/ns/net")) {
+        setns(network, CloneFlags::CLONE_NEWNET).namespace_step("enter the network namespace")?;
+    }
+    // It holds a descriptor for each file that the program has open for writing.
+    let files = getrlimit(Resource::RLIMIT_NOFILE)
+        .and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
+    files.step("allow more open files")?;
+    sys::drop_capabilities().step("drop capabilities")
+}
+
+struct Sockets<'a> {
+    control: &'a UnixStream,
+    listener: &'a OwnedFd,
+    proxy: Option<TcpListener>,
+    names: Option<UdpSocket>,
 }
 
 /// `None` if the caller has gone.
 fn serve(
-    plan: &Plan,
-    channels: &Channels,
-    listener: OwnedFd,
-    (proxy, names): (Option<TcpListener>, Option<UdpSocket>),
+    mut supervisor: Supervisor,
+    to_caller: &Caller,
+    Sockets { control, listener, proxy, names }: &Sockets,
     program: Pid,
-    started: Instant,
+    (started, allowed): (Instant, Duration),
 ) -> Result<Option<Exit>, Error> {
     let signals = watch_signals()?;
-    let mut supervisor = Supervisor::new(plan, listener.as_fd(), channels.events.as_fd());
-    let mut has_processes = true;
+    let (mut has_processes, mut last_call, mut last_beat, mut has_journal) = (true, started, started, false);
 
     // The clock runs here and not in the caller, which a user may have suspended.
-    while let Some(timeout) = time_left(started, plan.profile.limits.timeout) {
+    while let Some(left) = time_left(started, allowed) {
+        if !has_journal || last_beat.elapsed() >= SHORT_PAUSE {
+            (has_journal, last_beat) = (supervisor.files.beat(), Instant::now());
+        }
+        let pause = match supervisor.files.tend(listener.as_fd()) {
+            true => Some(last_call.elapsed().clamp(SHORT_PAUSE, 5 * SHORT_PAUSE)),
+            false => has_journal.then(|| last_call.elapsed().clamp(SHORT_PAUSE, LONG_PAUSE)),
+        };
+        let timeout =
+            pause.and_then(|pause| PollTimeout::try_from(pause).ok()).map_or(left, |pause| pause.min(left));
         let mut polled = vec![
-            PollFd::new(channels.control.as_fd(), PollFlags::POLLIN),
+            PollFd::new(control.as_fd(), PollFlags::POLLIN),
             PollFd::new(signals.as_fd(), PollFlags::POLLIN),
         ];
         if has_processes {
@@ -105,6 +163,7 @@ fn serve(
         }
         if call.contains(PollFlags::POLLIN) {
             supervisor.answer_next();
+            last_call = Instant::now();
         } else if !call.is_empty() {
             // The last process has ended, and its signal is on the way.
             has_processes = false;
@@ -112,10 +171,10 @@ fn serve(
         if let Some((stream, _)) =
             proxy.as_ref().filter(|_| !connection.is_empty()).and_then(|proxy| proxy.accept().ok())
         {
-            supervisor.forward(stream.as_fd());
+            to_caller.forward(stream.as_fd());
         }
         if let Some(name) = names.as_ref().filter(|_| !lookup.is_empty()).and_then(lookups::refuse_next) {
-            supervisor.saw(Sighting::Lookup(name));
+            to_caller.tell(Event::Saw(Sighting::Lookup(name)));
         }
         if let Some(signal) = (!signal.is_empty())
             .then(|| signals.read_signal())

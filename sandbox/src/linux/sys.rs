@@ -21,7 +21,7 @@ fn new_descriptor(result: c_long) -> nix::Result<OwnedFd> {
     Ok(unsafe { OwnedFd::from_raw_fd(raw) })
 }
 
-/// Only for the launcher and its children, which never start a thread.
+/// Only for the launcher, and for the supervisor before it starts its meter.
 pub(super) fn fork() -> nix::Result<ForkResult> {
     // SAFETY: the process has one thread, so the child inherits no lock that another holds.
     unsafe { nix::unistd::fork() }
@@ -217,6 +217,12 @@ pub(super) fn borrow_descriptor(process: Pid, descriptor: RawFd) -> nix::Result<
     let process = new_descriptor(unsafe { libc::syscall(libc::SYS_pidfd_open, process.as_raw(), 0) })?;
     // SAFETY: takes no pointers.
     new_descriptor(unsafe { libc::syscall(libc::SYS_pidfd_getfd, process.as_raw_fd(), descriptor, 0) })
+}
+
+/// Takes a lease on a file. It lasts until the descriptor is closed.
+pub(super) fn try_lease(file: BorrowedFd, kind: libc::c_int) -> nix::Result<()> {
+    // SAFETY: takes no pointers.
+    Errno::result(unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETLEASE, kind) }).map(drop)
 }
 
 /// Whether the socket behind a `/proc/PID/fd/N` link is a TCP one.

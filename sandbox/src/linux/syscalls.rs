@@ -4,9 +4,10 @@ use libc::*;
 use nix::errno::Errno;
 
 use super::bpf::{Action, Rule, Test};
+use super::files::{FILE_CALLS, Operation};
 use super::landlock::{ABI_WITH_SCOPES, ABI_WITH_UNIX_PATHS};
 use super::notify;
-use crate::Tier;
+use crate::Profile;
 
 /// Newer than the libc crate's tables on some architectures; the same number on all.
 pub(super) const FCHMODAT2: c_long = 452;
@@ -30,11 +31,23 @@ const REFUSED: &[c_long] = &[
     SYS_bpf, SYS_perf_event_open, SYS_userfaultfd, SYS_fanotify_init,
     // The kernel's log is often readable without a capability.
     SYS_syslog,
+    // Changes to metadata that the supervisor does not make. Libraries use `utimensat`.
+    FILE_SETATTR, #[cfg(target_arch = "x86_64")]
+    SYS_utime, #[cfg(target_arch = "x86_64")]
+    SYS_utimes,
+    #[cfg(target_arch = "x86_64")]
+    SYS_futimesat,
 ];
 
-/// A filter cannot see what these are asked to do. Libraries fall back to older calls on `ENOSYS`.
-const ABSENT: &[c_long] =
-    &[SYS_clone3, SYS_openat2, SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register];
+/// Libraries fall back to older calls, or do without, on `ENOSYS`.
+const ABSENT: &[c_long] = &[
+    // A filter cannot see what these are asked to do.
+    SYS_clone3, SYS_openat2, SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register,
+    // The supervisor makes only the older forms of these.
+    SETXATTRAT, REMOVEXATTRAT,
+    // A program would believe itself bound by its own rules, and they do not bind the supervisor that acts for it.
+    SYS_landlock_create_ruleset, SYS_landlock_restrict_self,
+];
 
 const F_SETOWN_EX: u32 = 15;
 const PRIORITY_OF_PROCESS: u32 = 0;
@@ -66,21 +79,12 @@ const REFUSED_WITHOUT_NAMESPACES: &[c_long] = &[
     SYS_msgctl,
     SYS_mq_open,
     SYS_mq_unlink,
-    // Changes to metadata that the supervisor does not make. Libraries use `utimensat`.
-    FILE_SETATTR,
-    #[cfg(target_arch = "x86_64")]
-    SYS_utime,
-    #[cfg(target_arch = "x86_64")]
-    SYS_utimes,
-    #[cfg(target_arch = "x86_64")]
-    SYS_futimesat,
 ];
 
 /// Landlock does not cover extended attributes. Programs that copy files accept "not supported".
 const EXTENDED_ATTRIBUTES: &[c_long] = &[
-    SYS_setxattr, SYS_lsetxattr, SYS_fsetxattr, SETXATTRAT, SYS_removexattr, SYS_lremovexattr,
-    SYS_fremovexattr, REMOVEXATTRAT, SYS_getxattr, SYS_lgetxattr, GETXATTRAT, SYS_listxattr, SYS_llistxattr,
-    LISTXATTRAT,
+    SYS_setxattr, SYS_lsetxattr, SYS_fsetxattr, SYS_removexattr, SYS_lremovexattr, SYS_fremovexattr,
+    SYS_getxattr, SYS_lgetxattr, GETXATTRAT, SYS_listxattr, SYS_llistxattr, LISTXATTRAT,
 ];
 
 #[derive(Default)]
@@ -100,10 +104,11 @@ impl Table {
     }
 }
 
-pub(super) fn rules(tier: Tier, landlock_abi: u32) -> Vec<Rule> {
+pub(super) fn rules(profile: &Profile, landlock_abi: u32) -> Vec<Rule> {
     let mut table = Table::default();
     for_every_tier(&mut table, landlock_abi);
-    if tier == Tier::Namespaces {
+    refuse_requests_of_file_systems(&mut table, profile.has_namespaces());
+    if profile.has_namespaces() {
         // `getaddrinfo` lists the interfaces through the routing protocol.
         table.refuse(
             SYS_socket,
@@ -114,24 +119,48 @@ pub(super) fn rules(tier: Tier, landlock_abi: u32) -> Vec<Rule> {
     } else {
         without_namespaces(&mut table, landlock_abi);
     }
-    for call in notify::PATH_CALLS {
-        let observed =
-            tier == Tier::Namespaces || call.paths.iter().any(|path| path.intent != notify::Intent::Look);
-        // With this flag, `fstatat` and `statx` look at a descriptor that is open already.
-        let by_name = call
-            .empty_path_flags
-            .map(|flags| Test::MaskedIsNot(flags, AT_EMPTY_PATH as u32, AT_EMPTY_PATH as u32));
-        if observed {
-            table.notify(call.number, by_name.as_slice());
+    for (call, operation) in FILE_CALLS {
+        let Operation::Look { path, flags } = operation else {
+            table.notify(*call, &[]);
+            continue;
+        };
+        // With `AT_EMPTY_PATH` the call is about a descriptor that is open already. Programs that walk a granted
+        // tree ask about every entry, from its folder or without following links, and must not wait each time.
+        let walks_trees = profile.has_named_grants() && !profile.is_watched;
+        let unwatched = [AT_EMPTY_PATH].into_iter().chain(walks_trees.then_some(AT_SYMLINK_NOFOLLOW));
+        let by_flags = flags.iter().flat_map(|index| {
+            unwatched.clone().map(|flag| Test::MaskedIsNot(*index as u32, flag as u32, flag as u32))
+        });
+        let from_here =
+            path.folder.filter(|_| walks_trees).map(|index| Test::Is(index as u32, AT_FDCWD as u32));
+        if profile.has_namespaces() {
+            table.notify(*call, &by_flags.chain(from_here).collect::<Vec<_>>());
         }
     }
     table.0
+}
+
+/// File systems change attributes, and even make names, through `ioctl` on a descriptor that is open only for
+/// reading. Requests for terminals and pipes stay, and those that read or share a file's blocks.
+fn refuse_requests_of_file_systems(table: &mut Table, has_own_network: bool) {
+    const FOR_SOCKETS: u8 = 0x89;
+    let families = [b'T'].into_iter().chain(has_own_network.then_some(FOR_SOCKETS));
+    let families = families.map(|family| Test::MaskedIsNot(1, 0xff00, u32::from(family) << 8));
+    let harmless = [FICLONE, FICLONERANGE, FS_IOC_GETFLAGS].map(|request| Test::IsNot(1, request as u32));
+    table.refuse(SYS_ioctl, Errno::ENOTTY, &families.chain(harmless).collect::<Vec<_>>());
 }
 
 fn for_every_tier(table: &mut Table, landlock_abi: u32) {
     table.refuse_all(REFUSED, Errno::EPERM);
     table.refuse_all(ABSENT, Errno::ENOSYS);
     table.refuse(SYS_clone, Errno::EPERM, &[Test::HasAny(0, NEW_NAMESPACE as u32)]);
+
+    // Once the supervisor has gone, a listener of the program's own could let its calls through.
+    let wants_listener = Test::HasAny(1, SECCOMP_FILTER_FLAG_NEW_LISTENER as u32);
+    table.refuse(SYS_seccomp, Errno::EBUSY, &[Test::Is(0, SECCOMP_SET_MODE_FILTER), wants_listener]);
+    // The supervisor could not read the paths of a process that is not dumpable. Core dumps are off anyway.
+    let tests = vec![Test::Is(0, PR_SET_DUMPABLE as u32), Test::Is(1, 0)];
+    table.0.push(Rule { call: SYS_prctl, tests, action: Action::Pretend });
 
     // Typing into the user's terminal.
     table.refuse(SYS_ioctl, Errno::EPERM, &[Test::Is(1, TIOCSTI as u32)]);
@@ -180,17 +209,6 @@ fn for_every_tier(table: &mut Table, landlock_abi: u32) {
 fn without_namespaces(table: &mut Table, landlock_abi: u32) {
     table.refuse_all(REFUSED_WITHOUT_NAMESPACES, Errno::EPERM);
     table.refuse_all(EXTENDED_ATTRIBUTES, Errno::ENOTSUP);
-    notify::METADATA_CALLS.iter().for_each(|&call| table.notify(call, &[]));
-
-    // File systems change attributes through `ioctl`, even on a descriptor that is open only for
-    // reading. Requests for terminals and pipes stay, and those that read or share a file's blocks.
-    let harmless = [FICLONE, FICLONERANGE, FS_IOC_GETFLAGS].map(|request| Test::IsNot(1, request as u32));
-    table.refuse(
-        SYS_ioctl,
-        Errno::ENOTTY,
-        &[[Test::MaskedIsNot(1, 0xff00, u32::from(b'T') << 8)].as_slice(), &harmless].concat(),
-    );
-
     // Only plain TCP sockets, and only so that the supervisor can swap one for the proxy's.
     table.refuse(SYS_socket, Errno::EAFNOSUPPORT, &[Test::Is(0, AF_NETLINK as u32)]);
     let internet = Test::IsNot(0, AF_UNIX as u32);

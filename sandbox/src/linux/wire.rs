@@ -19,6 +19,8 @@ use crate::{Error, Exit, Profile, Refusal, Sighting};
 /// build, and one that ignored part of a plan would confine less than was asked.
 pub(super) const LAUNCHER_ARG: &str = concat!("--sandbox-launcher-", env!("CARGO_PKG_VERSION"));
 
+pub(super) const MAX_PACKET_BYTES: usize = 64 << 10;
+
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Plan {
@@ -27,6 +29,17 @@ pub(super) struct Plan {
     pub(super) rules: Vec<Rule>,
     pub(super) run_dir: PathBuf,
     pub(super) landlock_abi: u32,
+}
+
+impl Plan {
+    pub(super) fn scratch(&self) -> PathBuf {
+        self.run_dir.join(crate::run_dir::SCRATCH)
+    }
+
+    /// The folder that stands in for `/dev/shm` where there are no mounts.
+    pub(super) fn shared_memory(&self) -> PathBuf {
+        self.run_dir.join(crate::run_dir::SHARED_MEMORY)
+    }
 }
 
 /// The first report of a run is its result.
@@ -44,6 +57,24 @@ pub(super) enum Event {
     Reached(SocketAddr),
     /// A connection to the proxy. Its descriptor comes with the packet.
     Connection,
+    /// The caller answers with the same number and a [`Reply`].
+    Question(u64, Question),
+}
+
+/// One for each method of [`crate::Advisor`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) enum Question {
+    Committed(Vec<PathBuf>),
+    IsProtected(PathBuf),
+    GitSettings(PathBuf),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Reply {
+    Digests(Vec<Option<String>>),
+    Is(bool),
+    Settings(Vec<(String, String)>),
+    Unknown,
 }
 
 pub(super) fn send(mut socket: impl Write, message: &impl Serialize) -> io::Result<()> {

@@ -72,12 +72,21 @@ fn clean_up_alone(run_dir: &Path) {
     }
 }
 
+/// The supervisor keeps the time and cleans up.
+#[cfg(target_os = "linux")]
+pub(super) fn run_confined(plan: Plan) -> Result<i32, Error> {
+    let guest = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || prepare(&plan).map(execute));
+    guest.step("start the module's thread")?.join().unwrap_or(Ok(TRAPPED))
+}
+
 fn run(plan: &Plan) -> i32 {
     let prepared = prepare(plan);
     let answer = serde_json::to_string(&prepared.as_ref().map(drop)).unwrap_or_default();
     let told = writeln!(io::stdout(), "{answer}");
-    let (Ok((mut store, start)), Ok(())) = (prepared, told) else { return 1 };
+    prepared.ok().filter(|_| told.is_ok()).map_or(1, execute)
+}
 
+fn execute((mut store, start): (Store<Guest>, Start)) -> i32 {
     let result = start(&mut store).and_then(|start| start.call(&mut store, ()));
     // Lost output cannot be reported either.
     let _ = io::stdout().flush();
@@ -156,16 +165,7 @@ fn prepare(plan: &Plan) -> Result<(Store<Guest>, Start), Error> {
 
 fn open(wasi: &mut WasiCtxBuilder, preopen: &Preopen) -> wasmtime::Result<()> {
     let permissions = if preopen.writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
-    let mut give =
-        |host: &Path| wasi.preopened_dir(host, preopen.guest.to_string_lossy(), permissions).map(drop);
-    // wasmtime takes a path and follows its links. A link in a canonical path was planted since.
-    #[cfg(target_os = "linux")]
-    {
-        let folder = crate::linux::open_without_links(nix::fcntl::AT_FDCWD, &preopen.host)?;
-        give(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&folder)).as_ref())
-    }
-    #[cfg(not(target_os = "linux"))]
-    give(&preopen.host)
+    wasi.preopened_dir(&preopen.host, preopen.guest.to_string_lossy(), permissions).map(drop)
 }
 
 /// One limit for all of a guest's memories and tables together.

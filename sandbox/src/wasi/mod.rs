@@ -2,6 +2,9 @@
 //!
 //! The module is compiled and run in a launcher process. Ending that process stops a guest that
 //! loops, sleeps or waits on a FIFO, and a module that takes for ever to compile.
+//!
+//! Where the `landlock` tier works, that process is confined and supervised as a native program is, which is what
+//! guards a workspace. Anywhere else the module is refused the folders that a user named.
 
 #[cfg(feature = "wasi")]
 mod guest;
@@ -17,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Step};
 use crate::io::{CANCEL_POLL, CANCELLED, Collector};
-use crate::{Access, Exit, Io, Outcome, Profile, Refusal, RunDir, Stream, Tier};
+use crate::{Access, Exit, Io, Outcome, Profile, Refusal, RunDir, Stream};
 
 const LAUNCHER_ARG: &str = concat!("--wasi-launcher-", env!("CARGO_PKG_VERSION"));
 
@@ -66,14 +69,47 @@ pub(crate) fn write_probe(dir: &RunDir) -> Result<PathBuf, Error> {
         .map(|()| path)
 }
 
-pub(crate) fn run(launcher: &Path, profile: &Profile, dir: &RunDir, io: Io) -> Result<Outcome, Error> {
-    if !cfg!(feature = "wasi") {
-        return Err(Error::NoWasi);
+/// Runs the module in this process, which has been confined, and returns the code to exit with.
+#[cfg(target_os = "linux")]
+pub(crate) fn run_here(profile: &Profile, scratch: &Path) -> Result<i32, Error> {
+    let preopens = preopens(profile, scratch)?;
+    let plan = Plan {
+        profile: profile.clone(),
+        preopens,
+        run_dir: PathBuf::new(),
+        stdin: Some("/dev/stdin".into()),
+    };
+    #[cfg(feature = "wasi")]
+    return guest::run_confined(plan);
+    #[cfg(not(feature = "wasi"))]
+    Err(plan).map_err(|_| Error::NoWasi)
+}
+
+/// Turns the exit code of the module's process into what happened to the module.
+pub(crate) fn interpret(mut outcome: Outcome) -> Outcome {
+    if outcome.exit == Exit::Code(OUT_OF_MEMORY) {
+        outcome.refusals.push(Refusal::Memory);
+    }
+    outcome.exit = match outcome.exit {
+        Exit::Code(OUT_OF_MEMORY | TRAPPED) => Exit::Signal(SIGABRT),
+        exit => exit,
+    };
+    outcome
+}
+
+pub(crate) fn run_unsupervised(
+    launcher: &Path,
+    profile: &Profile,
+    dir: &RunDir,
+    io: Io,
+) -> Result<Outcome, Error> {
+    if let Some(path) = profile.grants.keys().find(|path| profile.named_as(path).is_some()) {
+        return Err(Error::CannotGuard(path.clone()));
     }
     let mut command = Command::new(launcher);
     let plan = Plan {
         profile: profile.clone(),
-        preopens: preopens(profile, dir)?,
+        preopens: preopens(profile, &dir.scratch())?,
         run_dir: dir.path().into(),
         stdin: io.stdin.as_ref().and_then(|pipe| hand_down(pipe, &mut command)),
     };
@@ -113,9 +149,7 @@ pub(crate) fn run(launcher: &Path, profile: &Profile, dir: &RunDir, io: Io) -> R
     }
     serde_json::from_str::<Result<(), Error>>(&first_line).step("read the launcher's answer")??;
     Ok(match status.code() {
-        Some(OUT_OF_MEMORY) => collector.finish(Exit::Signal(SIGABRT), vec![Refusal::Memory]),
-        Some(TRAPPED) => collector.finish(Exit::Signal(SIGABRT), Vec::new()),
-        Some(code) => collector.finish(Exit::Code(code), Vec::new()),
+        Some(code) => interpret(collector.finish(Exit::Code(code), Vec::new())),
         #[cfg(unix)]
         None => collector.finish(
             Exit::Signal(std::os::unix::process::ExitStatusExt::signal(&status).unwrap_or(SIGABRT)),
@@ -178,26 +212,20 @@ fn collect(
 }
 
 /// Each granted folder under its own path and the paths of its links, and the first folder as `.`.
-fn preopens(profile: &Profile, dir: &RunDir) -> Result<Vec<Preopen>, Error> {
-    let mut preopens = vec![Preopen { host: dir.scratch(), guest: dir.scratch(), writable: true }];
-    for (path, grant) in profile
-        .grants
-        .iter()
-        .filter(|(_, grant)| grant.access != Access::None && (grant.firm || grant.copy.is_some()))
-    {
+fn preopens(profile: &Profile, scratch: &Path) -> Result<Vec<Preopen>, Error> {
+    let mut preopens = vec![Preopen { host: scratch.into(), guest: scratch.into(), writable: true }];
+    // Within another grant, the supervisor decides.
+    let adds_something = |path: &Path, grant: &crate::Grant| {
+        grant.copy.is_some()
+            || grant.access > path.parent().map_or(Access::None, |above| profile.access(above))
+    };
+    for (path, grant) in profile.grants.iter().filter(|(path, grant)| adds_something(path, grant)) {
         let host = grant.copy.as_ref().unwrap_or(path);
         if !host.is_dir() {
             return Err(Error::CannotGrant {
                 path: path.clone(),
                 why: "WASI can be given only folders".into(),
             });
-        }
-        let runs =
-            (grant.access == Access::Write).then_some(dir.parent()).filter(|runs| runs.starts_with(path));
-        if let Some(part) =
-            profile.holes(path, grant.access).chain(runs).next().filter(|_| grant.copy.is_none())
-        {
-            return Err(Error::CannotSubtract { tier: Tier::Wasi, grant: path.clone(), part: part.into() });
         }
         let names = [path].into_iter().chain(&grant.copy);
         preopens.extend(names.map(|name| Preopen {

@@ -5,11 +5,15 @@ use std::path::PathBuf;
 
 use skillbridge_base::files;
 use skillbridge_base::problem::Problem;
-use skillbridge_sandbox::{Access, PROXY, RunDir, resolve};
+use skillbridge_sandbox::{Access, GIT_SETTINGS, PROXY, RunDir, resolve};
 
 use super::Builder;
 use crate::interpreter::Interpreter;
 use crate::{Error, Variables, work_dirs};
+
+/// Packing removes object files, and a split index is one that the sandbox cannot check.
+const GIT_OVERRIDES: &[(&str, &str)] =
+    &[("gc.auto", "0"), ("maintenance.auto", "false"), ("core.splitIndex", "false")];
 
 impl Builder<'_> {
     /// Returns the names of the variables that a worker's configuration sets and policy does not grant.
@@ -24,6 +28,9 @@ impl Builder<'_> {
         // Some agents start a server of their own, and must reach it without the proxy.
         let own_server = own.get("NO_PROXY").cloned().unwrap_or_default();
 
+        if self.plan.tier.features().native && self.profile.has_named_grants() {
+            self.add_git_settings(dir);
+        }
         let (env, scratch) = (&mut self.profile.env, dir.scratch().into_os_string());
         let defaults = [
             ("HOME", scratch.clone()),
@@ -46,6 +53,16 @@ impl Builder<'_> {
             self.add_proxy(&own_server);
         }
         requested.into_keys().collect()
+    }
+
+    fn add_git_settings(&mut self, dir: &RunDir) {
+        let env = &mut self.profile.env;
+        env.insert("GIT_CONFIG_SYSTEM".into(), dir.scratch().join(GIT_SETTINGS).into());
+        env.insert("GIT_CONFIG_COUNT".into(), GIT_OVERRIDES.len().to_string().into());
+        for (index, (key, value)) in GIT_OVERRIDES.iter().enumerate() {
+            env.insert(format!("GIT_CONFIG_KEY_{index}"), key.into());
+            env.insert(format!("GIT_CONFIG_VALUE_{index}"), value.into());
+        }
     }
 
     pub(super) fn unset_variables(&self) -> Vec<String> {
@@ -105,7 +122,7 @@ impl Builder<'_> {
                 let _ = files::link(&folder.canonical.join(path), &copy.join(name));
             }
         }
-        self.profile.grant(folder, Access::Read);
+        self.profile.provide(folder, Access::Read);
         Ok(())
     }
 
@@ -135,7 +152,7 @@ impl Builder<'_> {
             if let Some(decoy) =
                 resolve(&path).ok().filter(|decoy| decoy.canonical == path && path.starts_with(&home))
             {
-                self.profile.guard(decoy, access);
+                self.profile.restrict(decoy, access);
             }
         }
         self.profile.env.insert("HOME".into(), home.into());

@@ -12,13 +12,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use skillbridge_base::glob::Globs;
 use skillbridge_base::problem::Problem;
 use skillbridge_base::temp_folder::OwnFolder;
 use skillbridge_policy::{Confinement, Decision, Layer, RunPlan, Stack, TaskGrant};
-use skillbridge_sandbox::{Access, Profile, RunDir};
+use skillbridge_sandbox::{Access, Profile, RunDir, Survey};
 use skillbridge_skill::Catalog;
 
-use crate::protected_names::ProtectedNames;
 use crate::skill_command::SkillCommand;
 use crate::{Error, RunRequest, Secrets, Start};
 
@@ -36,6 +36,10 @@ pub struct RunLayout {
     pub ungranted_variables: Vec<String>,
     /// The variables that policy grants, and that are not set.
     pub unset_variables: Vec<String>,
+    /// Why the state folder cannot take the run's journal, if it cannot.
+    pub why_unsaved: Option<String>,
+    /// Where policy anchors skills.
+    pub(crate) anchors: Vec<Globs>,
 }
 
 /// Why a run has less access in some places, for explaining a refusal.
@@ -56,6 +60,8 @@ pub struct TaskFolder {
     pub folder: PathBuf,
     /// Each path in it that the worker cannot write, with the reason.
     limits: Vec<(PathBuf, Access, Decision)>,
+    /// What the folders above it protect or hide in it.
+    survey: Survey,
 }
 
 /// What a test case gives each of its scripts.
@@ -83,7 +89,7 @@ impl RunLayout {
         let within = self.notes.forbids.iter().filter(|(path, _)| path.starts_with(&folder));
         let limits =
             within.map(|(path, why)| (path.clone(), self.profile.access(path), why.clone())).collect();
-        Some(TaskFolder { folder, limits })
+        Some(TaskFolder { folder, limits, survey: self.profile.workspace.survey.clone() })
     }
 }
 
@@ -137,7 +143,7 @@ pub(crate) struct Inputs<'a> {
 pub(crate) struct PreparedRun {
     pub(crate) layout: RunLayout,
     pub(crate) dir: RunDir,
-    pub(crate) protected_names: ProtectedNames,
+
     /// The layers named by `--policy` whose files the program can write.
     pub(crate) writable_layers: Vec<Arc<Layer>>,
     /// The decisions that let the program read its interpreters and dependencies.
@@ -153,6 +159,7 @@ struct Builder<'a> {
     skill_dir: Option<PathBuf>,
     /// The interpreters' folders. They are protected, since the user also runs them outside the sandbox.
     interpreter_folders: Vec<PathBuf>,
+    anchors: Vec<Globs>,
     implied_grants: Vec<Decision>,
 }
 
@@ -176,9 +183,9 @@ pub(crate) fn build(plan: RunPlan, inputs: &Inputs) -> Result<PreparedRun, Error
     }
     let home = builder.add_worker_home()?;
     builder.add_test_home()?;
-    let (protected_names, writable_layers) = builder.protect(&writable)?;
+    let writable_layers = builder.protect()?;
 
-    let Builder { profile, notes, implied_grants, .. } = builder;
+    let Builder { profile, notes, implied_grants, anchors, .. } = builder;
     let RunPlan { confinement, task_grant, .. } = plan;
     let scratch = dir.scratch();
     let layout = RunLayout {
@@ -190,8 +197,10 @@ pub(crate) fn build(plan: RunPlan, inputs: &Inputs) -> Result<PreparedRun, Error
         home,
         ungranted_variables,
         unset_variables,
+        why_unsaved: None,
+        anchors,
     };
-    Ok(PreparedRun { layout, dir, protected_names, writable_layers, implied_grants })
+    Ok(PreparedRun { layout, dir, writable_layers, implied_grants })
 }
 
 impl<'a> Builder<'a> {
@@ -201,7 +210,10 @@ impl<'a> Builder<'a> {
         profile.limits = plan.limits;
         profile.is_watched = matches!(inputs.run.start, Start::Observed(_));
         for right in &plan.paths {
-            profile.grant(right.path.clone(), right.access);
+            match right.named {
+                Some(named) => profile.grant(right.path.clone(), right.access, named),
+                None => profile.restrict(right.path.clone(), right.access),
+            }
             notes.note_forbid(&right.path.canonical, right.limited_by.clone());
         }
         Self {
@@ -211,6 +223,7 @@ impl<'a> Builder<'a> {
             notes,
             skill_dir: None,
             interpreter_folders: Vec::new(),
+            anchors: inputs.stack.layers().flat_map(|layer| layer.anchors().cloned()).collect(),
             implied_grants: Vec::new(),
         }
     }

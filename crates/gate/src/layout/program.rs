@@ -159,7 +159,7 @@ impl Builder<'_> {
             self.interpreter_folders.push(path.clone());
             if self.profile.access(path) == Access::None {
                 self.implied_grants.push(self.plan.confinement.allow_implied_read(path, "interpreter")?);
-                self.profile.grant(part.clone(), Access::Read);
+                self.profile.provide(part.clone(), Access::Read);
             } else {
                 self.profile.links.extend(part.links.iter().cloned());
             }

@@ -36,7 +36,7 @@ impl Builder<'_> {
             if !(file.sensitive && is_template(file.path.as_str())) {
                 let found = resolve(&real(file))
                     .map_err(|error| Error::Skill(changed(file.path.as_str(), &error)))?;
-                self.profile.grant(found, Access::None);
+                self.profile.restrict(found, Access::None);
             }
             self.notes.withheld.push(real(file));
         }

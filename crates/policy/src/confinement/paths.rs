@@ -10,9 +10,9 @@ use super::{Confinement, ResourceQuery, require_unless_cancelled};
 use crate::ceiling::Grant;
 use crate::decision::Basis;
 use crate::facts::{self, PathFacts};
-use crate::grants::Interest;
+use crate::grants::{Candidate, Interest};
 use crate::plan::{PathRight, require};
-use crate::rank::LayerRank;
+use crate::rank::{Granted, LayerRank};
 use crate::{Action, Decision, Origin};
 
 /// Cedar's two answers about one path.
@@ -33,7 +33,7 @@ impl Answers {
     fn into_right(self, path: Resolved) -> PathRight {
         let access = self.access();
         let limited_by = [self.read, self.write].into_iter().find(Decision::is_forbidden);
-        PathRight { path, access, limited_by }
+        PathRight { path, access, named: None, limited_by }
     }
 }
 
@@ -64,14 +64,14 @@ impl Confinement {
                 .is_some_and(|(_, is_cut)| *is_cut);
             let takes_away = answers.access() < before;
             let matters = match candidate.interest {
-                Interest::Wanted(_) | Interest::Permitted(_) => true,
+                Interest::Wanted(_) | Interest::Implied(_) | Interest::Permitted(_) => true,
                 Interest::Forbidden => takes_away || answers.read.basis == Basis::Forbid,
                 Interest::Within => takes_away || (is_under_cut && answers.access() > before),
             };
             if !matters && !has(Basis::Error) {
                 continue;
             }
-            if let Interest::Permitted(Some(planted)) = &candidate.interest
+            if let Interest::Permitted(Granted { value: Some(planted), .. }) = &candidate.interest
                 && (answers.access() > before || has(Basis::Ceiling { is_given: true }))
             {
                 let target = candidate.spelling.to_string_lossy();
@@ -79,18 +79,26 @@ impl Confinement {
             }
             let is_cut = has(Basis::Ceiling { is_given: true });
             cut.push((path, is_cut && !matches!(candidate.interest, Interest::Forbidden)));
+            let access = match &candidate.interest {
+                Interest::Implied(most) => answers.access().min(most.value),
+                _ => answers.access(),
+            };
             for (decision, level) in [(&answers.write, Access::Write), (&answers.read, Access::Read)] {
-                if let Some(wanted) = candidate.wanted().filter(|wanted| wanted.value >= level) {
+                if let Interest::Wanted(wanted) = &candidate.interest
+                    && wanted.value >= level
+                {
                     require_unless_cancelled(decision.clone(), wanted.rank, decisions)?;
-                } else if answers.access() >= level || decision.basis == Basis::Error {
+                } else if access >= level || decision.basis == Basis::Error {
                     require(decision.clone(), decisions)?;
                 }
             }
             let is_settled = matches!(answers.read.basis, Basis::Permit(_) | Basis::Forbid);
-            let right = answers.into_right(candidate.resolved.clone());
+            let named = self.named_access(candidate, &answers).max((access > before).then_some(access));
+            let right = PathRight { access, named, ..answers.into_right(candidate.resolved.clone()) };
             match (candidate.exists, right.limited_by.clone()) {
                 (true, _) if is_settled || inherited.is_some() => rights.push(right),
-                // No tier can keep one name from being made in a folder that may be written.
+                (false, None) if inherited == Some(Access::Write) && named == inherited => rights.push(right),
+                // A `forbid` is enforced by a mount or a rule, and each needs something to hold on to.
                 (false, Some(forbid)) if inherited == Some(Access::Write) => {
                     let remedy = format!(
                         "create {} first, so that it can be protected; or grant a narrower folder",
@@ -102,6 +110,27 @@ impl Confinement {
             }
         }
         Ok(rights)
+    }
+
+    /// The access for which a grant or a `permit` that is in force names this very path. Naming it lifts the
+    /// rule for its name, so an entry that only a wider grant carries must not count.
+    fn named_access(&self, candidate: &Candidate, answers: &Answers) -> Option<Access> {
+        let is_free = |level, rank| {
+            self.engine.exceeded(Grant::Path(&candidate.resolved.canonical, level)).binding(rank).is_none()
+        };
+        let names = |(level, decision): &(Access, &Decision)| match &candidate.interest {
+            _ if answers.access() < *level => false,
+            Interest::Wanted(wanted) => wanted.value >= *level && is_free(*level, wanted.rank),
+            Interest::Permitted(permit) => {
+                decision.policies.iter().any(|policy| policy.origin == permit.origin)
+                    && is_free(*level, permit.rank)
+            }
+            _ => false,
+        };
+        [(Access::Write, &answers.write), (Access::Read, &answers.read)]
+            .into_iter()
+            .find(names)
+            .map(|(level, _)| level)
     }
 
     /// Allows reading an interpreter or a skill's dependencies, unless a policy forbids it. `what` says which
@@ -121,6 +150,16 @@ impl Confinement {
     /// Whether a canonical path with a protected name may be written.
     pub fn about_guarded(&self, path: &Path) -> Decision {
         self.ask_about_path(path, None, PathFacts { guarded: true, ..PathFacts::default() }).write
+    }
+
+    /// Whether a canonical path with a secret's name may be read.
+    pub fn about_secret(&self, path: &Path) -> Decision {
+        self.ask_about_path(path, None, PathFacts { guarded: true, sensitive: true, protected: false }).read
+    }
+
+    /// The settings that the run is under.
+    pub fn settings(&self) -> &crate::settings::Settings {
+        &self.engine.settings
     }
 
     /// What policy says of one canonical path, whether or not anything names it.

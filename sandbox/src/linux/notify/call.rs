@@ -2,8 +2,8 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::io::{IoSlice, IoSliceMut};
-use std::os::fd::{BorrowedFd, RawFd};
+use std::io::{IoSlice, IoSliceMut, Read};
+use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
@@ -11,41 +11,85 @@ use nix::errno::Errno;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
 use nix::unistd::Pid;
 
+use super::Answer;
 use crate::linux::sys;
 
 const PAGE: usize = 4096;
 const PATH_MAX: usize = 4096;
 
-pub(super) struct Call<'a> {
+pub(in crate::linux) struct Call<'a> {
     listener: BorrowedFd<'a>,
+    pub(in crate::linux) notification: libc::seccomp_notif,
     id: u64,
-    pub(super) number: libc::c_long,
+    pub(in crate::linux) number: libc::c_long,
     thread: Pid,
     args: [u64; 6],
 }
 
 impl<'a> Call<'a> {
-    pub(super) fn new(listener: BorrowedFd<'a>, notification: &libc::seccomp_notif) -> Self {
+    pub(in crate::linux) fn new(listener: BorrowedFd<'a>, notification: &libc::seccomp_notif) -> Self {
         let (thread, data) = (Pid::from_raw(notification.pid.cast_signed()), notification.data);
-        Self { listener, id: notification.id, number: data.nr.into(), thread, args: data.args }
+        Self {
+            listener,
+            notification: *notification,
+            id: notification.id,
+            number: data.nr.into(),
+            thread,
+            args: data.args,
+        }
     }
 
-    pub(super) fn arg(&self, index: usize) -> usize {
+    /// If this fails, the thread has been killed.
+    pub(in crate::linux) fn answer(&self, answer: Result<Answer, Errno>) {
+        let (error, flags) = match answer {
+            Ok(Answer::Continue) => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+            Ok(Answer::Done) => (0, 0),
+            Ok(Answer::Later) => return,
+            Ok(Answer::Opened { file, close_on_exec }) => {
+                match self.give(file.as_raw_fd(), None, close_on_exec) {
+                    Ok(()) => return,
+                    Err(errno) => (-(errno as i32), 0),
+                }
+            }
+            Err(errno) => (-(errno as i32), 0),
+        };
+        let _ = sys::answer_notification(
+            self.listener,
+            libc::seccomp_notif_resp { id: self.id, val: 0, error, flags },
+        );
+    }
+
+    pub(in crate::linux) fn thread(&self) -> Pid {
+        self.thread
+    }
+
+    /// Whether a handler waits to run. The kernel does not interrupt a call that the supervisor has in hand.
+    pub(in crate::linux) fn has_signal(&self) -> bool {
+        let set = |key| {
+            self.proc_value("status", key)
+                .ok()
+                .and_then(|set| u64::from_str_radix(&set, 16).ok())
+                .unwrap_or(0)
+        };
+        (set("SigPnd:") | set("ShdPnd:")) & !set("SigBlk:") & !(1 << (libc::SIGCHLD - 1)) != 0
+    }
+
+    pub(in crate::linux) fn arg(&self, index: usize) -> usize {
         self.args.get(index).map_or(0, |arg| *arg as usize)
     }
 
     /// An argument as the kernel reads an `int`.
-    pub(super) fn int(&self, index: usize) -> i32 {
+    pub(in crate::linux) fn int(&self, index: usize) -> i32 {
         self.arg(index) as i32
     }
 
     /// Whether the call is still waiting. Check this after reading anything by the thread's id, which may
     /// have been reused.
-    pub(super) fn still_waits(&self) -> Result<(), Errno> {
+    pub(in crate::linux) fn still_waits(&self) -> Result<(), Errno> {
         if sys::is_waiting(self.listener, self.id) { Ok(()) } else { Err(Errno::ESRCH) }
     }
 
-    pub(super) fn read(&self, address: usize, len: usize) -> Result<Vec<u8>, Errno> {
+    pub(in crate::linux) fn read(&self, address: usize, len: usize) -> Result<Vec<u8>, Errno> {
         let mut bytes = vec![0; len];
         let read = process_vm_readv(
             self.thread,
@@ -55,7 +99,7 @@ impl<'a> Call<'a> {
         if read == len { Ok(bytes) } else { Err(Errno::EFAULT) }
     }
 
-    pub(super) fn write(&self, address: usize, bytes: &[u8]) -> Result<(), Errno> {
+    pub(in crate::linux) fn write(&self, address: usize, bytes: &[u8]) -> Result<(), Errno> {
         self.still_waits()?;
         process_vm_writev(
             self.thread,
@@ -66,7 +110,7 @@ impl<'a> Call<'a> {
     }
 
     /// The C string that an argument points to. It is read a page at a time, as the next may not exist.
-    pub(super) fn path(&self, index: usize) -> Result<PathBuf, Errno> {
+    pub(in crate::linux) fn path(&self, index: usize) -> Result<PathBuf, Errno> {
         let mut path = Vec::new();
         while path.len() < PATH_MAX {
             let address = self.arg(index).checked_add(path.len()).ok_or(Errno::EFAULT)?;
@@ -81,12 +125,12 @@ impl<'a> Call<'a> {
     }
 
     /// A file in the thread's folder of `/proc`.
-    pub(super) fn proc(&self, name: impl std::fmt::Display) -> String {
+    pub(in crate::linux) fn proc(&self, name: impl std::fmt::Display) -> String {
         format!("/proc/{}/{name}", self.thread)
     }
 
     /// The link in `/proc` to one of its descriptors, or to its working directory.
-    pub(super) fn link_to(&self, descriptor: RawFd) -> String {
+    pub(in crate::linux) fn link_to(&self, descriptor: RawFd) -> String {
         if descriptor == libc::AT_FDCWD {
             self.proc("cwd")
         } else {
@@ -95,20 +139,28 @@ impl<'a> Call<'a> {
     }
 
     /// The value of a `key:` line in one of the thread's files in `/proc`.
-    pub(super) fn proc_value(&self, file: impl std::fmt::Display, key: &str) -> Result<String, Errno> {
-        let text = fs::read(self.proc(file)).map_err(|_| Errno::EBADF)?;
-        let value = String::from_utf8_lossy(&text)
+    pub(in crate::linux) fn proc_value(
+        &self,
+        file: impl std::fmt::Display,
+        key: &str,
+    ) -> Result<String, Errno> {
+        // One read is enough for the lines that are asked for, and the kernel writes the whole text for each.
+        let mut text = [0; 4096];
+        let read = fs::File::open(self.proc(file))
+            .and_then(|mut file| file.read(&mut text))
+            .map_err(|_| Errno::EBADF)?;
+        let value = String::from_utf8_lossy(text.get(..read).unwrap_or_default())
             .lines()
             .find_map(|line| Some(line.strip_prefix(key)?.trim().to_owned()));
         value.ok_or(Errno::EBADF)
     }
 
-    pub(super) fn process(&self) -> Result<Pid, Errno> {
+    pub(in crate::linux) fn process(&self) -> Result<Pid, Errno> {
         self.proc_value("status", "Tgid:")?.parse().map(Pid::from_raw).map_err(|_| Errno::ESRCH)
     }
 
     /// Puts our descriptor in the place of one of the caller's, or else returns it from the call.
-    pub(super) fn give(
+    pub(in crate::linux) fn give(
         &self,
         ours: RawFd,
         replacing: Option<RawFd>,

@@ -63,10 +63,10 @@ impl Supervisor<'_> {
         match call.int(0) {
             // The C library tries its name cache with a socket that does not block.
             libc::AF_UNIX if call.int(1) & libc::SOCK_NONBLOCK == 0 => {
-                self.refused(Refusal::UnixSocket(None))
+                self.caller.refused(Refusal::UnixSocket(None))
             }
             // An IPv6 one is how curl asks whether the machine has IPv6.
-            libc::AF_INET => self.refused(Refusal::Datagram),
+            libc::AF_INET => self.caller.refused(Refusal::Datagram),
             _ => {}
         }
         Err(Errno::EACCES)
@@ -80,7 +80,7 @@ impl Supervisor<'_> {
             Ok(Address::Unix(Some(path)))
                 if !matches!(self.plan.layout.governing(path), Some((_, Node::Scratch))) =>
             {
-                self.refused(Refusal::UnixSocket(Some(path.clone())));
+                self.caller.refused(Refusal::UnixSocket(Some(path.clone())));
             }
             _ => {}
         }
@@ -94,15 +94,15 @@ impl Supervisor<'_> {
         let is_own = self.has_namespaces() && (address.ip().is_loopback() || address.ip().is_unspecified());
         if !sys::is_tcp(&call.link_to(call.int(0))) {
             if !is_own || address.port() == DNS_PORT {
-                self.refused(Refusal::Datagram);
+                self.caller.refused(Refusal::Datagram);
             }
-            if !is_own {
-                self.saw(Sighting::Datagram(address));
+            if !is_own && self.plan.profile.is_watched {
+                self.caller.tell(Event::Saw(Sighting::Datagram(address)));
             }
         } else if is_own && is_listening(call, address.port()) {
-            self.tell(Event::Reached(address));
+            self.caller.tell(Event::Reached(address));
         } else {
-            self.refused(Refusal::Connect(address));
+            self.caller.refused(Refusal::Connect(address));
         }
     }
 
@@ -115,7 +115,7 @@ impl Supervisor<'_> {
         let (theirs, ours) = pair.map_err(|_| Errno::ECONNREFUSED)?;
         fcntl(&theirs, FcntlArg::F_SETFL(flags & OFlag::O_NONBLOCK))?;
         call.give(theirs.as_raw_fd(), Some(call.int(0)), flags.contains(OFlag::O_CLOEXEC))?;
-        self.forward(ours.as_fd());
+        self.caller.forward(ours.as_fd());
         Ok(Answer::Done)
     }
 
@@ -138,7 +138,7 @@ impl Supervisor<'_> {
         // urllib3 binds to `::1` to learn whether the machine has IPv6.
         if !matches!(Address::read(call, 1), Ok(Address::Internet(SocketAddr::V6(address))) if address.port() == 0)
         {
-            self.refused(Refusal::Listen);
+            self.caller.refused(Refusal::Listen);
         }
         Err(Errno::EACCES)
     }

@@ -52,7 +52,7 @@ impl Supervisor<'_> {
             };
         }
         if is_full(&self.census) {
-            self.refused(Refusal::Processes);
+            self.caller.refused(Refusal::Processes);
             return Err(Errno::EAGAIN);
         }
         self.census.processes += u64::from(!is_thread);

@@ -1,0 +1,121 @@
+//! The gate's side of a workspace: which names are guarded, where a run's journal is kept, and what the
+//! sandbox's refusals and changes mean.
+
+mod advisor;
+pub(crate) mod names;
+
+use std::io::ErrorKind::{QuotaExceeded, StorageFull};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use skillbridge_base::places;
+use skillbridge_base::problem::Problem;
+use skillbridge_base::words::excerpt;
+use skillbridge_policy::{Action, Decision};
+use skillbridge_sandbox::{Access, Guarded, Journal, RunDir};
+
+pub(crate) use self::advisor::Advisor;
+use crate::{Error, RunLayout};
+
+/// The canonical folder of the user's journals, which only they can enter.
+pub(crate) fn journals() -> io::Result<PathBuf> {
+    let folder = places::journals().ok_or(io::ErrorKind::NotFound)?;
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(&folder)?;
+    #[cfg(unix)]
+    rustix::fs::access(&folder, rustix::fs::Access::WRITE_OK)?;
+    folder.canonicalize()
+}
+
+impl RunLayout {
+    /// Gives a run that can write a user's folder its journal. If that is not `kept`, or there is no state folder,
+    /// the journal only lists the changes, and goes with the run's folder.
+    pub(crate) fn add_journal(&mut self, label: &str, kept: bool, dir: &RunDir) -> Result<(), Error> {
+        if self.profile.workspaces().next().is_none() {
+            return Ok(());
+        }
+        let failed = |error: io::Error| {
+            let message = format!("cannot record what the run changes: {error}");
+            Error::Start(Problem::new("undo.state", message, "free some space, or set XDG_STATE_HOME"))
+        };
+        let (folder, max_bytes) = match kept.then(journals) {
+            Some(Ok(folder)) => (folder, self.confinement.settings().undo_mb.value << 20),
+            Some(Err(error)) if matches!(error.kind(), StorageFull | QuotaExceeded) => {
+                return Err(failed(error));
+            }
+            unkept => {
+                self.why_unsaved = unkept.and_then(Result::err).map(|error| error.to_string());
+                let folder = dir.path().join("journal");
+                fs::create_dir(&folder).map_err(failed)?;
+                (folder, 0)
+            }
+        };
+        let id = uuid::Uuid::new_v4().simple().to_string().chars().take(12).collect();
+        let started_in = std::env::current_dir().unwrap_or_default();
+        self.profile.workspace.journal =
+            Some(Journal { folder, id, label: excerpt(label), started_in, max_bytes });
+        Ok(())
+    }
+
+    /// Whether `undo` can read the run's journal afterwards.
+    pub fn keeps_journal(&self) -> bool {
+        self.profile.workspace.journal.as_ref().is_some_and(|journal| journal.max_bytes > 0)
+    }
+
+    /// Whether the run could change a path only because a grant names something protected.
+    pub fn is_lifted(&self, path: &Path) -> bool {
+        let profile = &self.profile;
+        let outermost = profile.workspaces().find(|top| path.starts_with(top));
+        let is_repository = |grant: &Path| grant.join("HEAD").exists();
+        outermost.and_then(Path::parent).zip(profile.named_above(path, Access::Write)).is_some_and(
+            |(above, grant)| {
+                names::is_protected(&profile.workspace.names, above, grant) && !is_repository(grant)
+            },
+        )
+    }
+
+    /// Whether a path is git's own or an installed package's, and so says little about what a run did.
+    pub fn is_bulk(&self, path: &Path) -> bool {
+        let top = self.profile.named_above(path, Access::Write).unwrap_or(path);
+        path.iter().any(|name| name == ".git")
+            || self.profile.workspace.names.judge(top, path, false).is_in_packages
+    }
+
+    /// The denial of something that the workspace's rules refuse.
+    pub fn denial_of(&self, path: &Path, why: &Guarded) -> Decision {
+        let (shown, confinement) = (path.display(), &self.confinement);
+        let mut denial = match why {
+            Guarded::SecretRead | Guarded::SecretChanged => confinement.about_secret(path),
+            _ => confinement.about_guarded(path),
+        };
+        let reason = match why {
+            Guarded::SecretRead => None,
+            Guarded::SecretChanged => {
+                denial.action = Action::WritePath;
+                None
+            }
+            Guarded::History => {
+                denial.remedy =
+                    Some("a run can only add to the history; pack or remove it outside the sandbox".into());
+                Some("is part of the repository's history".into())
+            }
+            Guarded::Name => self.profile.named_above(path, Access::Write).and_then(|top| {
+                let (rule, _) = self.profile.workspace.names.judge(top, path, false).protected?;
+                names::reason_for(rule, confinement.settings())
+            }),
+            Guarded::Repository => Some("could tell your own git what to run".into()),
+            Guarded::Content(what) => {
+                Some(format!("could tell your own git what to run or write, by {what}"))
+            }
+            Guarded::Link => {
+                Some("is a link that would give a protected or secret name to something else".into())
+            }
+        };
+        if let Some(reason) = reason {
+            denial.reason = format!("{shown} {reason}");
+        }
+        denial
+    }
+}

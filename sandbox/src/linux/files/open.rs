@@ -1,0 +1,241 @@
+//! Opening a file, and creating one.
+
+use std::fs::{File, FileTimes, Metadata};
+use std::io::{Seek, Write};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::Path;
+
+use nix::errno::Errno;
+use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat, openat2};
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use nix::sys::stat::Mode;
+
+use super::calls::PathArg;
+use super::guard::{Arrival, Use};
+use super::lookup::{Follow, Missed, Place, is_of_the_run, is_proc};
+use super::watch::is_plainly_of_system;
+use super::{Files, errno, with_umask_of};
+use crate::journal::Held;
+use crate::linux::landlock::MACHINE_FACTS;
+use crate::linux::layout::Node;
+use crate::linux::notify::{Answer, Call};
+use crate::linux::root;
+use crate::{Access, Guarded, Sighting};
+
+/// What a process may read of itself where it has no `/proc` of its own: Node measures its memory by these.
+const OWN_FACTS: &[&str] = &["stat", "statm", "status", "cmdline", "limits", "maps"];
+/// What `ps` reads of every process, and so of the supervisor.
+const PUBLIC_FACTS: &[&str] = &["stat", "statm", "status", "cmdline", "comm", "cgroup"];
+
+impl Files<'_> {
+    pub(super) fn open(
+        &mut self,
+        call: &Call,
+        arg: PathArg,
+        flags: libc::c_int,
+        mode: libc::c_int,
+    ) -> Result<Answer, Errno> {
+        let (flags, mode) = (OFlag::from_bits_retain(flags), Mode::from_bits_truncate(mode.cast_unsigned()));
+        let no_follow = flags.contains(OFlag::O_NOFOLLOW);
+        // Such a descriptor gives no access, and the flags are in a register, where no thread can change them.
+        if flags.contains(OFlag::O_PATH) {
+            return Ok(self.look(call, arg, if no_follow { libc::AT_SYMLINK_NOFOLLOW } else { 0 }));
+        }
+        if flags.contains(OFlag::O_CREAT | OFlag::O_DIRECTORY) {
+            return Err(Errno::EINVAL);
+        }
+        let only_reads = !flags.intersects(OFlag::O_ACCMODE | OFlag::O_CREAT | OFlag::O_TRUNC);
+        let is_left_to_kernel = only_reads && !self.opens_everything;
+        let path = call.path(arg.path)?;
+        if is_left_to_kernel && is_plainly_of_system(&path) {
+            return Ok(Answer::Continue);
+        }
+        let follow = match () {
+            () if flags.contains(OFlag::O_CREAT | OFlag::O_EXCL) => Follow::Never,
+            () if no_follow => Follow::BeforeSlash,
+            () => Follow::Always,
+        };
+        let found = self.find(call, arg, &path, follow);
+        let reached = found.as_ref().map_or_else(|missed| missed.path.as_ref(), |place| Some(&place.path));
+        if let Some(file) = reached.filter(|_| only_reads).and_then(|path| self.stand_in(path, flags)) {
+            return file.map(|file| opened(file, flags));
+        }
+        let wanted = if only_reads { Access::Read } else { Access::Write };
+        let place = match found.map_err(|missed| self.explain(missed, wanted)) {
+            Err(_) if is_left_to_kernel => return Ok(Answer::Continue),
+            place => place?,
+        };
+        if flags.contains(OFlag::O_CREAT) && place.entry.as_ref().is_some_and(|entry| entry.has_slash()) {
+            return Err(Errno::EISDIR);
+        }
+        match &place.held {
+            None if flags.contains(OFlag::O_CREAT) => match self.create(call, &place, flags, mode) {
+                // A process outside the sandbox was quicker.
+                Err(Errno::EEXIST) if !flags.contains(OFlag::O_EXCL) => {
+                    let place = self.find_to_change(call, arg, follow)?;
+                    self.open_existing(call, &place, flags)
+                }
+                file => file.map(|file| opened(file, flags)),
+            },
+            None => Err(self.explain(Missed { errno: Errno::ENOENT, path: Some(place.path) }, wanted)),
+            Some(_) if flags.contains(OFlag::O_CREAT | OFlag::O_EXCL) => Err(Errno::EEXIST),
+            Some(_) if flags.contains(OFlag::O_TMPFILE) => {
+                self.create_unnamed(call, &place, flags, mode).map(|file| opened(file, flags))
+            }
+            Some(held) if is_left_to_kernel && held.found.file_type().is_fifo() => {
+                self.require_readable(&place, held).map(|()| Answer::Continue)
+            }
+            Some(_) => self.open_existing(call, &place, flags),
+        }
+    }
+
+    fn open_existing(&mut self, call: &Call, place: &Place, flags: OFlag) -> Result<Answer, Errno> {
+        let (path, held) = (&place.path, place.existing()?);
+        let kind = held.found.file_type();
+        let writes = flags.intersects(OFlag::O_ACCMODE | OFlag::O_TRUNC);
+        let reads = flags & OFlag::O_ACCMODE != OFlag::O_WRONLY;
+        match () {
+            () if flags.contains(OFlag::O_DIRECTORY) && !kind.is_dir() => return Err(Errno::ENOTDIR),
+            () if kind.is_symlink() => return Err(Errno::ELOOP),
+            () if kind.is_dir() && (writes || flags.contains(OFlag::O_CREAT)) => return Err(Errno::EISDIR),
+            () => {}
+        }
+        let is_device = matches!(self.plan.layout.nodes.get(path), Some(Node::Device));
+        if !place.is_anonymous() && !is_device {
+            if writes {
+                self.require_writable(path)?;
+                self.require_use(path, held, Use::Write)?;
+            } else {
+                self.require_readable(place, held)?;
+            }
+            if kind.is_char_device() || kind.is_block_device() {
+                return Err(Errno::EACCES);
+            }
+            if reads && !kind.is_dir() {
+                let content = self.guard.may_read(path, held);
+                match self.judged(path, content)? {
+                    Some(_) if writes => return self.judged(path, Err(Guarded::SecretChanged)),
+                    Some(bytes) => {
+                        return in_memory(&bytes, Some(&held.found)).map(|file| opened(file, flags));
+                    }
+                    None => {}
+                }
+            }
+        }
+        if kind.is_fifo()
+            && !flags.contains(OFlag::O_NONBLOCK)
+            && flags & OFlag::O_ACCMODE != OFlag::O_RDWR
+            && !place.is_anonymous()
+        {
+            return self.pipes.add(call, held, flags);
+        }
+        let is_recorded = writes && kind.is_file() && !place.is_anonymous();
+        if is_recorded {
+            self.record(place, true)?;
+            self.ledger.watch(held)?;
+        }
+        let flags = flags.difference(OFlag::O_NOFOLLOW | OFlag::O_CREAT | OFlag::O_EXCL);
+        let name = held.file.as_raw_fd().to_string();
+        let file =
+            openat(&self.descriptors, &*name, flags | OFlag::O_CLOEXEC | OFlag::O_NOCTTY, Mode::empty());
+        self.ledger.opened();
+        file.map(|file| opened(file, flags))
+    }
+
+    fn require_readable(&self, place: &Place, held: &Held) -> Result<(), Errno> {
+        let (path, has_mounts) = (&place.path, self.plan.profile.has_namespaces());
+        if libc::major(held.found.dev()) == 0 && is_proc(&held.file) {
+            return if self.may_read_in_proc(path) { Ok(()) } else { Err(Errno::EACCES) };
+        }
+        self.caller.saw(Sighting::Read, path);
+        self.report_unreadable(path);
+        // The folders of a minimal root may be listed, since they hold only what the program may see.
+        let is_readable = place.is_anonymous()
+            || self.plan.layout.access(path) >= Access::Read
+            || (has_mounts && held.found.is_dir());
+        if is_readable { Ok(()) } else { Err(Errno::EACCES) }
+    }
+
+    /// The supervisor may open its own memory and descriptors, and without namespaces those of the user's
+    /// other processes. The program must get neither through it.
+    fn may_read_in_proc(&self, path: &Path) -> bool {
+        let Some(within) = path.strip_prefix("/proc").ok().and_then(Path::to_str) else { return false };
+        let (process, fact) = within.split_once('/').unwrap_or((within, ""));
+        if !self.plan.profile.has_namespaces() {
+            return MACHINE_FACTS.iter().any(|fact| path == Path::new(fact))
+                || (OWN_FACTS.contains(&fact) && is_of_the_run(process));
+        }
+        process.parse::<u32>().is_err()
+            || fact.is_empty()
+            || PUBLIC_FACTS.contains(&fact)
+            || is_of_the_run(process)
+    }
+
+    fn create(&mut self, call: &Call, place: &Place, flags: OFlag, mode: Mode) -> Result<OwnedFd, Errno> {
+        self.admit(place, &Arrival::File)?;
+        let (entry, flags) = (place.named()?, flags | OFlag::O_EXCL | OFlag::O_CLOEXEC);
+        let file = with_umask_of(call, || openat(&entry.folder, &*entry.name, flags, mode))?;
+        self.ledger.add_entry();
+        self.note_made(&place.path, file)
+    }
+
+    fn create_unnamed(
+        &mut self,
+        call: &Call,
+        place: &Place,
+        flags: OFlag,
+        mode: Mode,
+    ) -> Result<OwnedFd, Errno> {
+        let folder = place.existing()?;
+        self.require_writable(&place.path)?;
+        let file = with_umask_of(call, || openat(&folder.file, ".", flags | OFlag::O_CLOEXEC, mode))?;
+        self.note_made(&place.path.join("#"), file)
+    }
+
+    pub(super) fn note_made(&mut self, path: &Path, file: OwnedFd) -> Result<OwnedFd, Errno> {
+        let name = file.as_raw_fd().to_string();
+        let held =
+            Held::new(openat(&self.descriptors, &*name, OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty())?)?;
+        self.guard.arrived(path, &held.found);
+        self.journal.iter_mut().for_each(|journal| journal.made(&held.found));
+        self.ledger.watch(&held)?;
+        self.ledger.opened();
+        Ok(file)
+    }
+
+    /// Without mounts, opens what a mount would have put at this path. All of it is the program's to read anyway.
+    fn stand_in(&self, path: &Path, flags: OFlag) -> Option<Result<OwnedFd, Errno>> {
+        match self.plan.layout.governing(path).filter(|_| !self.plan.profile.has_namespaces())? {
+            (at, Node::Bind { source, .. }) if at != source => {
+                Some(root::open(AT_FDCWD, source).and_then(|copy| {
+                    let kept = flags & (OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK);
+                    let how = OpenHow::new()
+                        .flags(OFlag::O_RDONLY | OFlag::O_CLOEXEC | kept)
+                        .resolve(ResolveFlag::RESOLVE_BENEATH | ResolveFlag::RESOLVE_NO_MAGICLINKS);
+                    openat2(copy.as_fd(), &Path::new(".").join(path.strip_prefix(at).unwrap_or(path)), how)
+                }))
+            }
+            (at, Node::File(content)) if at == path => Some(in_memory(content.as_bytes(), None)),
+            _ => None,
+        }
+    }
+}
+
+/// A file with these bytes. Git reads the mode and the time of the one that it stands for.
+fn in_memory(bytes: &[u8], like: Option<&Metadata>) -> Result<OwnedFd, Errno> {
+    let mut file = File::from(memfd_create("file", MFdFlags::MFD_CLOEXEC)?);
+    file.write_all(bytes).and_then(|()| file.rewind()).map_err(errno)?;
+    if let Some(like) = like {
+        let times = like.modified().map(|time| FileTimes::new().set_modified(time));
+        times
+            .and_then(|times| file.set_times(times))
+            .and_then(|()| file.set_permissions(like.permissions()))
+            .map_err(errno)?;
+    }
+    Ok(file.into())
+}
+
+fn opened(file: OwnedFd, flags: OFlag) -> Answer {
+    Answer::Opened { file, close_on_exec: flags.contains(OFlag::O_CLOEXEC) }
+}
