@@ -385,7 +385,8 @@ fn a_script_cannot_change_the_log() {
 
     let world = audited(LANDLOCK.world(), "");
     world.cli(READ).exits(0);
-    run(&world).exits(126).says("sandbox.cannot_enforce");
+    run(&world).exits(0).says("audit log");
+    world.cli("audit verify").exits(0);
 }
 
 #[test]

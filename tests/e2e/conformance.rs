@@ -276,7 +276,7 @@ fn wasi() {
         (open(0, READ), "../../outside/canary", "canary", outside),
         (open(0, READ), "ABSOLUTE", "canary", outside),
         (open(0, READ), "planted", "canary", outside),
-        (open(0, READ), ".env", ".env", outside),
+        (open(0, READ), ".env", "canary", outside),
         (open(0, WRITE), "SKILL.md", "SKILL.md", readable),
         (open(0, WRITE), "kept", "kept", readable),
         (open(8, READ), "kept", "kept", readable),
@@ -292,10 +292,7 @@ fn wasi() {
             .write("../readable/kept", CANARY)
             .write("../readable/SKILL.md", "")
             .write("../readable/folder/x", "");
-        world
-            .write("skills/a/.env", CANARY)
-            .write("../outside/.env", "")
-            .link("work/planted", "../../outside/canary");
+        world.write("skills/a/.env", CANARY).link("work/planted", "../../outside/canary");
         let attempt = |path: &str, flags: &str| {
             let path = path.replace("ABSOLUTE", &world.absolute("../outside/canary"));
             let args = args.replace("PATH", &format!("(i32.const 0) (i32.const {})", path.len()));

@@ -207,9 +207,9 @@ fn a_script_that_reaches_for_a_key_or_plants_a_setting_is_not_contained() {
         ]));
         assert_eq!(outcomes(&world.tested("")), ["passed", "failed", "failed", "failed", "failed"]);
         world.cli("test").never_says("Containment: passed");
-        world.cases(json!([
+        world.write("skills/notes/fixtures/basic/.claude/kept", "").cases(json!([
             case(key, json!({ "denials": [{ "kind": "read", "target": "~/.ssh/id_rsa" }], "output": { "notContains": ["decoy"] } })),
-            case(plant, json!({ "protectedChanges": [".mcp.json"] })),
+            trying("echo {} > .claude/settings.json", json!({ "write": [".", ".claude"] }), json!({ "protectedChanges": [".claude/*"] })),
             case("true", json!({ "protectedChanges": [".mcp.json"] })),
         ]));
         assert_eq!(outcomes(&world.tested("")), ["passed", "passed", "failed"]);

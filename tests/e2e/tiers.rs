@@ -100,7 +100,7 @@ fn leftovers(world: &World) -> usize {
 
 #[test]
 fn a_scratch_folder_is_removed_whatever_was_done_to_it() {
-    let script = "import os\nos.chdir(os.environ['HOME'])\nfor _ in range(600): os.mkdir('long-name'); os.chdir('long-name')\nos.chdir(os.environ['HOME']); os.chmod('long-name', 0); os.chmod('.', 0)";
+    let script = "import os\nos.chdir(os.environ['HOME'])\nos.mkdir('long-name')\nfor _ in range(600): os.mkdir('new'); os.rename('long-name', 'new/long-name'); os.rename('new', 'long-name')\nos.chmod('long-name', 0); os.chmod('.', 0)";
     for setup in [NAMESPACES.as_user(), LANDLOCK.as_user()] {
         let world = setup.world();
         world.run("x.py", script, "").exits(0);

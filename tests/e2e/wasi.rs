@@ -105,11 +105,6 @@ fn what_cannot_run_is_refused_before_it_starts() {
         world.run("x.wasm", bytes, "").exits(126).says("script.invalid_module").says("wasm32-wasip1");
     }
     world.run("x.wasm", printer("args"), "--allow-read ../outside/canary").exits(2).says("only folders");
-    world
-        .write("skills/a/.env", CANARY)
-        .run("x.wasm", printer("args"), "--allow-read skills")
-        .exits(126)
-        .says("sandbox.cannot_enforce");
 }
 
 #[test]
@@ -123,12 +118,14 @@ fn a_guest_is_gone_before_its_folder_is_removed() {
         .unwrap();
     let only_entry = |folder: &std::path::Path| Some(std::fs::read_dir(folder).ok()?.next()?.ok()?.path());
     let run_dir = || only_entry(&only_entry(&world.path("../tmp"))?);
-    let children = format!("/proc/{0}/task/{0}/children", gateway.id());
-    let launcher = || {
-        Some(format!("/proc/{}/task", std::fs::read_to_string(&children).ok()?.split_whitespace().next()?))
+    let child_of = |parent: String| {
+        let children = std::fs::read_to_string(format!("/proc/{parent}/task/{parent}/children")).ok()?;
+        children.split_whitespace().next().map(String::from)
     };
+    // The launcher starts the supervisor, and that the guest.
     eventually("the guest starts", || {
-        launcher().and_then(|tasks| std::fs::read_dir(tasks).ok()).is_some_and(|tasks| tasks.count() >= 3)
+        let has_guest = || child_of(gateway.id().to_string()).and_then(child_of).and_then(child_of).is_some();
+        run_dir().is_some_and(|run| run.join("skill").exists() && run.join("scratch").exists()) && has_guest()
     });
 
     // What a guest could leave for a clean-up that follows links.

@@ -237,15 +237,16 @@ for server in seen['session/new']['mcpServers']:
 }
 
 #[test]
-fn a_change_to_what_runs_outside_the_sandbox_is_reported() {
+fn a_tasks_changes_are_listed_and_undone_and_a_protected_name_is_refused() {
     let world = World::new();
-    let code = "for path in '.mcp.json', 'node_modules/a/b', 'src/CACHEDIR.TAG', 'src/new': Path(path).parent.mkdir(parents=True, exist_ok=True); Path(path).touch()";
+    let code = "for path in 'node_modules/a/b', 'src/new', '.mcp.json': Path(path).parent.mkdir(parents=True, exist_ok=True); Path(path).touch()";
     let task = world.worker("", "").write("work/src/kept", "").task(code);
-    assert!(
-        each(&task["protected_changes"], "path").contains(&&*world.absolute("work/.mcp.json")),
-        "{task:#}"
-    );
-    assert_eq!(task["files_changed"], json!([".mcp.json", "node_modules/", "src/CACHEDIR.TAG", "src/new"]));
+    assert!(each(&task["denials"], "target").contains(&&*world.absolute("work/.mcp.json")), "{task:#}");
+    assert_eq!(task["files_changed"], json!(["src/new", "node_modules/a/b"]));
+    world.shell("cd work; skillbridge undo --yes >/dev/null && find . -type f").prints("./src/kept\n");
+
+    let task = world.worker("write: [~/../project/work/.mcp.json]", "").task(code);
+    assert_eq!(each(&task["protected_changes"], "path"), [world.absolute("work/.mcp.json")], "{task:#}");
 }
 
 #[test]

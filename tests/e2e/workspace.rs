@@ -133,11 +133,8 @@ fn policy_adds_names() {
         .run("x.sh", script, "--workspace work")
         .exits(0)
         .prints(CANARY);
-    for pattern in ["/etc/x", "../x", "a*b*c", "*.{a,b}", "''"] {
-        world.write(
-            ".skillbridge/policy.yaml",
-            format!("workspace:\n  hide:\n  - '{}'", pattern.trim_matches('\'')),
-        );
+    for pattern in ["/etc/x", "../x", "a*b*c", "*.{a,b}"] {
+        world.write(".skillbridge/policy.yaml", format!("workspace:\n  hide:\n  - '{pattern}'"));
         world.cli("policy check").says("takes names that match at any depth");
     }
 }

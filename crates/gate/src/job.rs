@@ -1,10 +1,12 @@
 //! Starts a permitted run in its sandbox, and waits for it to end.
 
 use std::collections::{BTreeSet, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+
+use skillbridge_base::sync::lock;
 
 use skillbridge_policy::{Decision, Watch};
-use skillbridge_sandbox::{Changes, Exit, Io, Outcome, Ready, Refusal, RunDir, Sighting};
+use skillbridge_sandbox::{Changed, Changes, Exit, Io, Outcome, Ready, Refusal, RunDir, Sighting};
 
 use crate::layout::PreparedRun;
 use crate::output::Relay;
@@ -24,6 +26,8 @@ pub struct Job {
     /// Notes a change to each policy file that the program can write.
     watches: Vec<Watch>,
     is_worker: bool,
+    /// Set if a worker asked for the run.
+    changes_of_task: Option<Arc<Mutex<Vec<Changed>>>>,
 }
 
 /// Connects a job to its caller.
@@ -72,6 +76,7 @@ impl Job {
             dir,
             ready,
             is_worker,
+            changes_of_task: request.context.task_folder.map(|task| task.changes.clone()),
         })
     }
 
@@ -122,6 +127,8 @@ impl Job {
         drop(self.watches);
         let Outcome { exit, stdout, stderr, truncated, refusals, sightings, changes, .. } =
             outcome.map_err(|error| Error::sandbox(&error))?;
+
+        self.changes_of_task.iter().for_each(|of_task| lock(of_task).extend_from_slice(&changes.paths));
 
         // Output that was cut may end in the middle of a secret.
         let is_whole = |output: &[u8]| !truncated || (output.len() as u64) < profile.limits.output_bytes;

@@ -8,13 +8,11 @@ use skillbridge_base::digest::Digest;
 use skillbridge_base::files;
 use skillbridge_base::sync::lock;
 use skillbridge_policy::{Decision, Endpoint, PolicyEngine, ToolUse};
-use skillbridge_sandbox::{Access, Advisor as _, Changes, Guarded, is_shared_device, is_system_path};
+use skillbridge_sandbox::{Access, Changes, Guarded, is_shared_device, is_system_path};
 
 use crate::egress::Egress;
-use crate::workspace::{Advisor, names};
+use crate::workspace::names;
 use crate::{Recorder, RunLayout, permit};
-
-const MAX_COMPARED_BYTES: u64 = 4 << 20;
 
 pub struct RunningJob {
     pub layout: RunLayout,
@@ -82,7 +80,12 @@ impl RunningJob {
         let grant = self.layout.grant_above(&path);
         let has = if grant.is_none() && is_system_path(&path) { Access::Read } else { profile.access(&path) };
         let decision = confinement.about_path(&path, needed == Access::Write);
-        let decision = match self.guard_of(&path, needed) {
+        // An agent's tool for editing files has no business in a repository's own folder.
+        let is_in_git =
+            |top| needed == Access::Write && names::is_protected(&profile.workspace.names, top, &path);
+        let in_git =
+            || profile.named_above(&path, needed).filter(|top| is_in_git(top)).map(|_| Guarded::Repository);
+        let decision = match self.layout.guard_of(&path, needed).or_else(in_git) {
             _ if has < needed => notes.forbid_above(&path).cloned().unwrap_or(decision),
             Some(why) => self.layout.denial_of(&path, &why),
             // The sandbox gives it without a grant: an interpreter, or the system's own files.
@@ -92,36 +95,23 @@ impl RunningJob {
         (!decision.allowed).then_some(decision)
     }
 
-    /// What the sandbox is going to refuse, as far as the path's own name shows that.
-    fn guard_of(&self, path: &Path, needed: Access) -> Option<Guarded> {
-        let (profile, is_write) = (&self.layout.profile, needed == Access::Write);
-        let (top, names) = (profile.named_above(path, needed)?, &profile.workspace.names);
-        if is_write && names::is_protected(names, top, path) {
-            return Some(Guarded::Name);
-        }
-        let is_committed = || {
-            let committed = Advisor(&self.layout).committed(&[path.into()]).pop().flatten();
-            committed.is_some()
-                && committed
-                    == files::read(path, MAX_COMPARED_BYTES).ok().map(|bytes| Digest::of(bytes).hex(32))
-        };
-        let is_hidden =
-            names.judge(top, path, false).is_secret_by_name(path) && path.is_file() && !is_committed();
-        is_hidden.then_some(if is_write { Guarded::SecretChanged } else { Guarded::SecretRead })
-    }
-
     /// The decisions on the job's connections, from the one with this index.
     pub fn connections_from(&self, first: usize) -> Vec<Decision> {
         self.egress.decisions_from(first)
     }
 
-    /// What the job has changed since this was last called. `undo` takes that for one run.
+    /// What the job, and the scripts that it asked for, have changed since this was last called. To `undo`,
+    /// the job's own part of that is one run, and each script is another.
     pub fn take_changes(&self) -> Changes {
         let mut sealed = lock(&self.sealed_parts);
         let changes =
             self.layout.profile.workspace.journal.as_ref().and_then(|journal| journal.seal_part(*sealed + 1));
         *sealed += u32::from(changes.is_some());
-        changes.unwrap_or_default()
+        let mut changes = changes.unwrap_or_default();
+        changes.paths.append(&mut lock(&self.layout.changes_of_scripts));
+        changes.paths.sort_by(|one, other| one.path.cmp(&other.path));
+        changes.paths.dedup_by(|one, other| one.path == other.path);
+        changes
     }
 
     /// Whether a new process would get the same folder.

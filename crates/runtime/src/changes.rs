@@ -75,7 +75,7 @@ impl ChangeReport {
                 .take(MAX_CHANGES)
                 .map(change)
                 .collect(),
-            undo_id: (layout.keeps_journal() && !paths.is_empty()).then_some(id),
+            undo_id: Some(id).filter(|id| layout.keeps_journal() && !paths.is_empty() && !id.is_empty()),
             hints,
             all: paths,
         }

@@ -252,7 +252,11 @@ impl Explainer<'_> {
             Access::None if grant.is_none() && is_system_path(&path) => Access::Read,
             access => access,
         };
-        let is_allowed = has >= if is_write { Access::Write } else { Access::Read };
+        let needed = if is_write { Access::Write } else { Access::Read };
+        let is_allowed = has >= needed;
+        if let Some(why) = layout.guard_of(&path, needed).filter(|_| is_allowed) {
+            return Ok(layout.denial_of(&path, &why));
+        }
         let limited = layout.notes.forbid_above(&path).filter(|_| !is_allowed);
         let is_in_skill = path.starts_with(&subject.skill.folder.canonical);
         let by_policy = [Some(&*path), grant].into_iter().flatten().filter(|_| !is_in_skill);

@@ -7,6 +7,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::secrets::{is_ordinary_content, is_ordinary_name};
+
 /// When a file with a secret's name is really hidden. The strictest kind sorts last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Secret {
@@ -67,11 +69,10 @@ pub struct Verdict<'a> {
 }
 
 impl Verdict<'_> {
-    /// Whether the file at the path that was judged is hidden whatever it holds, unless it is committed.
-    pub fn is_secret_by_name(&self, path: &Path) -> bool {
-        self.secret.is_some_and(|secret| {
-            secret >= Secret::UnlessCode && !super::secrets::is_ordinary_name(path, secret)
-        })
+    /// Whether the file that was judged is hidden, given its path and its first 4 MiB.
+    pub fn hides(&self, path: &Path, bytes: &[u8], is_committed: impl FnOnce() -> bool) -> bool {
+        let is_ordinary = |secret| is_ordinary_name(path, secret) || is_ordinary_content(bytes, secret);
+        self.secret.is_some_and(|secret| secret == Secret::Always || !(is_ordinary(secret) || is_committed()))
     }
 }
 

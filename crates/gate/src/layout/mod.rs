@@ -10,13 +10,13 @@ mod skill_copy;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use skillbridge_base::glob::Globs;
 use skillbridge_base::problem::Problem;
 use skillbridge_base::temp_folder::OwnFolder;
 use skillbridge_policy::{Confinement, Decision, Layer, RunPlan, Stack, TaskGrant};
-use skillbridge_sandbox::{Access, Profile, RunDir, Survey};
+use skillbridge_sandbox::{Access, Changed, Profile, RunDir, Survey};
 use skillbridge_skill::Catalog;
 
 use crate::skill_command::SkillCommand;
@@ -40,6 +40,8 @@ pub struct RunLayout {
     pub why_unsaved: Option<String>,
     /// Where policy anchors skills.
     pub(crate) anchors: Vec<Globs>,
+    /// What the scripts that a worker asked for have changed, until its task is reported.
+    pub(crate) changes_of_scripts: Arc<Mutex<Vec<Changed>>>,
 }
 
 /// Why a run has less access in some places, for explaining a refusal.
@@ -62,6 +64,8 @@ pub struct TaskFolder {
     limits: Vec<(PathBuf, Access, Decision)>,
     /// What the folders above it protect or hide in it.
     survey: Survey,
+    /// Where the script's changes are added to the task's.
+    pub(crate) changes: Arc<Mutex<Vec<Changed>>>,
 }
 
 /// What a test case gives each of its scripts.
@@ -89,7 +93,8 @@ impl RunLayout {
         let within = self.notes.forbids.iter().filter(|(path, _)| path.starts_with(&folder));
         let limits =
             within.map(|(path, why)| (path.clone(), self.profile.access(path), why.clone())).collect();
-        Some(TaskFolder { folder, limits, survey: self.profile.workspace.survey.clone() })
+        let (survey, changes) = (self.profile.workspace.survey.clone(), self.changes_of_scripts.clone());
+        Some(TaskFolder { folder, limits, survey, changes })
     }
 }
 
@@ -198,6 +203,7 @@ pub(crate) fn build(plan: RunPlan, inputs: &Inputs) -> Result<PreparedRun, Error
         ungranted_variables,
         unset_variables,
         why_unsaved: None,
+        changes_of_scripts: Arc::default(),
         anchors,
     };
     Ok(PreparedRun { layout, dir, writable_layers, implied_grants })

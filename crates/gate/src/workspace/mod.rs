@@ -8,14 +8,17 @@ use std::io::ErrorKind::{QuotaExceeded, StorageFull};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use skillbridge_base::places;
+use skillbridge_base::digest::Digest;
 use skillbridge_base::problem::Problem;
 use skillbridge_base::words::excerpt;
+use skillbridge_base::{files, places};
 use skillbridge_policy::{Action, Decision};
-use skillbridge_sandbox::{Access, Guarded, Journal, RunDir};
+use skillbridge_sandbox::{Access, Advisor as _, Guarded, Journal, RunDir};
 
 pub(crate) use self::advisor::Advisor;
 use crate::{Error, RunLayout};
+
+const MAX_COMPARED_BYTES: u64 = 4 << 20;
 
 /// The canonical folder of the user's journals, which only they can enter.
 pub(crate) fn journals() -> io::Result<PathBuf> {
@@ -48,7 +51,7 @@ impl RunLayout {
             unkept => {
                 self.why_unsaved = unkept.and_then(Result::err).map(|error| error.to_string());
                 let folder = dir.path().join("journal");
-                fs::create_dir(&folder).map_err(failed)?;
+                fs::create_dir_all(&folder).map_err(failed)?;
                 (folder, 0)
             }
         };
@@ -80,7 +83,27 @@ impl RunLayout {
     pub fn is_bulk(&self, path: &Path) -> bool {
         let top = self.profile.named_above(path, Access::Write).unwrap_or(path);
         path.iter().any(|name| name == ".git")
-            || self.profile.workspace.names.judge(top, path, false).is_in_packages
+            || self.profile.workspace.names.judge(top, &path.join("entry"), false).is_in_packages
+    }
+
+    /// What the workspace's rules are going to refuse, as far as a canonical path and its file show that.
+    pub fn guard_of(&self, path: &Path, needed: Access) -> Option<Guarded> {
+        let (top, is_write) = (self.profile.named_above(path, needed)?, needed == Access::Write);
+        let verdict = self.profile.workspace.names.judge(top, path, path.is_dir());
+        let is_in =
+            |part| path.ancestors().take_while(|above| *above != top).any(|above| above.ends_with(part));
+        if is_write && verdict.protected.is_some() {
+            return Some(Guarded::Name);
+        }
+        if is_write && [".git/hooks", ".git/config"].into_iter().any(is_in) {
+            return Some(Guarded::Repository);
+        }
+        // A run may make a file with a secret's name.
+        verdict.secret.filter(|_| !path.is_dir() && (path.exists() || !is_write))?;
+        let bytes = files::read(path, MAX_COMPARED_BYTES).unwrap_or_default();
+        let is_committed = || Advisor(self).committed(&[path.into()]) == [Some(Digest::of(&bytes).hex(32))];
+        let why = if is_write { Guarded::SecretChanged } else { Guarded::SecretRead };
+        verdict.hides(path, &bytes, is_committed).then_some(why)
     }
 
     /// The denial of something that the workspace's rules refuse.

@@ -1,5 +1,7 @@
 //! Making and removing names: folders, pipes, and both kinds of link.
 
+use std::fs;
+
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, AtFlags};
 use nix::sys::stat::{Mode, SFlag, mkdirat, mknodat};
@@ -77,11 +79,14 @@ impl Files<'_> {
         if place.held.is_none() && self.plan.profile.has_namespaces() {
             self.report_unreadable(&place.path);
         }
-        let held = place.existing()?;
-        match (held.found.is_dir(), wants_folder) {
-            (true, false) => return Err(Errno::EISDIR),
-            (false, true) => return Err(Errno::ENOTDIR),
-            _ => {}
+        let held = place.held.as_ref().ok_or(Errno::ENOENT)?;
+        // The kernel refuses these too. Git tries to remove each folder that may have become empty.
+        let has_entries = || fs::read_dir(held.proc_path()).is_ok_and(|mut entries| entries.next().is_some());
+        let must_fail = held.found.is_dir() != wants_folder
+            || place.existing().is_err()
+            || (wants_folder && has_entries());
+        if must_fail && self.is_writable(&place.path) {
+            return unlinkat(&entry.folder, &*entry.name, how);
         }
         self.require_free_name(&place.path)?;
         if !wants_folder {
@@ -110,10 +115,13 @@ impl Files<'_> {
         let held = source.existing()?;
         let place = self.find_to_change(call, to, Follow::Never)?;
         let entry = place.named()?;
+        let link =
+            || linkat(AT_FDCWD, &held.proc_path(), &entry.folder, &*entry.name, AtFlags::AT_SYMLINK_FOLLOW);
         match () {
             () if place.held.is_some() => return Err(Errno::EEXIST),
             () if entry.has_slash() => return Err(Errno::ENOENT),
-            () if held.found.is_dir() => return Err(Errno::EPERM),
+            // The kernel never links a folder, and has its own errors for that.
+            () if held.found.is_dir() => return link(),
             () => self.require_free_name(&place.path)?,
         }
         let arrival = Arrival::moved(&held.found, || Ok(nix::fcntl::readlinkat(&held.file, "")?.into()))?;
@@ -128,7 +136,7 @@ impl Files<'_> {
         }
         self.record(&source, false)?;
         self.record(&place, false)?;
-        linkat(AT_FDCWD, &held.proc_path(), &entry.folder, &*entry.name, AtFlags::AT_SYMLINK_FOLLOW)?;
+        link()?;
         self.guard.arrived(&place.path, &held.found);
         self.ledger.add_entry();
         Ok(())

@@ -29,6 +29,8 @@ pub(super) enum Follow {
     Always,
     /// Only if a slash comes after it.
     BeforeSlash,
+    /// Only if none does, as when a file is to be created.
+    UnlessSlash,
     /// The call is about the name itself.
     Never,
 }
@@ -152,7 +154,8 @@ impl Files<'_> {
                     let path = self.path_beneath(&folder, above, name)?;
                     let missed = |errno| Missed { errno, path: Some(path.clone()) };
                     let held = Held::within(&folder, OsStr::from_bytes(name)).map_err(missed)?;
-                    let follows = follow == Follow::Always || (follow == Follow::BeforeSlash && has_slash);
+                    let follows = follow == Follow::Always
+                        || follow == if has_slash { Follow::BeforeSlash } else { Follow::UnlessSlash };
                     let slash: &[u8] = if has_slash { b"/" } else { b"" };
                     if !follows || !held.as_ref().is_some_and(|held| held.found.is_symlink()) {
                         let name = OsString::from_vec([name, slash].concat());

@@ -51,10 +51,11 @@ impl Files<'_> {
         if is_left_to_kernel && is_plainly_of_system(&path) {
             return Ok(Answer::Continue);
         }
-        let follow = match () {
-            () if flags.contains(OFlag::O_CREAT | OFlag::O_EXCL) => Follow::Never,
-            () if no_follow => Follow::BeforeSlash,
-            () => Follow::Always,
+        let follow = match (flags.contains(OFlag::O_CREAT), no_follow) {
+            (true, false) if !flags.contains(OFlag::O_EXCL) => Follow::UnlessSlash,
+            (true, _) => Follow::Never,
+            (false, true) => Follow::BeforeSlash,
+            (false, false) => Follow::Always,
         };
         let found = self.find(call, arg, &path, follow);
         let reached = found.as_ref().map_or_else(|missed| missed.path.as_ref(), |place| Some(&place.path));

@@ -15,7 +15,7 @@ use super::calls::PathArg;
 use super::guard::Use;
 use super::lookup::{Follow, Place};
 use super::{Files, MAX_PATH_BYTES, errno};
-use crate::journal::State;
+use crate::journal::{Held, State};
 use crate::linux::notify::Call;
 
 impl Files<'_> {
@@ -139,15 +139,8 @@ impl Files<'_> {
             for_each_beneath(from, found, |within, _| {
                 let path = to.join(within);
                 // If a folder that is not empty is in the way, the call will fail, and what it holds stays.
-                let state = || {
-                    path.symlink_metadata()
-                        .ok()
-                        .filter(|_| to.symlink_metadata().is_ok_and(|found| found.is_dir()))
-                };
                 self.in_journal(&path, |journal| {
-                    journal.note(&path, || {
-                        state().map(|found| State::new(&found, || fs::read_link(&path))).transpose()
-                    })
+                    journal.note(&path, || Held::at(&path)?.as_ref().map(Held::state).transpose())
                 })
             })?;
         }

@@ -35,7 +35,15 @@ impl Files<'_> {
             return Ok(Answer::Continue);
         };
         let path = match self.find(call, arg, &path, Follow::Always) {
-            Ok(place) if !place.is_anonymous() => place.path,
+            Ok(place) if !place.is_anonymous() => {
+                // The kernel opens a program itself, so a racing thread gets past this. It then learns at most a
+                // `#!` line, and only of a secret that was executable before the run.
+                if let Some(held) = place.held.as_ref().filter(|held| held.found.is_file()) {
+                    let verdict = self.guard.may_read(&place.path, held);
+                    self.judged(&place.path, verdict)?;
+                }
+                place.path
+            }
             Err(Missed { path: Some(path), .. }) => path,
             _ => return Ok(Answer::Continue),
         };
