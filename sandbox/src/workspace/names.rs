@@ -173,6 +173,14 @@ impl Names {
         path.iter().any(|name| self.ending(&[name]).any(is_packages))
     }
 
+    /// Whether some rule ends in this name. If none does, it adds nothing to the verdict on its folder.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn knows(&self, name: &OsStr) -> bool {
+        let name = fold(name);
+        self.exact.contains_key(&*name)
+            || self.wild.iter().any(|(before, after, _)| is_between(&name, before, after))
+    }
+
     /// The patterns that match the last of these names.
     fn ending<'a, 'b>(&'a self, names: &'b [&'b OsStr]) -> impl Iterator<Item = &'a Pattern> + use<'a, 'b> {
         let last = names.last().map(|last| fold(last)).unwrap_or_default();
@@ -189,8 +197,11 @@ fn fits(name: &str, pattern: &str) -> bool {
     pattern.split_once('*').map_or(name == pattern, |(before, after)| is_between(name, before, after))
 }
 
+/// Most names differ in the first byte that is looked at, and a call to `memcmp` costs many times as much.
 fn is_between(name: &str, before: &str, after: &str) -> bool {
-    name.strip_suffix(after).is_some_and(|rest| rest.starts_with(before))
+    name.len() >= before.len() + after.len()
+        && name.bytes().rev().zip(after.bytes().rev()).all(|(one, other)| one == other)
+        && name.bytes().zip(before.bytes()).all(|(one, other)| one == other)
 }
 
 /// The number of components of a path, with its root.

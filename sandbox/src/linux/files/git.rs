@@ -302,8 +302,7 @@ impl Guard<'_> {
     pub(super) fn masked_index(&mut self, repository: &Path, held: &Held) -> Option<Vec<u8>> {
         let (work_tree, bytes) = (work_tree_of(repository)?, held.bytes(git_index::MAX_BYTES).ok()?);
         let mut index = Index::parse(&bytes, has_sha256(repository)).filter(Index::is_safe)?;
-        let paths = index.watched_paths().map(|name| work_tree.join(OsStr::from_bytes(name)));
-        let hidden = self.hidden_among(&work_tree, paths);
+        let hidden = self.hidden_among(&work_tree, index.watched_paths());
         let masked: BTreeSet<_> = hidden.iter().map(|name| name.as_os_str().as_bytes().to_vec()).collect();
         index.set_skipped(&masked, true);
         let bytes = (!masked.is_empty()).then(|| index.to_bytes());
@@ -311,13 +310,27 @@ impl Guard<'_> {
         bytes
     }
 
-    /// The paths that are hidden, relative to the work tree.
-    fn hidden_among(&mut self, work_tree: &Path, paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
+    /// Which of these paths, each relative to the work tree, are hidden.
+    fn hidden_among<'p>(&mut self, work_tree: &Path, paths: impl Iterator<Item = &'p [u8]>) -> Vec<PathBuf> {
         let Some(top) = self.profile.named_above(work_tree, Access::Read) else { return Vec::new() };
-        let (names, aliases) = (&self.profile.workspace.names, &self.survey.aliases);
-        let suspects: Vec<_> = paths
-            .filter(|path| names.judge(top, path, false).secret.is_some() || aliases.contains_key(path))
-            .collect();
+        let names = &self.profile.workspace.names;
+        let aliases = self.survey.aliases.keys().filter_map(|path| path.strip_prefix(work_tree).ok());
+        let aliases: BTreeSet<_> = aliases.map(|path| path.as_os_str().as_bytes()).collect();
+        let whole = |path: &[u8]| work_tree.join(OsStr::from_bytes(path));
+        // An index is long and sorted, so each folder is judged once.
+        let mut last_folder = (None, false);
+        let is_suspect = |path: &&'p [u8]| {
+            let (folder, name) =
+                path.split_at(path.iter().rposition(|byte| *byte == b'/').map_or(0, |slash| slash + 1));
+            if last_folder.0 != Some(folder) {
+                last_folder = (Some(folder), names.judge(top, &whole(folder), true).secret.is_some());
+            }
+            last_folder.1
+                || aliases.contains(path)
+                || (names.knows(OsStr::from_bytes(name))
+                    && names.judge(top, &whole(path), false).secret.is_some())
+        };
+        let suspects: Vec<_> = paths.filter(is_suspect).map(whole).collect();
         let mut hidden = Vec::new();
         for batch in suspects.chunks(BATCH) {
             let hold = |path: &PathBuf| {
@@ -349,8 +362,9 @@ impl Guard<'_> {
         };
         let mut settings = self.caller.git_settings(repository);
         if let Some(work_tree) = work_tree_of(repository) {
-            let entries =
-                std::fs::read_dir(&work_tree).into_iter().flatten().flatten().map(|entry| entry.path());
+            let names = std::fs::read_dir(&work_tree).into_iter().flatten().flatten();
+            let names: Vec<_> = names.map(|entry| entry.file_name()).collect();
+            let entries = names.iter().map(|name| name.as_bytes());
             let escape = |name: &PathBuf| {
                 let escaped = name
                     .as_os_str()

@@ -72,6 +72,8 @@ pub(super) struct Files<'a> {
     descriptors: OwnedFd,
     /// Whether Landlock would let the program read something that it must not, so that no `open` is left to it.
     opens_everything: bool,
+    /// Whether the kernel by itself lets the program list just the folders that it may.
+    lists_only_grants: bool,
     pipes: pipes::Waiting,
 }
 
@@ -93,6 +95,7 @@ impl<'a> Files<'a> {
             ledger,
             descriptors: descriptors.step("open /proc")?,
             opens_everything: plan.profile.has_named_grants() || plan.profile.holes().next().is_some(),
+            lists_only_grants: plan.profile.has_namespaces() || plan.profile.holes().next().is_none(),
             pipes: pipes::Waiting::default(),
         })
     }

@@ -18,7 +18,7 @@ use super::watch::is_plainly_of_system;
 use super::{Files, errno, with_umask_of};
 use crate::journal::Held;
 use crate::linux::landlock::MACHINE_FACTS;
-use crate::linux::layout::Node;
+use crate::linux::layout::{Node, SHARED_MEMORY};
 use crate::linux::notify::{Answer, Call};
 use crate::linux::root;
 use crate::{Access, Guarded, Sighting};
@@ -85,6 +85,16 @@ impl Files<'_> {
                 self.create_unnamed(call, &place, flags, mode).map(|file| opened(file, flags))
             }
             Some(held) if is_left_to_kernel && held.found.file_type().is_fifo() => {
+                self.require_readable(&place, held).map(|()| Answer::Continue)
+            }
+            // With this flag the kernel opens nothing but a folder, and a listing shows no secret. That saves handing
+            // a descriptor over, which takes as long as all the rest. Only Landlock cannot keep a hole from being listed.
+            Some(held)
+                if only_reads
+                    && flags.contains(OFlag::O_DIRECTORY)
+                    && self.lists_only_grants
+                    && !path.starts_with(SHARED_MEMORY) =>
+            {
                 self.require_readable(&place, held).map(|()| Answer::Continue)
             }
             Some(_) => self.open_existing(call, &place, flags),
