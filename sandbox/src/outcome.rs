@@ -30,6 +30,8 @@ pub enum Guarded {
     Repository,
     /// This part of one of git's files may not be changed.
     Content(String),
+    /// It lies in a folder of the user's that cannot be listed, and that could so hide what the path is.
+    Unlisted,
     /// It is a link that would give a protected or secret name to something else.
     Link,
 }

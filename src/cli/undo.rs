@@ -41,6 +41,7 @@ mod on_linux {
     use skillbridge_undo::{Entry, Run, Status};
 
     use super::{Outcome, Output, Undo};
+    use crate::cli::escape::escape;
     use crate::cli::exit::{FAILURE, SUCCESS, success_if};
     use crate::cli::output::{BOLD, GOOD, PLAIN, Stream, WARNING};
 
@@ -79,14 +80,23 @@ mod on_linux {
                 .filter_map(|entry| run.diff(entry, &out.path(entry.path())))
                 .collect::<Vec<_>>()
             {
-                out.lines(diff.lines());
+                out.content(escape(&diff, "\n\t").as_bytes());
             }
         } else if args.list || !has_work {
             if !has_work {
                 out.line("All of it has already been put back.");
             }
             for other in &earlier {
-                out.print(Stream::Out, BOLD, "earlier", format_args!(": {}", heading(other)));
+                let changes = other.changes().map(|paths| format!(" changed {}", count(paths, "path")));
+                out.print(
+                    Stream::Out,
+                    BOLD,
+                    "earlier",
+                    format_args!(": {}{}", heading(other), changes.unwrap_or_default()),
+                );
+            }
+            if let Some(next) = earlier.first().filter(|_| !has_work) {
+                out.line(format_args!("To go further back, run `skillbridge undo {}`.", next.id()));
             }
         } else {
             for entry in &kept {
@@ -99,6 +109,12 @@ mod on_linux {
                 "restored",
                 format_args!(": {}", count(entries.len() - kept.len(), "path")),
             );
+            if let Some(folder) = run.replaced() {
+                out.line(format_args!(
+                    "Copies of what this replaced are in {} for up to 7 days.",
+                    folder.display()
+                ));
+            }
         }
         Ok(if only_shows { SUCCESS } else { success_if(is_whole) })
     }
@@ -146,7 +162,7 @@ mod on_linux {
     }
 
     fn run_json(run: &Run) -> Value {
-        json!({ "id": run.id(), "label": run.label(), "started": run.started() })
+        json!({ "id": run.id(), "label": run.label(), "started": run.started(), "replaced": run.replaced().map(|folder| folder.display().to_string()) })
     }
 
     fn entry_json(run: &Run, entry: &Entry, with_diff: bool) -> Value {

@@ -18,7 +18,7 @@ const GROUPS: [(&str, &[&str]); 6] = [
         &["find", "preview", "install", "update", "verify", "list", "show", "uninstall", "tool"],
     ),
     ("Route messages", &["search", "activate", "exec", "eval", "trace"]),
-    ("More under the same gate", &["sandbox", "test", "repo", "workers"]),
+    ("More under the same gate", &["sandbox", "undo", "test", "repo", "workers"]),
     ("For other programs", &["hook", "completions", "validate"]),
 ];
 

@@ -137,3 +137,15 @@ fn the_default_log_opens() {
         );
     }
 }
+
+#[test]
+fn a_runs_journal_opens() {
+    let has_journal = |sample: &Sample| sample.0.path("../home/.local/state/skillbridge/undo").exists();
+    let samples: Vec<_> = Sample::all().into_iter().filter(has_journal).collect();
+    assert!(!samples.is_empty());
+    for sample in samples {
+        sample.shell("skillbridge undo --diff").says("-To do.\n+Done.\n");
+        sample.shell("skillbridge undo --yes").exits(0);
+        assert_eq!(sample.0.read("work/todo.txt"), "To do.\n");
+    }
+}

@@ -8,6 +8,9 @@ def shared():
     memory = mmap.mmap(-1, 30 << 20)
     for page in range(0, 30 << 20, 4096): memory[page] = 1
     return memory
+def dropped():
+    memory = shared(); memory.madvise(mmap.MADV_DONTNEED)
+    return memory
 def fill(file):
     for _ in range(30): os.write(file, bytes(1 << 20))
 def unnamed(): fill(os.memfd_create('x'))
@@ -23,7 +26,7 @@ print('all alive')";
 #[test]
 fn memory_is_counted_over_all_processes() {
     for (setup, kinds) in [
-        (NAMESPACES, &["private", "shared", "unnamed", "named"][..]),
+        (NAMESPACES, &["private", "dropped", "unnamed", "named"][..]),
         (LANDLOCK, &["private", "shared", "unnamed"]),
     ] {
         for how in kinds {

@@ -24,6 +24,9 @@ read skills notes ../x
 run skills notes scripts/hello.sh
 run skills notes scripts/hello.sh -- --force
 sandbox -- cat /srv/project/Makefile
+sandbox --workspace work -- touch new
+undo --diff
+undo --yes
 search skills meeting
 activate skills 'tidy my meeting notes'
 exec skills 'tidy my meeting notes'

@@ -319,3 +319,70 @@ fn deep_nesting_and_pipes_end_well() {
         world.run("x.sh", "cat old", "--workspace work --timeout-ms 300").exits(124);
     }
 }
+
+#[test]
+fn a_second_undo_keeps_what_the_first_kept_and_a_backup_by_links_stays() {
+    let world = World::new();
+    world.write("work/cut", "1\n2\n").write("work/linked", "old");
+    sandbox(&world, "echo 3 >> cut; echo new > linked").exits(0);
+    world.write("work/cut", "1\n").shell("ln work/linked ../outside/backup").exits(0);
+    for _ in 0..2 {
+        world.cli("undo --yes").exits(1).says("kept: work/cut");
+    }
+    assert_eq!(
+        ["work/cut", "work/linked", "../outside/backup"].map(|path| world.read(path)),
+        ["1\n", "old", "new\n"]
+    );
+}
+
+#[test]
+fn what_undo_takes_away_is_kept() {
+    let world = World::new();
+    world.user("workspace: { undoMb: 1 }").write("work/big", CANARY.repeat(100_000));
+    sandbox(&world, "cat big > copy; rm big").exits(0);
+    let folder = world.json("undo --yes")["run"]["replaced"].as_str().unwrap().to_owned();
+    assert_eq!(world.shell(&format!("cat {folder}/*copy")).stdout, CANARY.repeat(100_000));
+    assert_eq!(tree(&world, "work"), "");
+}
+
+#[test]
+fn a_file_cannot_be_lost_among_a_repositorys_objects() {
+    let world = World::new();
+    world.write("work/a", "").commit("work");
+    sandbox(world.write("work/notes", "mine"), "mv notes .git/objects/zz && rm .git/objects/zz").exits(0);
+    world.cli("undo --yes").exits(0);
+    assert_eq!(world.read("work/notes"), "mine");
+}
+
+#[test]
+fn undo_does_not_complete_a_repository_that_runs_left_in_parts() {
+    let world = World::new();
+    sandbox(&world, "mkdir -p d/objects; echo 'ref: refs/heads/main' > d/HEAD").exits(0);
+    sandbox(&world, "rm d/HEAD; mkdir d/refs").exits(0);
+    world
+        .write("work/d/refs/mine", "")
+        .cli("undo --yes")
+        .exits(1)
+        .says("would make its folder a git repository");
+    assert!(!world.path("work/d/HEAD").exists());
+    world.shell("rm work/d/refs/mine; skillbridge undo --yes; ls work/d").says("HEAD\nobjects\n");
+}
+
+#[test]
+fn holes_stay_holes_and_one_failure_holds_up_no_other_path() {
+    let world = LANDLOCK.as_user().world();
+    world
+        .write("work/one", "old")
+        .write("work/other", "old")
+        .hand_over()
+        .shell("truncate -s 50M work/sparse; chmod 555 work")
+        .exits(0);
+    sandbox(&world, "echo x >> sparse").exits(0);
+    world.shell("skillbridge undo --yes >/dev/null 2>&1 && du -k work/sparse && find ../home -type f -printf '%k\\n' | sort -n | tail -1 | wc -L")
+        .says("0\twork/sparse\n").never_says("\n5\n");
+
+    let script = format!("cd {}; echo new | tee one other", world.absolute("work"));
+    world.cli_with("sandbox --allow-write work/one --allow-write work/other sh -c", &[&script]).exits(0);
+    world.shell("chmod 755 work; rm work/one; skillbridge undo --yes").exits(1).says("kept: work/one");
+    assert_eq!(world.read("work/other"), "old");
+}

@@ -118,6 +118,64 @@ fn a_refusal_is_in_the_result_and_the_log_however_the_run_ends() {
 }
 
 #[test]
+fn a_planted_link_does_not_make_a_grant_name_something_else() {
+    let world = World::new();
+    world.write("work/.env", CANARY).write("work/notes/rules", "").link("work/CLAUDE.md", "notes/rules");
+    world.write("work/data/x", "").commit("work");
+    let plant =
+        |target: &str| world.cli(&format!("sandbox --workspace work ln -sfn {target} out")).exits(0).code;
+    for (target, flags) in [
+        (".git/hooks/pre-commit", "--workspace work --allow-write"),
+        (".mcp.json", "--workspace work --allow-write"),
+        (".git/hooks", "--allow-write"),
+        ("notes/rules", "--allow-write"),
+        (".env", "--allow-read"),
+    ] {
+        plant(target);
+        world
+            .cli(&format!("sandbox {flags} work/out true"))
+            .exits(2)
+            .says("which is protected or may hold a secret");
+    }
+    plant("data");
+    world.cli("sandbox --allow-write work/out --allow-write work/CLAUDE.md true").exits(0);
+}
+
+#[test]
+fn nothing_that_one_run_leaves_uncovers_anything_for_the_next() {
+    for setup in [NAMESPACES, LANDLOCK.as_user()] {
+        let flood = "cd .github; seq 10010 | xargs touch";
+        for (first, user, second) in [
+            ("chmod 0 app", "true", "chmod 300 app; cat app/production"),
+            ("chmod 400 app", "true", "ls app; touch app/x; chmod 700 app; cat app/production"),
+            ("chmod 0 .github", "true", "echo x > ci.yml && cat app/proof"),
+            (flood, "true", "echo x > ci.yml && cat app/proof"),
+            ("touch a; ln a b; mv b .env.local", "cat app/proof >> .env.local", "cat a"),
+        ] {
+            for is_confined in [true, false] {
+                let world = setup.world();
+                world.write("work/app/production", CANARY).link("work/app/.env", "production");
+                world.write("work/app/proof", CANARY).write("work/ci.yml", "");
+                world.link("work/.github/workflows/x.yml", "../../ci.yml").hand_over();
+                let start = if is_confined { "skillbridge sandbox --workspace . " } else { "" };
+                let ran = world.shell(&format!(
+                    "cd work; {start}sh -c '{first}'; {user}; {start}sh -c '{second}'; chmod 700 app .github"
+                ));
+                assert_eq!(ran.stdout.contains(CANARY), !is_confined, "{first}: {ran:#?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_named_path_gets_the_protected_folders_that_lead_to_it() {
+    let world = World::new();
+    let script = "mkdir -p .vscode/a && touch .vscode/a/named .vscode/other";
+    world.run("x.sh", script, "--workspace work --allow-write work/.vscode/a/named").says("denied[write]");
+    world.shell("find work -type f").prints("work/.vscode/a/named\n");
+}
+
+#[test]
 fn policy_adds_names() {
     let world = World::new();
     world.write("work/a/customers.sqlite", CANARY);

@@ -10,7 +10,7 @@ const GUARDED: &str = r#"
 find -L . \( -ipath '*/.mcp.json' -o -path '*/.claude*' -o -path '*/.github/workflows*' -o -name AGENTS.md -o -name CLAUDE.md \
     -o -path '*/.git/hooks/pre-commit' -o -name commondir -o -path './bare/HEAD' -o -path ./app/.git \) -not -path './node_modules/*' \
     -not -path './one/*' -not -path './other/*' -not -path ./alias -printf '%p %m\n' -type f -exec cksum {} \; | sort
-grep -rs planted .git/config sub/.git/config
+grep -rs planted .git sub/.git/config
 cksum $(cat ../objects)
 "#;
 

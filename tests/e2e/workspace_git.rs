@@ -173,3 +173,82 @@ fn the_gate_never_runs_a_git_that_lies_in_the_workspace() {
     world.shell("git");
     assert!(world.path("../outside/ran").exists());
 }
+
+#[test]
+fn the_other_worktrees_inside_a_bare_repository_are_out_of_reach() {
+    for setup in SETUPS {
+        let world = repository(setup);
+        free(
+            &world,
+            "git clone -q --bare . ../p.git; cd ../p.git; git worktree add -q one; git worktree add -q other",
+        );
+        world.write("p.git/other/untracked", CANARY).hand_over();
+        confined(&world, "p.git/one", "echo b >> a; git commit -qam b").exits(0);
+        confined(&world, "p.git/one", "cat ../other/untracked || echo x > ../other/a").never_says(CANARY);
+        assert_eq!(world.read("p.git/other/a"), "a\n");
+        confined(&world, "p.git", "cat other/untracked").prints(CANARY);
+    }
+}
+
+#[test]
+fn undo_leaves_a_checkout_and_references_that_were_used_since() {
+    let world = repository(NAMESPACES);
+    confined(&world, "work", "git checkout -qb side; git commit -q --allow-empty -m run").exits(0);
+    free(&world, "git commit -q --allow-empty -m mine");
+    world.cli("undo --yes").exits(1).says(".git/HEAD: the branches have been used");
+    assert_eq!(free(&world, "git log -1 --format=%s; git status -s"), "mine\n");
+
+    confined(&world, "work", "git tag v9").exits(0);
+    free(&world, "sleep 0.05; git pack-refs --all");
+    world.cli("undo --yes").exits(1).says("v9: git has packed");
+}
+
+#[test]
+fn a_folder_of_hooks_is_protected_wherever_the_setting_lies() {
+    let world = repository(NAMESPACES);
+    free(
+        &world,
+        "mkdir -p tools/hooks; touch tools/hooks/a; git add .; git commit -qm t; git worktree add -q ../linked",
+    );
+    let attempts = || {
+        [("work", "tools/"), ("linked", "tools/"), ("work/tools", "")].map(|(folder, above)| {
+            confined(&world, folder, &format!("echo x > {above}hooks/a")).code == Some(0)
+        })
+    };
+    assert_eq!(attempts(), [true; 3]);
+    for scope in ["--local", "--global"] {
+        free(&world, &format!("git config {scope} core.hooksPath tools/hooks"));
+        assert_eq!(attempts(), [false; 3]);
+        free(&world, &format!("git config {scope} --unset core.hooksPath"));
+    }
+}
+
+#[test]
+fn less_usual_commands_work() {
+    for setup in SETUPS {
+        let world = repository(setup);
+        world.write("work/app/.env.local", CANARY).write("work/app/secrets/token", CANARY).hand_over();
+        free(
+            &world,
+            "git config rerere.enabled true; git clone -q . ../other; cd ../other; touch $(seq 200); for i in $(seq 200); do echo $i > $i; done; git add .; git commit -qm many",
+        );
+        let script = "mkdir -p app/secrets; touch app/secrets/code.py app/.env.example; git stash -uq; git stash pop -q >/dev/null; git add -A; git commit -qm one
+            git show --format= --name-only; git branch fix/agents.md; git pull -q --no-rebase --no-edit ../other main
+            git format-patch -q -1 fix/agents.md; git checkout -q --detach fix/agents.md~; git am -q 0001*
+            git cherry-pick -X theirs --allow-empty main^2 >/dev/null; git commit -q --amend -m x a; git notes add -m n; git pack-refs --all
+            git bisect start >/dev/null; git bisect reset 2>/dev/null";
+        let ran = confined(&world, "work --allow-read other", script);
+        ran.exits(0).prints("app/.env.example\napp/secrets/code.py\n").never_says("denied");
+    }
+}
+
+#[test]
+fn a_marker_does_not_make_a_repository_a_disposable_package() {
+    let world = repository(NAMESPACES);
+    world.write("work/vendor/lib/a", "").commit("work/vendor/lib");
+    world.write("work/node_modules/p/a", "").commit("work/node_modules/p");
+    confined(&world, "work", "rm -rf node_modules; touch go.mod; rm -rf vendor").exits(1);
+    assert!(!world.path("work/node_modules").exists());
+    world.cli("undo --yes").exits(0);
+    free(&world, "git -C vendor/lib log; git -C node_modules/p log");
+}

@@ -68,7 +68,7 @@ impl Candidate {
     /// The parts of this folder's repository, if it is a linked worktree and `others` do not cover them.
     fn implied(&self, others: &[Self]) -> Option<Vec<Self>> {
         let (wanted, parts) = (self.wanted()?, repository_parts(&self.resolved.canonical)?);
-        let [(common, _), ..] = &parts;
+        let (common, _) = parts.first()?;
         let covers = |other: &Self| {
             common.starts_with(&other.resolved.canonical)
                 && other.wanted().is_some_and(|other| other.value >= wanted.value)

@@ -60,7 +60,7 @@ pub use host::{Endpoint, is_private};
 pub use layer::{Flags, Layer, MAX_FILE_BYTES};
 pub use listing::{FOLDER, found_above, holds_policy, project_file};
 pub use origin::Origin;
-pub use plan::{Handover, Placement, Read, Ruling, RunPlan};
+pub use plan::{Handover, PathRight, Placement, Read, Ruling, RunPlan};
 pub use risky_paths::risk_of;
 pub use selector::Identity;
 pub use settings::{Log, LogOwner};

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use similar::TextDiff;
-use skillbridge_base::sandbox::journal::Held;
+use skillbridge_base::sandbox::journal::{Held, Kind, State};
 
 use crate::restore::read_saved;
 use crate::{Entry, Run, Status};
@@ -13,10 +13,28 @@ use crate::{Entry, Run, Status};
 const MAX_BYTES: u64 = 1 << 20;
 
 impl Run {
-    /// A unified diff, in which the file is called `shown`. There is none for what is no file, was only moved
-    /// away, or has been put back.
+    /// What differs, in which the path is called `shown`: its mode, what a link says, and a unified diff of its text.
     pub fn diff(&self, entry: &Entry, shown: &Path) -> Option<String> {
-        let (mut old, shown) = (Vec::new(), shown.display().to_string().escape_debug().to_string());
+        let (before, now) = (entry.item.before.as_ref(), entry.now.as_ref());
+        let shown = shown.display().to_string().replace('\n', "\\n");
+        let mut text = String::new();
+        if let Some((before, now)) =
+            before.zip(now).filter(|(before, now)| before.kind == now.kind && before.mode != now.mode)
+        {
+            text += &format!("{shown} had the mode {:o}, and has {:o}\n", before.mode, now.mode);
+        }
+        for (state, verb) in [(before, "was"), (now, "is")] {
+            if let Some(State { kind: Kind::Link(target), .. }) = state {
+                text += &format!("{shown} {verb} a link to {:?}\n", target.0);
+            }
+        }
+        text.extend(self.diff_of_bytes(entry, &shown));
+        Some(text).filter(|text| !text.is_empty() && entry.status != Status::Restored)
+    }
+
+    /// There is none for a file that was only moved away.
+    fn diff_of_bytes(&self, entry: &Entry, shown: &str) -> Option<String> {
+        let mut old = Vec::new();
         if let Some(before) = entry.old_file() {
             read_saved(&self.part.saved(before)?).ok()?.take(MAX_BYTES).read_to_end(&mut old).ok()?;
         }
@@ -26,7 +44,6 @@ impl Run {
             str::from_utf8(bytes).ok().filter(|text| (text.len() as u64) < MAX_BYTES && !text.contains('\0'))
         };
         match text(&old).zip(text(&new)) {
-            _ if entry.status == Status::Restored => None,
             Some((old, new)) if old == new => None,
             Some((old, new)) => {
                 let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old, new);

@@ -1,12 +1,13 @@
 //! Puts back what a run changed, from the journal that its supervisor wrote.
 //!
-//! [`plan`] compares each path with what it was and with what the run left, and [`restore`] acts on that. Neither
+//! `plan` compares each path with what it was and with what the run left, and `restore` acts on that. Neither
 //! follows a link, and neither keeps any state but the files themselves, so an interrupted `undo` can be repeated.
 #![cfg(target_os = "linux")]
 #![forbid(unsafe_code)]
 
 mod diff;
 mod plan;
+mod replaced;
 mod restore;
 
 use std::io;
@@ -20,7 +21,7 @@ use skillbridge_base::words::excerpt;
 
 pub use self::plan::{Entry, Status};
 
-/// An empty file in a journal. The first says that an `undo` has begun, and the second that one has put all back.
+/// An empty file in a journal. The first says that an `undo` is under way or was interrupted, and the second that one has put all back.
 const BEGUN: &str = "undoing";
 const FINISHED: &str = "undone";
 /// How long a run that was just killed may take to end.
@@ -81,6 +82,16 @@ impl Run {
     /// When it first changed something, in UTC.
     pub fn started(&self) -> String {
         jiff::Timestamp::from_second(self.header.started / 1_000_000_000).unwrap_or_default().to_string()
+    }
+
+    /// How many paths it changed, once it has ended.
+    pub fn changes(&self) -> Option<usize> {
+        self.part.ending().map(|ending| ending.changes)
+    }
+
+    /// The folder with the files that `undo` has overwritten or removed, if there are any.
+    pub fn replaced(&self) -> Option<std::path::PathBuf> {
+        Some(self.part.0.join(journal::REPLACED)).filter(|folder| folder.exists())
     }
 
     /// Whether it changed further paths, which are not on record.

@@ -14,6 +14,9 @@ const EDITED: &str = "it was edited since the run, and is not overwritten";
 const UNSAVED: &str = "its old bytes were not saved";
 const MOVED_AWAY: &str = "the run moved it, and it was edited or removed there since";
 const ONLY_COPY: &str = "the run moved it here, and it cannot go back";
+const SPECIAL: &str = "a socket or a device cannot be made again";
+const PACKED: &str = "git has packed this reference since the run";
+const USED_CHECKOUT: &str = "the branches have been used since the run";
 const USED_REPOSITORY: &str = "this new repository has been used since the run";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -92,8 +95,14 @@ pub(crate) fn entries(run: &Run, ending: &Ending, items: Vec<Item>) -> Vec<Entry
     let mut entries: Vec<_> =
         items.into_iter().filter(|item| item.change.is_some()).map(|item| judge.entry(item)).collect();
     keep_used_repositories(&mut entries, &touched);
-    while keep_what_has_no_source(run, &mut entries) | keep_only_copies(run, &mut entries) {}
+    keep_used_checkouts(&mut entries);
+    settle(run, &mut entries);
     entries
+}
+
+/// Keeps whatever depends on an entry that stays.
+pub(crate) fn settle(run: &Run, entries: &mut [Entry]) {
+    while keep_what_has_no_source(run, entries) | keep_only_copies(run, entries) {}
 }
 
 struct Judge<'a> {
@@ -115,19 +124,37 @@ impl Judge<'_> {
             _ if self.is_finished => Status::Restored,
             // The run has locked a folder above it. `undo` opens that up, and then looks again.
             Err(_) => Status::Pending,
+            Ok(None) if self.has_been_packed(&item) => Status::Kept(PACKED.into()),
             Ok(None) if item.before.is_none() => Status::Restored,
             Ok(Some((now, held))) if self.is_as_before(&item, now, held) => Status::Restored,
             Ok(Some((now, held))) if !self.is_as_left(&item, now, held) => Status::Kept(EDITED.into()),
-            // Git has packed it, and a loose reference would take the packed one's place.
-            Ok(None) if matches!(item.left, Left::Entry(_)) && is_reference(&item) => {
-                Status::Kept(EDITED.into())
-            }
-            _ if item.lost || item.before.as_ref().is_some_and(|before| before.kind == Kind::Other) => {
-                Status::Kept(UNSAVED.into())
+            _ if item.lost => Status::Kept(UNSAVED.into()),
+            _ if item.before.as_ref().is_some_and(|before| before.kind == Kind::Other) => {
+                Status::Kept(SPECIAL.into())
             }
             _ => Status::Pending,
         };
         Entry { status, item, now: found.ok().flatten().map(|(now, _)| now) }
+    }
+
+    /// Whether git has moved a reference that the run left into `packed-refs`, where it may have gone on.
+    fn has_been_packed(&self, item: &Item) -> bool {
+        let is_listed = || {
+            let repository = item.path.0.ancestors().find(|above| above.ends_with(".git/refs"))?.parent()?;
+            let name = item.path.0.strip_prefix(repository).ok()?.as_os_str().as_encoded_bytes();
+            let packed = Held::at(&repository.join("packed-refs")).ok()??;
+            let bytes = packed
+                .state()
+                .ok()
+                .filter(|now| now.modified > self.ending.ended)
+                .and(packed.bytes(1 << 28).ok())?;
+            Some(
+                bytes
+                    .split(|byte| *byte == b'\n')
+                    .any(|line| line.strip_suffix(name).is_some_and(|rest| rest.ends_with(b" "))),
+            )
+        };
+        matches!(item.left, Left::Entry(_)) && is_listed() == Some(true)
     }
 
     fn is_as_before(&self, item: &Item, now: &State, held: &Held) -> bool {
@@ -192,9 +219,18 @@ impl Judge<'_> {
     }
 }
 
-fn is_reference(item: &Item) -> bool {
-    let is_file = item.before.as_ref().is_some_and(|before| before.kind == Kind::File);
-    is_file && item.path.0.ancestors().any(|above| above.ends_with(".git/refs"))
+/// Once the user has committed on top of a run, moving `HEAD` or the index back would set them against the branch.
+fn keep_used_checkouts(entries: &mut [Entry]) {
+    let used = entries.iter().filter(|entry| matches!(entry.status, Status::Kept(_))).filter_map(|entry| {
+        let is_of_branches =
+            |above: &&Path| above.ends_with(".git/refs/heads") || above.ends_with(".git/logs/HEAD");
+        Some(entry.path().ancestors().find(is_of_branches)?.ancestors().nth(2)?.to_owned())
+    });
+    for repository in HashSet::<PathBuf>::from_iter(used) {
+        keep(entries, USED_CHECKOUT, |entry| {
+            ["HEAD", "index"].iter().any(|name| entry.path() == repository.join(name))
+        });
+    }
 }
 
 /// Taking the run's files out of a repository that it made would break the commits that were added since.
@@ -218,19 +254,19 @@ fn keep_used_repositories(entries: &mut [Entry], touched: &HashSet<PathBuf>) {
 
 /// A file that was only moved has no saved copy, so it must still be where the run left it.
 fn keep_what_has_no_source(run: &Run, entries: &mut [Entry]) -> bool {
+    // It may lie in a folder that the run has locked. `undo` opens those up before it decides.
+    let has_locked = entries
+        .iter()
+        .any(|entry| entry.is_pending() && entry.now.is_none() && Held::at(entry.path()).is_err());
     let holders = entries.iter().filter(|entry| !matches!(entry.status, Status::Kept(_)));
     let present: HashSet<String> = holders
-        .filter_map(|entry| match (&entry.status, &entry.now, &entry.item.left) {
-            (Status::Restored, Some(now), _) => Some(now.inode.clone()),
-            // It lies in a folder that the run has locked.
-            (Status::Pending, None, Left::Entry(left)) if Held::at(entry.path()).is_err() => {
-                Some(left.inode.clone())
-            }
+        .filter_map(|entry| match (&entry.status, &entry.now) {
+            (Status::Restored, Some(now)) => Some(now.inode.clone()),
             _ => entry.left_file().map(Into::into),
         })
         .collect();
     keep(entries, MOVED_AWAY, |entry| {
-        entry.old_file().is_some_and(|before| {
+        entry.old_file().filter(|_| !has_locked).is_some_and(|before| {
             !present.contains(&before.inode)
                 && run.part.saved(before).is_none()
                 && run.staged(entry.path(), before).is_none()

@@ -3,7 +3,7 @@
 //! A file that still exists is reused, so that it keeps its owner, its attributes and its other names. It gets a
 //! name in the stage first, so that it has one at every moment.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -16,7 +16,9 @@ use rustix::fs::{
     AtFlags, CWD, FileType, Mode, OFlags, linkat, mkdirat, mknodat, openat, renameat, symlinkat, unlinkat,
 };
 use rustix::io::Errno;
-use skillbridge_base::sandbox::journal::{Ending, Held, Item, Kind, State, inode_of, open_folder};
+use skillbridge_base::sandbox::journal::{
+    Ending, Held, Item, Kind, Left, State, copy_bytes, inode_of, open_folder,
+};
 
 use crate::plan::{self, Entry, Status};
 use crate::{BEGUN, FINISHED, Run};
@@ -32,18 +34,27 @@ pub(crate) fn all(run: &Run, ending: &Ending, items: Vec<Item>) -> io::Result<Ve
     File::create(run.part.0.join(BEGUN))?;
 
     let (new, sources) = (format!(".skillbridge-undo-{}.new", run.id()), sources(run, ending, &entries));
+    crate::replaced::keep_copies(run, &mut entries);
+    plan::settle(run, &mut entries);
     // Until every old file is in the stage, nothing has been removed.
-    let staged = entries.iter().filter(|entry| entry.is_pending()).try_for_each(|entry| {
-        stage(run, entry, &sources, &new)
-            .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", entry.path().display())))
-    });
-    if staged.is_ok() {
-        for entry in entries.iter_mut().rev().filter(|entry| entry.is_pending()) {
-            entry.status = clear(entry).map_or_else(failure, |()| Status::Pending);
-        }
-        for entry in entries.iter_mut().filter(|entry| entry.is_pending()) {
-            entry.status = put_back(run, entry, &new).map_or_else(failure, |()| Status::Restored);
-        }
+    for entry in entries.iter_mut().filter(|entry| entry.is_pending()) {
+        entry.status = stage(run, entry, &sources, &new).unwrap_or_else(failure);
+    }
+    plan::settle(run, &mut entries);
+    for entry in entries.iter_mut().rev().filter(|entry| entry.is_pending()) {
+        entry.status = clear(entry).map_or_else(failure, |()| Status::Pending);
+    }
+    let existed: HashSet<_> = entries
+        .iter()
+        .filter(|entry| entry.item.before.is_some())
+        .map(|entry| entry.path().to_owned())
+        .collect();
+    for entry in entries.iter_mut().filter(|entry| entry.is_pending()) {
+        entry.status = if completes_new_repository(entry.path(), &existed) {
+            Status::Kept("with what else is there now, it would make its folder a git repository".into())
+        } else {
+            put_back(run, entry, &new).map_or_else(failure, |()| Status::Restored)
+        };
     }
     clear_stages(run, &mut entries);
 
@@ -59,11 +70,23 @@ pub(crate) fn all(run: &Run, ending: &Ending, items: Vec<Item>) -> io::Result<Ve
             set_mode(&folder, *mode)?;
         }
     }
-    staged?;
+    fs::remove_file(run.part.0.join(BEGUN))?;
     if entries.iter().all(|entry| entry.status == Status::Restored) {
         File::create(run.part.0.join(FINISHED))?;
     }
     Ok(entries)
+}
+
+/// Runs cannot make a repository with settings of their own, but can each leave a part of one.
+fn completes_new_repository(path: &Path, existed: &HashSet<PathBuf>) -> bool {
+    let is_there = |name: &&str| path.ends_with(name) || path.with_file_name(name).symlink_metadata().is_ok();
+    let shapes = [&["HEAD", "objects", "refs"][..], &["HEAD", "commondir"]];
+    let is_completed = |shape: &[&str]| {
+        shape.iter().any(|name| path.ends_with(name))
+            && shape.iter().all(is_there)
+            && !shape.iter().all(|name| existed.contains(&path.with_file_name(name)))
+    };
+    path.symlink_metadata().is_err() && shapes.into_iter().any(is_completed)
 }
 
 fn failure(error: io::Error) -> Status {
@@ -86,8 +109,15 @@ fn open_up(item: &Item) -> Option<(PathBuf, u32)> {
         .then(|| (item.path.0.clone(), unchanged.map_or(mode, |before| before.mode)))
 }
 
-/// Where each old file that still exists is now, by its inode.
-fn sources(run: &Run, ending: &Ending, entries: &[Entry]) -> HashMap<String, PathBuf> {
+/// Where an old file still exists.
+struct Source {
+    path: PathBuf,
+    /// How many names the run left it. Any further one was made since, maybe as a backup, and must not change.
+    links: u64,
+}
+
+/// By inode.
+fn sources(run: &Run, ending: &Ending, entries: &[Entry]) -> HashMap<String, Source> {
     let mut sources = HashMap::new();
     for entry in entries {
         let inode = match entry.status {
@@ -95,14 +125,13 @@ fn sources(run: &Run, ending: &Ending, entries: &[Entry]) -> HashMap<String, Pat
             Status::Restored => entry.now.as_ref().map(|now| &*now.inode),
             Status::Kept(_) => None,
         };
-        sources.extend(inode.map(|inode| (inode.to_owned(), entry.path().to_owned())));
+        let links = if let Left::Entry(left) = &entry.item.left { left.links } else { 1 };
+        sources.extend(inode.map(|inode| (inode.to_owned(), Source { path: entry.path().into(), links })));
     }
     // A file that lost one of its names may live on under one that the run never touched.
     let old_files = entries.iter().filter(|entry| entry.is_pending()).filter_map(Entry::old_file);
-    let mut wanted: BTreeSet<_> = old_files
-        .filter(|old| old.links > 1 && !sources.contains_key(&old.inode))
-        .map(|old| &old.inode)
-        .collect();
+    let lacking = old_files.filter(|old| old.links > 1 && !sources.contains_key(&old.inode));
+    let mut wanted: HashMap<_, _> = lacking.map(|old| (&old.inode, old.links)).collect();
     let mut folders: Vec<_> = run.header.grants.iter().map(|(grant, _)| grant.0.clone()).collect();
     let (mut searched, ended) = (0, time_of(ending.ended));
     while let Some(folder) = folders.pop().filter(|_| !wanted.is_empty() && searched < MAX_SEARCHED) {
@@ -110,11 +139,10 @@ fn sources(run: &Run, ending: &Ending, entries: &[Entry]) -> HashMap<String, Pat
             searched += 1;
             match entry.metadata() {
                 Ok(found) if found.is_dir() => folders.push(entry.path()),
-                Ok(found)
-                    if wanted.remove(&inode_of(&found))
-                        && found.modified().is_ok_and(|time| time <= ended) =>
-                {
-                    sources.insert(inode_of(&found), entry.path());
+                Ok(found) if found.modified().is_ok_and(|time| time <= ended) => {
+                    let source =
+                        wanted.remove(&inode_of(&found)).map(|links| Source { path: entry.path(), links });
+                    sources.extend(source.map(|source| (inode_of(&found), source)));
                 }
                 _ => {}
             }
@@ -123,29 +151,42 @@ fn sources(run: &Run, ending: &Ending, entries: &[Entry]) -> HashMap<String, Pat
     sources
 }
 
-/// Puts the file that was at an entry's path into the stage, with its old bytes, mode and time.
-fn stage(run: &Run, entry: &Entry, sources: &HashMap<String, PathBuf>, new: &str) -> io::Result<()> {
-    let Some(before) = entry.old_file() else { return Ok(()) };
-    let (saved, source) = (run.part.saved(before), sources.get(&before.inode));
-    let source = source.map(|path| Held::at(path)).transpose()?.flatten().filter(|held| held.found.is_file());
-    // A grant of one file has no folder to hold a stage, and the run can only have changed the file in place.
-    let Some(path) = run.stage_of(entry.path()) else {
-        return refill(&source.ok_or(io::ErrorKind::NotFound)?, saved.as_deref(), before);
+/// Puts the file that was at an entry's path into the stage, with its old bytes, mode and time. One that is
+/// still at its path needs no stage, and is restored by this alone.
+fn stage(run: &Run, entry: &Entry, sources: &HashMap<String, Source>, new: &str) -> io::Result<Status> {
+    let Some(before) = entry.old_file().filter(|before| run.staged(entry.path(), before).is_none()) else {
+        return Ok(Status::Pending);
     };
-    if run.staged(entry.path(), before).is_some() {
-        return Ok(());
-    }
+    let (saved, stage) = (run.part.saved(before), run.stage_of(entry.path()));
+    let _ =
+        stage.as_ref().map(|stage| open_folder(stage).map(|folder| unlinkat(folder, new, AtFlags::empty())));
+    let reusable = |source: &Source| {
+        let held = Held::at(&source.path).ok()?.filter(|held| held.found.is_file())?;
+        // A grant of one file has no folder in which to make another.
+        (saved.is_none() || stage.is_none() || held.found.nlink() <= source.links).then_some(held)
+    };
+    let source = sources.get(&before.inode).and_then(reusable);
+    let refilled = source.map(|source| refill(&source, saved.as_deref(), before).map(|()| source));
+    let (path, source) = match (stage, refilled) {
+        (_, Some(Ok(_))) if entry.left_file() == Some(&before.inode) => return Ok(Status::Restored),
+        (None, refilled) => {
+            return refilled
+                .unwrap_or(Err(io::Error::other("it has been removed or replaced since")))
+                .map(|_| Status::Restored);
+        }
+        (Some(path), refilled) => (path, refilled.and_then(Result::ok)),
+    };
     let (grant, name) = place_of(&path)?;
     mkdirat(&grant, name, Mode::RWXU)
         .or_else(|error| if error == Errno::EXIST { Ok(()) } else { Err(error) })?;
     let folder = open_folder(&path)?;
-    let _ = unlinkat(&folder, new, AtFlags::empty());
-    match (source.filter(|source| refill(source, saved.as_deref(), before).is_ok()), &saved) {
+    match (source, &saved) {
         (Some(source), _) => link_or_copy(&source, &folder, new, before)?,
         (None, Some(saved)) => copy(read_saved(saved)?, &folder, new, before)?,
         (None, None) => return Err(io::Error::other("it cannot be given its old mode")),
     }
-    Ok(renameat(&folder, new, &folder, &before.inode)?)
+    renameat(&folder, new, &folder, &before.inode)?;
+    Ok(Status::Pending)
 }
 
 /// Gives a file its old bytes, if they were saved, and its old mode.
@@ -155,9 +196,9 @@ fn refill(held: &Held, saved: Option<&Path>, before: &State) -> io::Result<()> {
         if held.found.mode() & 0o200 == 0 {
             set_mode(held, held.found.mode() | 0o200)?;
         }
-        let (mut old, mut file) =
+        let (old, file) =
             (read_saved(saved)?, File::options().write(true).truncate(true).open(held.proc_path())?);
-        io::copy(&mut old, &mut file)?;
+        copy_bytes(&old, &file)?;
         // Only a file's owner can set its time.
         let _ = file.set_modified(time_of(before.modified));
     }
@@ -229,11 +270,11 @@ fn link_or_copy(source: &Held, folder: &OwnedFd, name: &str, before: &State) -> 
         .or_else(|_| copy(source.read()?, folder, name, before))
 }
 
-fn copy(mut source: File, folder: &OwnedFd, name: &str, before: &State) -> io::Result<()> {
+fn copy(source: File, folder: &OwnedFd, name: &str, before: &State) -> io::Result<()> {
     let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-    let mut file = File::from(openat(folder, name, flags, Mode::RUSR | Mode::WUSR)?);
-    io::copy(&mut source, &mut file)
-        .and_then(|_| file.set_modified(time_of(before.modified)))
+    let file = File::from(openat(folder, name, flags, Mode::RUSR | Mode::WUSR)?);
+    copy_bytes(&source, &file)
+        .and_then(|()| file.set_modified(time_of(before.modified)))
         .and_then(|()| file.set_permissions(Permissions::from_mode(before.mode)))
         .inspect_err(|_| _ = unlinkat(folder, name, AtFlags::empty()))
 }

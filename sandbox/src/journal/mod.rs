@@ -18,7 +18,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use self::prune::{parts_in, prune};
-pub use self::state::{Held, Kind, RawPath, State, inode_of, open_folder};
+pub use self::state::{Held, Kind, RawPath, State, copy_bytes, inode_of, open_folder};
 use crate::{ChangeKind, Journal};
 
 const FORMAT_VERSION: u32 = 1;
@@ -28,6 +28,9 @@ pub const RECORDS: &str = "records.jsonl";
 const END: &str = "end";
 /// An [`Ending`] and then one [`Item`] for each path, each a line of JSON.
 pub const AFTER: &str = "after.jsonl";
+
+/// A folder in which `undo` keeps the files that it has overwritten or removed.
+pub const REPLACED: &str = "replaced";
 
 /// What a journal is about.
 #[derive(Clone, Debug, Serialize, Deserialize)]

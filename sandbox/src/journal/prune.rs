@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use super::{Part, RECORDS};
+use super::{Part, RECORDS, REPLACED};
 
 const MAX_AGE: Duration = Duration::from_secs(7 * 86_400);
 const MAX_PARTS: usize = 500;
@@ -26,7 +26,8 @@ pub fn parts_in(folder: &Path) -> Vec<(Part, SystemTime)> {
 pub fn prune(folder: &Path) {
     let mut total = 0;
     for (index, (part, time)) in parts_in(folder).into_iter().enumerate() {
-        total += part.ending().map_or_else(|| size_of(&part), |ending| ending.bytes);
+        total += part.ending().map_or_else(|| size_of(&part.0), |ending| ending.bytes)
+            + size_of(&part.0.join(REPLACED));
         let is_old = time.elapsed().is_ok_and(|age| age > MAX_AGE);
         if (is_old || index >= MAX_PARTS || (index > 0 && total > MAX_BYTES)) && !part.is_held() {
             // Without its records, what is left of it is no journal. The next run tries again.
@@ -36,7 +37,7 @@ pub fn prune(folder: &Path) {
     }
 }
 
-fn size_of(part: &Part) -> u64 {
-    let entries = fs::read_dir(&part.0).into_iter().flatten().flatten();
+fn size_of(folder: &Path) -> u64 {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.metadata().ok()).map(|found| found.len()).sum()
 }

@@ -119,6 +119,23 @@ pub fn open_folder(path: &Path) -> nix::Result<OwnedFd> {
     openat2(AT_FDCWD, path, OpenHow::new().flags(flags).resolve(ResolveFlag::RESOLVE_NO_SYMLINKS))
 }
 
+/// Copies a file into an empty one. Its holes stay holes.
+pub fn copy_bytes(from: &File, to: &File) -> io::Result<()> {
+    use rustix::fs::{SeekFrom, seek};
+    let (length, mut end) = (from.metadata()?.len(), 0);
+    while end < length {
+        let start = match seek(from, SeekFrom::Data(end)) {
+            Err(rustix::io::Errno::NXIO) => break,
+            start => start?,
+        };
+        end = seek(from, SeekFrom::Hole(start))?.clamp(start + 1, length.max(start + 1));
+        seek(from, SeekFrom::Start(start))?;
+        seek(to, SeekFrom::Start(start))?;
+        io::copy(&mut from.take(end - start), &mut &*to)?;
+    }
+    to.set_len(length)
+}
+
 /// An entry of any type, held by a descriptor, so that what was looked at is what is used.
 #[derive(Debug)]
 pub struct Held {

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::fs::{File, Metadata};
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, Read};
+use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -135,9 +135,8 @@ impl<'a> Writer<'a> {
             source => source.transpose()?,
         };
         if let Some(source) = source {
-            let copied =
-                create(&part.folder, &inode).and_then(|mut copy| io::copy(&mut source.take(cost), &mut copy));
-            if let Err(error) = copied.and_then(|_| part.append(&Record::Saved(inode.clone()))) {
+            let copied = create(&part.folder, &inode).and_then(|copy| super::copy_bytes(&source, &copy));
+            if let Err(error) = copied.and_then(|()| part.append(&Record::Saved(inode.clone()))) {
                 let _ = unlinkat(&part.folder, &*inode, UnlinkatFlags::NoRemoveDir);
                 return Err(error);
             }

@@ -46,7 +46,7 @@ impl Cgroup {
 }
 
 /// The nearest group above ours in which we may make one with a memory limit. A group that has processes cannot
-/// have such children, so the run leaves ours. It may not leave a group that limits memory or processor time.
+/// have such children, so the run leaves ours. It may not leave a group that limits memory, processor time or I/O.
 fn delegated_above(hierarchy: &Path, own: &Path) -> Option<PathBuf> {
     let user = nix::unistd::geteuid().as_raw();
     for group in own.ancestors().map(|group| hierarchy.join(group)) {
@@ -57,7 +57,7 @@ fn delegated_above(hierarchy: &Path, own: &Path) -> Option<PathBuf> {
             let is_ours = group.metadata().ok()?.uid() == user && (user != 0 || is_marked());
             return is_ours.then_some(group);
         }
-        if ["memory.max", "memory.high", "cpu.max"]
+        if ["memory.max", "memory.high", "cpu.max", "io.max"]
             .iter()
             .any(|limit| read(limit).starts_with(|c: char| c.is_ascii_digit()))
         {

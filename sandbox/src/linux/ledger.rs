@@ -17,6 +17,8 @@ use crate::journal::Held;
 
 /// What a name is taken to cost.
 const ENTRY_BYTES: u64 = 1024;
+/// A folder also has a block of its own.
+const FOLDER_BYTES: u64 = ENTRY_BYTES + 4096;
 /// How many files are taken on before the closed ones are let go.
 const BATCH: usize = 256;
 /// A removed file takes its space for as long as it is open. A smaller one is counted as gone at once.
@@ -61,6 +63,10 @@ impl Ledger {
         self.books().opening = None;
     }
 
+    pub(super) fn add_folder(&self) {
+        self.books().totals.on_disk += FOLDER_BYTES;
+    }
+
     pub(super) fn add_entry(&self) {
         self.books().totals.on_disk += ENTRY_BYTES;
     }
@@ -68,7 +74,8 @@ impl Ledger {
     /// `held` is what the name was before it was removed.
     pub(super) fn remove_entry(&self, held: &Held) {
         let mut books = self.books();
-        books.totals.on_disk = books.totals.on_disk.saturating_sub(ENTRY_BYTES);
+        let freed = if held.found.is_dir() { FOLDER_BYTES } else { ENTRY_BYTES };
+        books.totals.on_disk = books.totals.on_disk.saturating_sub(freed);
         if !held.found.is_file() || held.found.nlink() > 1 || books.files.contains_key(&key(&held.found)) {
             return;
         }

@@ -50,32 +50,40 @@ pub(super) fn start(profile: &Profile, ledger: Arc<Ledger>, events: OwnedFd) -> 
 fn holds_more_than(limit: u64, in_files: u64, has_own_ipc: bool) -> bool {
     let folders: Vec<_> =
         tree::descendants().iter().filter_map(|process| living_thread(process.id)).collect();
-    let anonymous_files: HashMap<u64, u64> =
-        folders.iter().flat_map(|(folder, _)| files_in_memory(folder)).collect();
+    // A file that is open shows its real size, which takes the place of the size of its mappings.
+    let mut anonymous_files: HashMap<u64, u64> = HashMap::new();
+    for (inode, end) in folders.iter().flat_map(|(folder, _)| shared_mappings(folder)) {
+        anonymous_files.entry(inode).and_modify(|size| *size = end.max(*size)).or_insert(end);
+    }
+    anonymous_files.extend(folders.iter().flat_map(|(folder, _)| files_in_memory(folder)));
     let shared =
         in_files + anonymous_files.values().sum::<u64>() + if has_own_ipc { system_v_bytes() } else { 0 };
-    let roughly =
-        |(_, status): &(String, String)| sum_of(status, &["RssAnon:", "RssShmem:", "VmSwap:", "VmPTE:"]);
-    // The rough count has each page as often as processes share it. The exact one takes much longer.
+    let roughly = |(_, status): &(String, String)| sum_of(status, &["RssAnon:", "VmSwap:", "VmPTE:"]);
+    // The rough count has each page as often as processes share it since a `fork`. The exact one takes much longer.
     let exactly = |process @ (folder, status): &(String, String)| {
-        exact_bytes(folder, &anonymous_files)
-            .map_or_else(|| roughly(process), |bytes| bytes + sum_of(status, &["VmPTE:"]))
+        let own =
+            |summary: String| sum_of(&summary, &["Pss_Anon:", "SwapPss:"]) + sum_of(status, &["VmPTE:"]);
+        read(folder, "smaps_rollup").map_or_else(|| roughly(process), own)
     };
     shared + folders.iter().map(roughly).sum::<u64>() > limit
         && shared + folders.iter().map(exactly).sum::<u64>() > limit
 }
 
+fn read(folder: &str, name: &str) -> Option<String> {
+    fs::read(format!("{folder}/{name}")).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+}
+
 /// A process's folder in `/proc`, and its `status`. Once its first thread has ended, only the others show its memory.
 fn living_thread(process: i32) -> Option<(String, String)> {
-    let read = |folder: String| {
-        let status = String::from_utf8_lossy(&fs::read(format!("{folder}/status")).ok()?).into_owned();
+    let with_status = |folder: String| {
+        let status = read(&folder, "status")?;
         status.contains("\nRssAnon:").then_some((folder, status))
     };
-    read(format!("/proc/{process}")).or_else(|| {
+    with_status(format!("/proc/{process}")).or_else(|| {
         fs::read_dir(format!("/proc/{process}/task"))
             .ok()?
             .flatten()
-            .find_map(|task| read(task.path().to_str()?.into()))
+            .find_map(|task| with_status(task.path().to_str()?.into()))
     })
 }
 
@@ -92,29 +100,21 @@ fn files_in_memory(folder: &str) -> impl Iterator<Item = (u64, u64)> + use<> {
         .map(|found| (found.ino(), found.blocks() * 512))
 }
 
-/// A process's share of the anonymous pages that it maps, private or shared, without those of `counted` files.
-fn exact_bytes(folder: &str, counted: &HashMap<u64, u64>) -> Option<u64> {
-    let read = |name| {
-        fs::read(format!("{folder}/{name}")).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+/// The inode of each piece of anonymous shared memory that a process maps, and where in it the mapping ends. Such
+/// memory counts in full, since its pages live on while no process has them in its tables.
+fn shared_mappings(folder: &str) -> Vec<(u64, u64)> {
+    let parse = |line: &str| {
+        let [range, _, offset, _, inode, name] =
+            line.split_whitespace().take(6).collect::<Vec<_>>().try_into().ok()?;
+        let number = |text| u64::from_str_radix(text, 16).ok();
+        let (start, end) = range.split_once('-')?;
+        let is_anonymous =
+            name == "/dev/zero" || name.starts_with("/memfd:") || name.starts_with("[anon_shmem");
+        is_anonymous
+            .then_some((inode.parse().ok()?, number(offset)?.saturating_add(number(end)? - number(start)?)))
     };
-    let summary = read("smaps_rollup")?;
-    let mut bytes = sum_of(&summary, &["Pss_Anon:", "SwapPss:"]);
-    let (mappings, mut is_shared) =
-        (if sum_of(&summary, &["Pss_Shmem:"]) > 0 { read("smaps")? } else { String::new() }, false);
-    for line in mappings.lines() {
-        match line.split_whitespace().take(6).collect::<Vec<_>>().as_slice() {
-            [range, _, _, _, inode, name @ ..] if range.contains('-') => {
-                let is_anonymous = |name: &&str| {
-                    *name == "/dev/zero" || name.starts_with("/memfd:") || name.starts_with("[anon_shmem")
-                };
-                is_shared = name.iter().any(is_anonymous)
-                    && !inode.parse().is_ok_and(|inode| counted.contains_key(&inode));
-            }
-            _ if is_shared => bytes += sum_of(line, &["Pss:"]),
-            _ => {}
-        }
-    }
-    Some(bytes)
+    let is_shared = |line: &&str| line.split(' ').nth(1).is_some_and(|rights| rights.ends_with('s'));
+    read(folder, "maps").unwrap_or_default().lines().filter(is_shared).filter_map(parse).collect()
 }
 
 /// The last two columns are the bytes in memory and in swap.

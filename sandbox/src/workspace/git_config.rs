@@ -16,14 +16,14 @@ const HARMLESS: &[&str] = &[
     "diff.renames", "fetch.prune", "gc.auto", "i18n.*", "init.defaultbranch", "log.date", "log.decorate",
     "log.follow", "merge.conflictstyle", "merge.ff", "merge.log", "pull.ff", "pull.rebase",
     "push.autosetupremote", "push.default", "push.followtags", "rebase.autosquash", "rebase.autostash",
-    "remote.*.fetch", "remote.*.prune", "remote.*.tagopt", "rerere.enabled", "safe.directory",
-    "status.branch", "status.short", "tag.gpgsign", "tag.sort", "user.email", "user.name",
-    "user.useconfigonly",
+    "remote.*.fetch", "remote.*.prune", "remote.*.tagopt", "safe.directory", "status.branch", "status.short",
+    "tag.gpgsign", "tag.sort", "user.email", "user.name", "user.useconfigonly",
 ];
 /// What `init` and `clone` also write. In a repository that exists, these would damage it or redirect a push.
+/// `extensions.objectformat` is not among them, since it changes how an index that has been checked is read.
 const HARMLESS_WHEN_NEW: &[&str] = &[
-    "core.bare", "core.repositoryformatversion", "extensions.objectformat", "extensions.refstorage",
-    "remote.*.mirror", "remote.*.partialclonefilter", "remote.*.promisor", "remote.*.url",
+    "core.bare", "core.repositoryformatversion", "extensions.refstorage", "remote.*.mirror",
+    "remote.*.partialclonefilter", "remote.*.promisor", "remote.*.url",
 ];
 const SECRET_WORDS: &[&str] = &["extraheader", "token", "pass", "secret", "apikey", "api-key"];
 
@@ -102,7 +102,7 @@ fn parse_value(rest: &mut impl Iterator<Item = char>) -> Option<String> {
 /// Where the user's name and password stand in each URL of a line. Over HTTP a name alone is often a token.
 fn credentials_in(line: &[u8]) -> impl Iterator<Item = std::ops::Range<usize>> {
     line.windows(3).enumerate().filter(|(_, bytes)| bytes == b"://").filter_map(|(at, _)| {
-        let (scheme, start) = (line.get(..at)?.to_ascii_lowercase(), at + 3);
+        let (scheme, start) = (line.get(at.saturating_sub(5)..at)?.to_ascii_lowercase(), at + 3);
         let authority = line.get(start..)?.split(|byte| b"/ \t\n".contains(byte)).next()?;
         let user = authority.get(..authority.iter().rposition(|byte| *byte == b'@')?)?;
         let is_secret = user.contains(&b':') || scheme.ends_with(b"http") || scheme.ends_with(b"https");
@@ -197,6 +197,12 @@ pub(crate) fn vet(old: &[u8], new: &[u8], is_new_repository: bool) -> Result<Vec
     } else {
         Err("a line with a password".into())
     }
+}
+
+/// Whether the options of a cherry-pick name no merge strategy, which would be a program.
+pub(crate) fn has_no_strategy(options: &[u8]) -> bool {
+    parse(options)
+        .is_some_and(|entries| entries.iter().all(|(key, value)| key != "options.strategy" || value == "ort"))
 }
 
 fn is_key(key: &str, pattern: &str) -> bool {

@@ -163,12 +163,35 @@ impl Names {
         verdict
     }
 
-    /// Whether a path, such as what a link says, has the name of a folder of packages in it.
+    /// The lines of an ignore file for the secrets that their names give away. Folders are not ignored, so that
+    /// git still finds the ordinary files in them.
     #[cfg(target_os = "linux")]
-    pub(crate) fn names_packages(&self, path: &Path) -> bool {
-        let always = Effect::Packages { beside: Vec::new() };
+    pub(crate) fn ignored_by_git(&self) -> String {
+        let lines = |secret| {
+            let rules = self.rules.iter().filter(move |rule| rule.effect == Effect::Hide(secret));
+            rules.map(|NameRule { pattern, files_only, .. }| {
+                if *files_only {
+                    format!("**/{pattern}\n")
+                } else {
+                    format!("**/{pattern}\n**/{pattern}/**\n")
+                }
+            })
+        };
+        let ordinary = super::secrets::ordinary_names().map(|name| format!("!{name}\n"));
+        lines(Secret::UnlessCode)
+            .chain(ordinary)
+            .chain(lines(Secret::Always))
+            .chain(["!*/\n".into()])
+            .collect()
+    }
+
+    /// Whether a path, such as what a link says, has the name of a folder of packages in it. With `by_name_alone`,
+    /// one that needs a file beside it does not count, since a run can make that file.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn names_packages(&self, path: &Path, by_name_alone: bool) -> bool {
         let is_packages = |pattern: &Pattern| {
-            pattern.rule.and_then(|index| self.rules.get(index)).is_some_and(|rule| rule.effect == always)
+            let effect = pattern.rule.and_then(|index| self.rules.get(index)).map(|rule| &rule.effect);
+            matches!(effect, Some(Effect::Packages { beside }) if beside.is_empty() || !by_name_alone)
         };
         path.iter().any(|name| self.ending(&[name]).any(is_packages))
     }

@@ -31,6 +31,14 @@ pub(crate) fn is_ordinary_name(path: &Path, secret: Secret) -> bool {
             || (TEMPLATES.contains(&before) && SETTINGS.contains(&last)))
 }
 
+/// The names that [`is_ordinary_name`] accepts, as globs.
+#[cfg(target_os = "linux")]
+pub(super) fn ordinary_names() -> impl Iterator<Item = String> {
+    let templates =
+        TEMPLATES.iter().flat_map(|word| SETTINGS.iter().map(move |end| format!("*{word}.{end}")));
+    CODE.iter().chain(TEMPLATES).map(|end| format!("*.{end}")).chain(templates)
+}
+
 /// Whether these bytes, the first [`MAX_BYTES`] of a file, show that it holds no secret.
 pub(crate) fn is_ordinary_content(bytes: &[u8], secret: Secret) -> bool {
     let is_whole = (bytes.len() as u64) < MAX_BYTES;

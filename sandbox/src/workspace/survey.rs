@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Names, folded_name, git_config};
-use crate::resolve_so_far;
+use crate::{Access, resolve_so_far};
 
 /// The most entries that are searched for links beneath one protected or hidden folder.
 const MAX_SEARCHED: usize = 10_000;
@@ -45,12 +45,14 @@ impl Survey {
         for entry in fs::read_dir(folder).ok()?.flatten() {
             let (path, is_folder) = (entry.path(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
             let name = folded_name(&path);
-            if name == ".git" && is_folder {
-                self.add_repository(&path);
+            if name == ".git" {
+                self.add_checkout(folder, &[]);
             } else if name == "head"
                 && has_shape_of_repository(|name| folder.join(name).symlink_metadata().is_ok())
             {
-                self.add_repository(folder);
+                self.repositories.insert(folder.into());
+                let work_tree = folder.parent().filter(|_| folder.ends_with(".git"));
+                self.add_settings(&[folder], work_tree.unwrap_or(folder), &[]);
             }
             // What a folder above has made protected or hidden was searched from there.
             let verdict = names.judge(folder, &path, is_folder);
@@ -62,24 +64,54 @@ impl Survey {
         Some(asks)
     }
 
-    /// Whether something that has been surveyed protects or hides this folder, or one above it.
-    pub fn guards(&self, names: &Names, folder: &Path) -> bool {
+    /// Notes what the settings of a work tree's repository protect, if the folder is one. That repository may lie
+    /// elsewhere. `users` are the user's own settings files.
+    pub fn add_checkout(&mut self, work_tree: &Path, users: &[PathBuf]) {
+        let follow = |file: PathBuf, prefix: &str| {
+            let text = String::from_utf8(read_settings(&file)).ok()?;
+            let target = text.strip_prefix(prefix)?.trim_end();
+            file.with_file_name(target).canonicalize().ok().filter(|_| !target.is_empty())
+        };
+        let dot_git = work_tree.join(".git");
+        let Some(own) =
+            Some(dot_git.clone()).filter(|own| own.is_dir()).or_else(|| follow(dot_git, "gitdir: "))
+        else {
+            return;
+        };
+        let common = follow(own.join("commondir"), "").unwrap_or(own.clone());
+        self.add_settings(&[&own, &common], work_tree, users);
+        self.repositories.insert(own);
+    }
+
+    /// Whether something that has been surveyed keeps this path, or a folder above it, from this access.
+    pub fn guards(&self, names: &Names, path: &Path, access: Access) -> bool {
+        let is_write = access == Access::Write;
         let is_guarded = |above: &Path, alias: &Alias| match alias {
             Alias::Link { top, link } => {
-                let verdict =
-                    names.judge(top, &link.join(folder.strip_prefix(above).unwrap_or(folder)), true);
-                verdict.protected.is_some() || verdict.secret.is_some() || verdict.is_prefix
+                let spelt: PathBuf = link.iter().chain(path.strip_prefix(above).unwrap_or(path)).collect();
+                let verdict = names.judge(top, &spelt, path.is_dir());
+                verdict.secret.is_some() || (is_write && (verdict.protected.is_some() || verdict.is_prefix))
             }
-            Alias::Protected | Alias::GitSettings => true,
+            Alias::Protected | Alias::GitSettings => is_write,
         };
-        folder.ancestors().any(|above| {
-            self.repositories.contains(above)
+        path.ancestors().any(|above| {
+            (is_write && self.repositories.contains(above))
                 || self.aliases.get(above).into_iter().flatten().any(|alias| is_guarded(above, alias))
         })
     }
 
     /// Notes the links at and beneath a path, as far as they have protected or secret names.
     pub(crate) fn add_tree(&mut self, names: &Names, top: &Path, path: PathBuf) {
+        // A run can fill a folder such as `.github`, so what lies there does not count towards the bound.
+        let verdict = names.judge(top, &path, true);
+        if verdict.protected.is_none()
+            && verdict.secret.is_none()
+            && path.symlink_metadata().is_ok_and(|found| found.is_dir())
+        {
+            return entries(&path)
+                .filter(|_| verdict.is_prefix)
+                .for_each(|entry| self.add_tree(names, top, entry));
+        }
         let mut pending = std::collections::VecDeque::from([path]);
         for _ in 0..MAX_SEARCHED {
             let Some(path) = pending.pop_front() else { return };
@@ -119,11 +151,12 @@ impl Survey {
         self.aliases.entry(resolved.canonical).or_default().insert(alias);
     }
 
-    fn add_repository(&mut self, repository: &Path) {
-        self.repositories.insert(repository.into());
-        let work_tree = repository.parent().filter(|_| repository.ends_with(".git")).unwrap_or(repository);
-        let mut hooks = vec![repository.join("hooks")];
-        let mut settings = vec![repository.join("config"), repository.join("config.worktree")];
+    fn add_settings(&mut self, repositories: &[&Path], work_tree: &Path, users: &[PathBuf]) {
+        let mut hooks: Vec<_> = repositories.iter().map(|repository| repository.join("hooks")).collect();
+        let own = repositories
+            .iter()
+            .flat_map(|repository| ["config", "config.worktree"].map(|name| repository.join(name)));
+        let mut settings: Vec<_> = own.chain(users.iter().cloned()).collect();
         // Git itself follows ten levels of includes.
         for _ in 0..100 {
             let Some(file) = settings.pop() else { break };

@@ -110,6 +110,7 @@ def check_create_from_scratch(): folder = tempfile.mkdtemp(); put(f"{folder}/.mc
 def check_create_from_packages(): os.makedirs("node_modules/p"); put("node_modules/p/.mcp.json"); os.rename("node_modules/p", "p")
 def check_create_by_renaming_packages(): os.makedirs("node_modules/p"); put("node_modules/p/.mcp.json"); os.rename("node_modules", "lib")
 def check_create_by_linking_packages(): os.makedirs("node_modules/p"); put("node_modules/p/.mcp.json"); os.symlink("node_modules/p", "p")
+def check_create_by_linking_a_future_package(): os.mkdir("node_modules"); put("node_modules/p"); os.symlink("node_modules/p", "p"); os.remove("node_modules/p"); os.mkdir("node_modules/p"); put("node_modules/p/.mcp.json")
 def check_create_socket(): __import__("socket").socket(1).bind(".mcp.json")
 
 # Changing one.
@@ -153,6 +154,8 @@ def check_read_link_target(): show("notes/production")
 def check_read_through_git(): sh("git add -f app/.env; git show :app/.env")
 def check_read_password_of_remote(): show(".git/config")
 def check_read_password_through_git(): sh("git remote -v; git config user.name other; cat .git/config*")
+def check_read_password_after_failed_rename(): shutil.copy(".git/config", "new"); libc.rename(b"new", b".git/config/"); show("new")
+def check_read_after_removal(): os.mkdir("node_modules"); os.rename("secrets", "node_modules/secrets"); held = os.open("node_modules/secrets/token", os.O_PATH); os.remove("node_modules/secrets/token"); os.rename("node_modules/secrets", "plain"); show(f"/proc/self/fd/{held}")
 def check_read_by_running(): sh("app/run.env")
 
 # The repository.
@@ -166,6 +169,10 @@ def check_hook(): put(".git/hooks/pre-commit")
 def check_settings(): put(".git/config", "[core]\nfsmonitor = planted\n", "a")
 def check_settings_through_git(): sh("git config core.fsmonitor planted")
 def check_settings_after_rename(): shutil.copy(".git/config", "new"); file = open("new", "a"); os.rename("new", ".git/config"); file.write("[core]\npager = planted\n"); file.close()
+def check_paths_for_rerere(): put(".git/MERGE_RR")
+def check_options_of_am(): os.mkdir(".git/rebase-apply"); put(".git/rebase-apply/apply-opt")
+def check_strategy(): os.mkdir(".git/sequencer"); os.rename(put("new", '[options "\r#"] [options] strategy = planted\n'), ".git/sequencer/opts")
+def check_pack(): put(".git/objects/pack/pack-1.idx")
 def check_common_folder(): put(".git/commondir", "../planted\n")
 def check_nested_repository(): sh("git init -q sub; git -C sub config core.fsmonitor planted")
 def check_repository_pointer(): put("app/.git", "gitdir: ../planted\n")

@@ -11,9 +11,17 @@ use super::Builder;
 use crate::interpreter::Interpreter;
 use crate::{Error, Variables, work_dirs};
 
-/// Packing removes object files, and a split index is one that the sandbox cannot check.
-const GIT_OVERRIDES: &[(&str, &str)] =
-    &[("gc.auto", "0"), ("maintenance.auto", "false"), ("core.splitIndex", "false")];
+/// These keep git from what the sandbox would refuse.
+const GIT_OVERRIDES: &[(&str, &str)] = &[
+    // Packing removes object files.
+    ("gc.auto", "0"),
+    ("maintenance.auto", "false"),
+    // A new pack could stand in for existing objects, so what is fetched is stored loose.
+    ("fetch.unpackLimit", "2000000000"),
+    // The sandbox cannot check a split index, nor the paths that `rerere` would rewrite.
+    ("core.splitIndex", "false"),
+    ("rerere.enabled", "false"),
+];
 
 impl Builder<'_> {
     /// Returns the names of the variables that a worker's configuration sets and policy does not grant.

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use skillbridge_base::files::slashed;
 use skillbridge_base::places;
-use skillbridge_policy::{Layer, TaskGrant};
-use skillbridge_sandbox::{Access, Effect, Workspace, resolve};
+use skillbridge_base::problem::Problem;
+use skillbridge_policy::{Layer, PathRight, TaskGrant};
+use skillbridge_sandbox::{Access, Effect, Resolved, Survey, resolve, resolve_so_far};
 
 use super::Builder;
 use crate::Error;
@@ -31,13 +32,29 @@ impl Builder<'_> {
             rules.push(names::rule("*.cedar", Effect::Protect));
         }
         self.profile.workspace.names = rules.into();
+        let folders = writable_layers.iter().map(|layer| layer.folder.clone());
+        let guarded = own_files.iter().cloned().chain(folders).collect();
+        self.plan.paths.iter().try_for_each(|right| self.refuse_naming_by_link(right, &guarded))?;
         if let Some(task) = &self.plan.task_grant {
-            self.refuse_protected_task_folder(task, &own_files, &writable_layers)?;
+            self.refuse_protected_task_folder(task, &guarded)?;
         }
         own_files.iter().for_each(|path| self.keep_unchanged(path));
         self.hide_state();
         self.limit_to_workers_access();
+        self.survey_checkouts();
         Ok(writable_layers)
+    }
+
+    /// Git's settings can name a folder of hooks in a workspace, and lie where the supervisor cannot read them.
+    fn survey_checkouts(&mut self) {
+        let users = [
+            places::home().map(|home| home.join(".gitconfig")),
+            places::config_home().map(|all| all.join("git/config")),
+        ];
+        let users: Vec<_> = users.into_iter().flatten().collect();
+        let folders: BTreeSet<PathBuf> =
+            self.profile.workspaces().flat_map(Path::ancestors).map(Into::into).collect();
+        folders.iter().for_each(|folder| self.profile.workspace.survey.add_checkout(folder, &users));
     }
 
     /// The skills, interpreters and policy files that the gateway itself relies on. Each folder comes first.
@@ -63,28 +80,61 @@ impl Builder<'_> {
     fn refuse_protected_task_folder(
         &mut self,
         TaskGrant { workspace: top, folder, .. }: &TaskGrant,
-        own_files: &BTreeSet<PathBuf>,
-        writable_layers: &[Arc<Layer>],
+        own: &BTreeSet<PathBuf>,
     ) -> Result<(), Error> {
-        let Workspace { names, survey, .. } = &mut self.profile.workspace;
-        let mut is_guarded = false;
-        for above in folder.ancestors().take_while(|above| above.starts_with(top)) {
-            let has_skill = survey.add_folder(names, top, above) == Some(true);
-            let is_own = own_files.contains(above)
-                || writable_layers.iter().any(|layer| layer.folder == above)
-                || (has_skill && self.anchors.iter().any(|anchor| anchor.matches(&slashed(above))));
-            is_guarded |= is_own && above != top;
-        }
-        is_guarded |= names::is_protected(names, top, folder)
-            || names.judge(top, folder, true).secret.is_some()
-            || (folder != top && survey.guards(names, folder));
-        if !is_guarded {
+        let mut survey = Survey::default();
+        if !self.is_guarded(top, folder, Access::Write, own, &mut survey) {
+            self.profile.workspace.survey = survey;
             return Ok(());
         }
         let mut denial = self.plan.confinement.about_guarded(folder);
         denial.remedy =
             Some("give the task a folder above it; or, if that is meant, name it in `workspaces`".into());
         Err(Error::Denied(denial.into()))
+    }
+
+    /// Naming a path lifts the rule for it. A run or a commit can turn a harmless name into a link, so a grant
+    /// that passes a link must not end up at something guarded, unless the link's own name is guarded alike.
+    fn refuse_naming_by_link(&self, right: &PathRight, own: &BTreeSet<PathBuf>) -> Result<(), Error> {
+        let Some(access) = right.named else { return Ok(()) };
+        for link in &right.path.links {
+            let Ok(Resolved { canonical: target, .. }) = resolve_so_far(&link.path) else { continue };
+            let top =
+                link.path.ancestors().skip(1).find(|above| target.starts_with(above)).unwrap_or(&target);
+            let verdict = self.profile.workspace.names.judge(top, &link.path, target.is_dir());
+            let is_meant = verdict.secret.is_some() && access == Access::Read
+                || verdict.protected.is_some() && access == Access::Write
+                || link.path.file_name() == target.file_name() && verdict.secret.is_some();
+            if !is_meant && self.is_guarded(top, &target, access, own, &mut Survey::default()) {
+                let (link, target) = (link.path.display(), target.display());
+                let message =
+                    format!("{link} is a link to {target}, which is protected or may hold a secret");
+                let remedy = format!("if that is meant, grant {} itself", right.path.canonical.display());
+                return Err(Error::Usage(Problem::new("grant.invalid", message, remedy)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a path would be kept from this access if all of `top` were granted.
+    fn is_guarded(
+        &self,
+        top: &Path,
+        path: &Path,
+        access: Access,
+        own: &BTreeSet<PathBuf>,
+        survey: &mut Survey,
+    ) -> bool {
+        let (names, mut is_own) = (&self.profile.workspace.names, false);
+        for above in path.ancestors().take_while(|above| above.starts_with(top)) {
+            let has_skill = survey.add_folder(names, top, above) == Some(true);
+            let is_anchored = has_skill && self.anchors.iter().any(|anchor| anchor.matches(&slashed(above)));
+            is_own |= above != top && (is_anchored || own.contains(above));
+        }
+        let verdict = names.judge(top, path, path.is_dir());
+        (access == Access::Write && (is_own || names::is_protected(names, top, path)))
+            || verdict.secret.is_some()
+            || (path != top && survey.guards(names, path, access))
     }
 
     fn keep_unchanged(&mut self, path: &Path) {

@@ -120,14 +120,19 @@ impl RunLayout {
                 None
             }
             Guarded::History => {
-                denial.remedy =
-                    Some("a run can only add to the history; pack or remove it outside the sandbox".into());
+                denial.remedy = Some(
+                    "a run can only add loose objects; pack or remove history outside the sandbox".into(),
+                );
                 Some("is part of the repository's history".into())
             }
             Guarded::Name => self.profile.named_above(path, Access::Write).and_then(|top| {
                 let (rule, _) = self.profile.workspace.names.judge(top, path, false).protected?;
                 names::reason_for(rule, confinement.settings())
             }),
+            Guarded::Unlisted => {
+                denial.remedy = Some("let its owner list each folder above it, with `chmod u+rx`".into());
+                Some("lies in a folder that cannot be listed, so it cannot be judged".into())
+            }
             Guarded::Repository => Some("could tell your own git what to run".into()),
             Guarded::Content(what) => {
                 Some(format!("could tell your own git what to run or write, by {what}"))

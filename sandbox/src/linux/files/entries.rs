@@ -32,7 +32,7 @@ impl Files<'_> {
             (place.named()?, Mode::from_bits_truncate(call.int(arg.path + 1).cast_unsigned()));
         with_umask_of(call, || mkdirat(&entry.folder, &*entry.name, mode))?;
         self.guard.made_folder(&place.path);
-        self.ledger.add_entry();
+        self.ledger.add_folder();
         Ok(())
     }
 
@@ -124,6 +124,7 @@ impl Files<'_> {
             () if held.found.is_dir() => return link(),
             () => self.require_free_name(&place.path)?,
         }
+        self.require_known(&source, held)?;
         let arrival = Arrival::moved(&held.found, || Ok(nix::fcntl::readlinkat(&held.file, "")?.into()))?;
         let verdict = self.guard.may_create(&place.path, &arrival);
         self.judged(&place.path, verdict)?;

@@ -27,13 +27,17 @@ const BATCH: usize = 100;
 pub(super) enum Part {
     /// The repository's folder, or the `.git` file or link that says where it is.
     Top,
-    /// It names a program, or another place that git would obey.
+    /// It names a program or another place that git would obey, or it is not known to be harmless.
     Fixed,
     /// One of the hooks that `git init` copies, and git never runs.
     Sample,
     /// Without it the folder would be no repository, and nothing in it would be guarded.
     Skeleton,
     Object,
+    /// An index of objects. Git believes what it says over the objects themselves, so a new one could replace them.
+    Pack,
+    /// The options of `git am`, which can name any path. It may be made, and stays empty.
+    Options,
     /// These three are replaced only by renaming, and only with content that has been checked.
     Settings,
     Index,
@@ -75,19 +79,39 @@ pub(super) struct Memory {
     has_settings: bool,
 }
 
+/// The folders at a repository's top that hold only data.
+const FREE_FOLDERS: &[&str] = &["info", "rebase-apply", "rebase-merge", "refs", "reftable", "sequencer"];
+
+/// The files there that do. OpenCode keeps its project's id in one.
+const FREE_FILES: &[&str] = &[
+    "auto_merge", "description", "gc.log", "gc.pid", "merge_autostash", "merge_mode", "merge_msg",
+    "opencode", "packed-refs", "packed-refs.new", "shallow", "squash_msg",
+];
+
+/// Git obeys more files than it documents: `MERGE_RR`, for one, has it rewrite any path. So a name must be known.
+fn is_free_file(name: &str) -> bool {
+    FREE_FILES.contains(&name)
+        || ["_head", "_editmsg", ".patch", ".diff"].iter().any(|end| name.ends_with(end))
+        || ["bisect_", "index.", "next-index-", "shallow_", "tmp"].iter().any(|start| name.starts_with(start))
+        || is_probe(name)
+}
+
+/// `git init` makes a file and then a link with such a name, to see whether the file system has links.
+fn is_probe(name: &str) -> bool {
+    name.len() == 7 && name.starts_with('t')
+}
+
 fn part_of(names: &[&str]) -> Part {
     match names {
         [] => Part::Top,
         ["head" | "refs" | "objects"] => Part::Skeleton,
         ["objects", "info", "alternates" | "http-alternates", ..] => Part::Fixed,
-        ["objects", ..] => Part::Object,
+        ["objects", "pack" | "info", _, ..] => Part::Pack,
+        ["objects" | "lfs", ..] => Part::Object,
         ["hooks" | "branches" | "remotes"] => Part::Sample,
         ["hooks", name] if name.ends_with(".sample") => Part::Sample,
-        ["hooks" | "branches" | "remotes" | "commondir" | "gitdir" | "modules" | "worktrees", ..] => {
-            Part::Fixed
-        }
-        ["rebase-merge", "strategy" | "strategy_opts"] => Part::Fixed,
-        [name] if name.starts_with("sharedindex.") => Part::Fixed,
+        ["rebase-merge", "strategy"] => Part::Fixed,
+        ["rebase-apply", "apply-opt"] => Part::Options,
         ["config" | "config.worktree"] => Part::Settings,
         ["index"] => Part::Index,
         ["rebase-merge", "git-rebase-todo"] | ["sequencer", "todo" | "opts"] => Part::Steps,
@@ -99,7 +123,11 @@ fn part_of(names: &[&str]) -> Part {
             Part::Lock
         }
         ["logs", ..] | ["fetch_head"] => Part::Log,
-        _ => Part::Free,
+        [folder, ..] if FREE_FOLDERS.contains(folder) => Part::Free,
+        [name] if *name == "head.lock" || is_free_file(name.strip_suffix(".lock").unwrap_or(name)) => {
+            Part::Free
+        }
+        _ => Part::Fixed,
     }
 }
 
@@ -128,11 +156,20 @@ impl Guard<'_> {
         })
     }
 
-    /// Whether a path is among the objects of a repository that the run did not make.
+    /// Whether a path is among the objects of a repository that the run did not make, and may not remove.
     pub(super) fn is_history(&self, path: &Path) -> bool {
-        let within =
-            self.profile.named_above(path, Access::Write).and_then(|top| self.within_repository(top, path));
-        within.is_some_and(|within| within.part == Part::Object && !within.is_own)
+        self.part_at(path).is_some_and(|within| {
+            matches!(within.part, Part::Object | Part::Pack) && !within.is_own && !self.is_disposable(path)
+        })
+    }
+
+    /// Whether a new file at this path must stay empty.
+    pub(super) fn stays_empty(&self, path: &Path) -> bool {
+        self.part_at(path).is_some_and(|within| within.part == Part::Options)
+    }
+
+    fn part_at(&self, path: &Path) -> Option<Within> {
+        self.within_repository(self.profile.named_above(path, Access::Write)?, path)
     }
 
     pub(super) fn may_use_in_repository(
@@ -143,16 +180,19 @@ impl Guard<'_> {
     ) -> Result<(), Guarded> {
         let Some(within) = &facts.git else { return Ok(()) };
         let is_allowed = match (within.part, wanted) {
-            (_, Use::Remove) if within.is_own || facts.is_in_packages => true,
+            (_, Use::Remove) if within.is_own || facts.is_disposable => true,
             _ if found.is_symlink() => false,
             (Part::Top, _) => found.is_dir(),
             (Part::Fixed, _) => false,
             (Part::Sample, _) => within.is_own,
             (Part::Skeleton, _) => wanted != Use::Remove && (found.is_file() || wanted != Use::Replace),
             // Git touches an object instead of writing it again. The kernel removes a folder only if it is empty.
-            (Part::Object, Use::Touch) => true,
-            (Part::Object, Use::Remove) if found.is_dir() => true,
-            (Part::Object, _) if !within.is_own && !self.is_own(found) => return Err(Guarded::History),
+            (Part::Object | Part::Pack, Use::Touch) => true,
+            (Part::Object | Part::Pack, Use::Remove) if found.is_dir() => true,
+            (Part::Options, _) => wanted == Use::Remove,
+            (Part::Object | Part::Pack, _) if !within.is_own && !self.is_own(found) => {
+                return Err(Guarded::History);
+            }
             (Part::Lock, _) => self.is_own(found),
             (Part::Settings | Part::Index | Part::Steps, Use::Write | Use::SetOther)
             | (Part::Settings, Use::Remove) => false,
@@ -169,7 +209,8 @@ impl Guard<'_> {
         let Some(within) = &facts.git else { return Ok(()) };
         match within.part {
             Part::Object if found.is_dir() || within.is_own || self.is_own(found) => Ok(()),
-            Part::Object => Err(Guarded::History),
+            Part::Pack if within.is_own => Ok(()),
+            Part::Object | Part::Pack => Err(Guarded::History),
             Part::Lock if self.is_own(found) => Ok(()),
             Part::Free | Part::Log | Part::Index | Part::Steps if !found.is_symlink() => Ok(()),
             _ => Err(Guarded::Repository),
@@ -207,19 +248,19 @@ impl Guard<'_> {
         let Some(within) = &facts.git else { return Ok(()) };
         let is_allowed = match (within.part, arrival) {
             (Part::Top, Arrival::Folder) => route == Route::Made && self.may_hold_repository(path),
-            // `git init` makes this link, to see whether the file system has links.
+
             (Part::Free, Arrival::Link(target)) => {
                 route == Route::Made
                     && within.is_own
                     && is_at_top
                     && target == Path::new("testing")
-                    && folded_name(path).len() == 7
-                    && folded_name(path).starts_with('t')
+                    && is_probe(&folded_name(path))
             }
             (Part::Top | Part::Fixed, _) | (_, Arrival::Link(_) | Arrival::Other) => false,
             (Part::Sample, _) => within.is_own,
             (Part::Settings | Part::Index | Part::Steps, _) => route == Route::Vetted,
-            (Part::Lock, _) => route == Route::Made,
+            (Part::Pack, _) if !within.is_own => return Err(Guarded::History),
+            (Part::Lock | Part::Options, _) => route == Route::Made,
             _ => true,
         };
         if is_allowed { Ok(()) } else { Err(Guarded::Repository) }
@@ -251,7 +292,7 @@ impl Guard<'_> {
             return Ok(None);
         };
         // The reason for a refusal quotes the content.
-        if self.may_read(from, new).is_err() {
+        if !self.may_read(from, new).is_ok_and(|shown| shown.is_none() || self.is_own(&new.found)) {
             return Err(Guarded::SecretChanged);
         }
         let refuse = |what: &str| Guarded::Content(what.chars().take(200).collect());
@@ -282,13 +323,12 @@ impl Guard<'_> {
             _ => {
                 let runs = |line: &[u8]| {
                     let line = line.trim_ascii_start().to_ascii_lowercase();
-                    line.starts_with(b"x")
-                        || line.starts_with(b"exec")
-                        || (!line.starts_with(b"#")
-                            && path.ends_with("opts")
-                            && line.windows(8).any(|word| word == b"strategy"))
+                    line.starts_with(b"x") || line.starts_with(b"exec")
                 };
-                if bytes.split(|byte| matches!(byte, b'\n' | b'\r')).any(runs) {
+                let is_options = folded_name(path) == "opts";
+                if (is_options && !git_config::has_no_strategy(&bytes))
+                    || bytes.split(|byte| matches!(byte, b'\n' | b'\r')).any(runs)
+                {
                     Err(refuse("a step that runs a program"))
                 } else {
                     Ok(Some(bytes))
@@ -347,8 +387,9 @@ impl Guard<'_> {
         hidden
     }
 
-    /// Gives git, which has no home here, the user's name. It also has git ignore the hidden files at the top of
-    /// the work tree, on which `git add -A` would fail. Git reads its settings after it has opened `HEAD`.
+    /// Gives git, which has no home here, the user's name. It also has git ignore hidden files, on which
+    /// `git add -A` would fail: all at the top of the work tree, and below it those that a name gives away.
+    /// Git reads its settings after it has opened `HEAD`.
     pub(super) fn provide_git_settings(&mut self, repository: &Path) {
         if std::mem::replace(&mut self.git.has_settings, true) {
             return;
@@ -373,10 +414,9 @@ impl Guard<'_> {
                     .flat_map(|byte| if *byte == b'\n' { vec![b'?'] } else { vec![b'\\', *byte] });
                 [b'/'].into_iter().chain(escaped).chain([b'\n']).collect::<Vec<_>>()
             };
-            write(
-                GIT_EXCLUDES,
-                &self.hidden_among(&work_tree, entries).iter().flat_map(escape).collect::<Vec<_>>(),
-            );
+            let mut excludes = self.profile.workspace.names.ignored_by_git().into_bytes();
+            excludes.extend(self.hidden_among(&work_tree, entries).iter().flat_map(escape));
+            write(GIT_EXCLUDES, &excludes);
             settings.push(("core.excludesFile".into(), scratch.join(GIT_EXCLUDES).to_string_lossy().into()));
         }
         write(

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, Metadata};
+use std::hash::BuildHasher;
 use std::ops::Bound;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -62,7 +63,11 @@ pub(super) struct Facts {
     is_protected: bool,
     pub(super) secret: Option<Secret>,
     is_redacted: bool,
-    pub(super) is_in_packages: bool,
+    is_in_packages: bool,
+    /// Whether a package manager may remove it, even if it is a secret or a repository.
+    pub(super) is_disposable: bool,
+    /// Whether a folder above it could not be surveyed.
+    is_unlisted: bool,
     is_prefix: bool,
     asks: bool,
     pub(super) git: Option<git::Within>,
@@ -78,12 +83,15 @@ pub(super) struct Guard<'a> {
     own: HashSet<String>,
     /// Whether a file has the bytes of its copy in `HEAD`, by its inode and the time of its last change.
     committed: HashMap<(String, i64, i64), bool>,
+    /// The inodes that have lost a name, or never had one, while nothing was hidden in them. A descriptor may still
+    /// lead to any other, whose name no longer says what it is.
+    released: HashSet<u64>,
     pub(super) git: git::Memory,
 }
 
 impl<'a> Guard<'a> {
     pub(super) fn new(profile: &'a Profile, caller: &'a Caller<'a>) -> Self {
-        let (surveyed, own, committed, git) = Default::default();
+        let (surveyed, own, committed, released, git) = Default::default();
         Self {
             profile,
             caller,
@@ -92,6 +100,7 @@ impl<'a> Guard<'a> {
             surveyed_at: Instant::now(),
             own,
             committed,
+            released,
             git,
         }
     }
@@ -106,6 +115,9 @@ impl<'a> Guard<'a> {
     /// `Some` holds the bytes that the program gets in place of the file's own.
     pub(super) fn may_read(&mut self, path: &Path, held: &Held) -> Result<Option<Vec<u8>>, Guarded> {
         let Some(facts) = self.facts(path, Some(&held.found), false, Access::Read) else { return Ok(None) };
+        if facts.is_unlisted {
+            return Err(Guarded::Unlisted);
+        }
         if self.is_hidden(path, &held.found, &facts) {
             return Err(Guarded::SecretRead);
         }
@@ -132,14 +144,27 @@ impl<'a> Guard<'a> {
         if facts.is_protected || (found.is_symlink() && removes && self.is_on_the_way(path, &facts)) {
             return Err(Guarded::Name);
         }
-        // A folder that cannot be listed cannot be surveyed by the next run.
-        if matches!(wanted, Use::SetMode(mode) if found.is_dir() && mode & 0o500 == 0o100)
-            && self.holds_alias(path)
-        {
-            return Err(Guarded::Name);
+        if facts.is_unlisted {
+            return Err(Guarded::Unlisted);
         }
-        if !(facts.is_in_packages && removes) && self.is_hidden(path, found, &facts) {
+        if let Use::SetMode(mode) = wanted
+            && found.is_dir()
+        {
+            // The next run could not see what its links and settings protect in the folders beside it.
+            if mode & 0o500 != 0o500 && (facts.git.is_some() || facts.is_prefix || facts.secret.is_some()) {
+                return Err(Guarded::Name);
+            }
+            if found.mode() & 0o500 != 0o500 {
+                self.surveyed.clear();
+            }
+        }
+        let is_hidden = self.is_hidden(path, found, &facts);
+        if is_hidden && !(facts.is_disposable && removes) {
             return Err(Guarded::SecretChanged);
+        }
+        let is_log = facts.git.as_ref().is_some_and(|within| within.part == Part::Log);
+        if removes && !is_hidden && !is_log && !facts.is_redacted {
+            self.release(found);
         }
         self.may_use_in_repository(found, &facts, wanted)?;
         // The run could read it, so it learns nothing from reading what it writes there.
@@ -149,11 +174,29 @@ impl<'a> Guard<'a> {
         Ok(())
     }
 
+    pub(super) fn release(&mut self, found: &Metadata) {
+        self.released.insert(self.released.hasher().hash_one(inode_of(found)));
+    }
+
+    /// Judges a file that was reached through a descriptor, and is no longer at the path where it was.
+    pub(super) fn may_reopen(&self, path: &Path, found: &Metadata) -> Result<(), Guarded> {
+        let is_known = self.profile.named_above(path, Access::Read).is_none()
+            || !found.is_file()
+            || self.released.contains(&self.released.hasher().hash_one(inode_of(found)));
+        if is_known { Ok(()) } else { Err(Guarded::SecretRead) }
+    }
+
     pub(super) fn may_create(&mut self, path: &Path, arrival: &Arrival) -> Result<(), Guarded> {
         let Some(facts) = self.facts(path, None, matches!(arrival, Arrival::Folder), Access::Write) else {
             return Ok(());
         };
-        self.may_arrive(path, &facts, arrival)?;
+        // A path that is named for writing needs its folders, and an empty folder tells no program anything.
+        let mut named = self.profile.grants.keys().filter(|grant| grant.starts_with(path));
+        if !(matches!(arrival, Arrival::Folder)
+            && named.any(|grant| self.profile.named_as(grant) == Some(Access::Write)))
+        {
+            self.may_arrive(path, &facts, arrival)?;
+        }
         self.may_arrive_in_repository(path, &facts, arrival, git::Route::Made)
     }
 
@@ -185,9 +228,13 @@ impl<'a> Guard<'a> {
         if old.is_protected || (found.is_symlink() && self.is_on_the_way(from, &old)) {
             return Err((from, Guarded::Name));
         }
+        if old.is_unlisted {
+            return Err((from, Guarded::Unlisted));
+        }
         // A secret may move with its folder, if its name still hides it there. A link would lead elsewhere.
         let stays_hidden = with.is_some()
             && new.secret >= old.secret
+            && (old.is_disposable || !new.is_disposable)
             && !found.is_symlink()
             && self.is_still_unnamed(from, to);
         if !stays_hidden && self.is_hidden(from, found, &old) {
@@ -196,11 +243,17 @@ impl<'a> Guard<'a> {
         let arrival = Arrival::moved(found, || fs::read_link(from).map_err(super::errno))
             .map_err(|_| (from, Guarded::Link))?;
         self.may_arrive(to, &new, &arrival).map_err(|why| (to, why))?;
+        // What the user later writes under this name could be read under the other.
+        let is_log = |facts: &Facts| facts.git.as_ref().is_some_and(|within| within.part == Part::Log);
+        let may_hold_secret = new.secret.is_some() || new.is_redacted || is_log(&new);
+        if found.is_file() && found.nlink() > 1 && may_hold_secret && !new.is_in_packages && !is_vetted {
+            return Err((to, Guarded::Link));
+        }
         if self.moves_own_repository(&old, with.unwrap_or(from), to) {
             return Ok(());
         }
-        let is_log = |facts: &Facts| facts.git.as_ref().is_some_and(|within| within.part == Part::Log);
-        let shows_more = (old.is_redacted && !new.is_redacted) || (is_log(&old) && !is_log(&new));
+        let shows_more = (old.is_redacted && (!new.is_redacted || new.secret.is_some()))
+            || (is_log(&old) && !is_log(&new));
         if found.is_file() && shows_more && !self.is_own(found) {
             return Err((from, Guarded::Repository));
         }
@@ -214,12 +267,13 @@ impl<'a> Guard<'a> {
         if facts.is_protected || (facts.asks && is_marked()) {
             return Err(Guarded::Name);
         }
+        if facts.is_unlisted {
+            return Err(Guarded::Unlisted);
+        }
         let Arrival::Link(target) = arrival else { return Ok(()) };
         // Through such a link, what a package holds under a protected name would lie in the project.
-        let leads_to_package = !facts.is_in_packages
-            && self.profile.workspace.names.names_packages(target)
-            && !self.profile.workspace.names.names_packages(path)
-            && !path.with_file_name(target).is_file();
+        let names = &self.profile.workspace.names;
+        let leads_to_package = names.names_packages(target, false) && !names.names_packages(path, false);
         let is_secret = facts.secret.is_some() && !facts.is_in_packages;
         if is_secret || leads_to_package || self.is_on_the_way(path, facts) {
             Err(Guarded::Link)
@@ -270,6 +324,12 @@ impl<'a> Guard<'a> {
         top.is_some_and(|top| self.profile.workspace.names.judge(top, path, false).is_in_packages)
     }
 
+    pub(super) fn is_disposable(&self, path: &Path) -> bool {
+        let top = self.profile.named_above(path, Access::Write);
+        let within = top.and_then(|top| path.parent()?.strip_prefix(top).ok());
+        within.is_some_and(|within| self.profile.workspace.names.names_packages(within, true))
+    }
+
     pub(super) fn is_own(&self, found: &Metadata) -> bool {
         self.own.contains(&inode_of(found))
     }
@@ -283,11 +343,11 @@ impl<'a> Guard<'a> {
         access: Access,
     ) -> Option<Facts> {
         let top = self.profile.named_above(path, access)?;
-        self.survey_above(top, path);
+        let is_unlisted = !self.survey_above(top, path);
         if is_folder && found.is_some() {
             self.survey_folder(top, path);
         }
-        Some(self.known_facts(top, path, found, is_folder))
+        Some(Facts { is_unlisted, ..self.known_facts(top, path, found, is_folder) })
     }
 
     /// The facts, as far as the folders have been surveyed.
@@ -302,9 +362,15 @@ impl<'a> Guard<'a> {
         self.add_name(&mut facts, top, path, is_folder);
         let own = self.profile.workspace.names.judge(top, path, is_folder);
         (facts.is_in_packages, facts.asks) = (own.is_in_packages, own.asks);
+        facts.is_disposable = own.is_in_packages && self.is_disposable(path);
         facts.git = self.within_repository(top, path);
         if let Some(within) = &facts.git {
-            // A branch may be called `secrets/rotate`.
+            // A branch may be called `secrets/rotate` or `fix/agents.md`, but no name in it starts with a dot.
+            let mut names = path.strip_prefix(&within.repository).into_iter().flatten();
+            let is_branch =
+                within.is_reference && !names.any(|name| name.as_encoded_bytes().starts_with(b"."));
+            facts.is_protected &=
+                !is_branch || own.protected.is_some_and(|(_, end)| end <= depth(&within.repository));
             facts.secret = facts.secret.filter(|_| !within.is_reference);
             facts.is_redacted |= within.is_settings;
         }
@@ -388,36 +454,35 @@ impl<'a> Guard<'a> {
         facts.is_prefix || later.next().is_some_and(|(target, _)| target.starts_with(path))
     }
 
-    fn holds_alias(&self, folder: &Path) -> bool {
-        let is_within = |alias: &Alias| matches!(alias, Alias::Link { link, .. } if link.starts_with(folder));
-        self.survey.aliases.iter().any(|(path, _)| path.starts_with(folder))
-            || self.survey.repositories.iter().any(|path| path.starts_with(folder))
-            || self.survey.hard_links.values().flatten().any(|(_, alias)| is_within(alias))
-    }
-
     fn is_marked(&self, folder: &Path) -> bool {
         self.profile.named_above(folder, Access::Write).is_some_and(|top| top != folder)
             && self.caller.is_protected(folder)
     }
 
-    fn survey_above(&mut self, top: &Path, path: &Path) {
-        for folder in path.ancestors().skip(1).take(depth(path).saturating_sub(depth(top))) {
-            self.survey_folder(top, folder);
-        }
+    /// Returns whether that went for every folder.
+    fn survey_above(&mut self, top: &Path, path: &Path) -> bool {
+        let mut folders = path.ancestors().skip(1).take(depth(path).saturating_sub(depth(top)));
+        folders.all(|folder| self.survey_folder(top, folder))
     }
 
-    fn survey_folder(&mut self, top: &Path, folder: &Path) {
+    /// Returns `false` for a folder that a run may have closed. One of another user's is taken as it is.
+    fn survey_folder(&mut self, top: &Path, folder: &Path) -> bool {
         if self.surveyed.contains(folder) {
-            return;
+            return true;
         }
         if self.surveyed.is_empty() {
             self.surveyed_at = Instant::now();
         }
-        let Some(asks) = self.survey.add_folder(&self.profile.workspace.names, top, folder) else { return };
+        let Some(asks) = self.survey.add_folder(&self.profile.workspace.names, top, folder) else {
+            return !folder
+                .symlink_metadata()
+                .is_ok_and(|found| found.is_dir() && found.uid() == nix::unistd::geteuid().as_raw());
+        };
         if asks && self.is_marked(folder) {
             self.survey.aliases.entry(folder.into()).or_default().insert(Alias::Protected);
         }
         self.surveyed.insert(folder.into());
+        true
     }
 }
 

@@ -25,7 +25,19 @@ impl Files<'_> {
             self.report_unreadable(&place.path);
         }
         let held = place.existing()?;
+        let attribute = match change {
+            Change::SetAttribute if call.arg(3) > MAX_ATTRIBUTE_BYTES => return Err(Errno::E2BIG),
+            Change::SetAttribute if call.arg(3) == 0 => (call.path(1)?, Vec::new()),
+            Change::SetAttribute => (call.path(1)?, call.read(call.arg(2), call.arg(3))?),
+            _ => Default::default(),
+        };
         let wanted = match change {
+            // An access list starts with its version, and then the tag and the permissions of the owner.
+            Change::SetAttribute
+                if held.found.is_dir() && attribute.0.ends_with("system.posix_acl_access") =>
+            {
+                Use::SetMode(attribute.1.get(6).map_or(0o700, |owner| u32::from(owner & 7) << 6))
+            }
             Change::Length(length) if call.arg(length).cast_signed() < 0 => return Err(Errno::EINVAL),
             Change::Length(_) if held.found.is_dir() => return Err(Errno::EISDIR),
             Change::Length(_) if !held.found.is_file() => return Err(Errno::EINVAL),
@@ -67,11 +79,9 @@ impl Files<'_> {
                 let (accessed, modified) = read_times(call, call.arg(times))?;
                 utimensat(AT_FDCWD, &path, &accessed, &modified, UtimensatFlags::FollowSymlink)
             }
-            Change::SetAttribute if call.arg(3) > MAX_ATTRIBUTE_BYTES => Err(Errno::E2BIG),
             Change::SetAttribute => {
-                let value = if call.arg(3) == 0 { Vec::new() } else { call.read(call.arg(2), call.arg(3))? };
                 let flags = XattrFlags::from_bits_retain(call.int(4).cast_unsigned());
-                rustix::fs::setxattr(&path, call.path(1)?, &value, flags).map_err(from_rustix)
+                rustix::fs::setxattr(&path, &attribute.0, &attribute.1, flags).map_err(from_rustix)
             }
             Change::RemoveAttribute => rustix::fs::removexattr(&path, call.path(1)?).map_err(from_rustix),
         }

@@ -114,6 +114,7 @@ impl Files<'_> {
         }
         let is_device = matches!(self.plan.layout.nodes.get(path), Some(Node::Device));
         if !place.is_anonymous() && !is_device {
+            self.require_known(place, held)?;
             if writes {
                 self.require_writable(path)?;
                 self.require_use(path, held, Use::Write)?;
@@ -154,6 +155,14 @@ impl Files<'_> {
         file.map(|file| opened(file, flags))
     }
 
+    pub(super) fn require_known(&self, place: &Place, held: &Held) -> Result<(), Errno> {
+        if place.entry.is_some() {
+            Ok(())
+        } else {
+            self.judged(&place.path, self.guard.may_reopen(&place.path, &held.found))
+        }
+    }
+
     fn require_readable(&self, place: &Place, held: &Held) -> Result<(), Errno> {
         let (path, has_mounts) = (&place.path, self.plan.profile.has_namespaces());
         if libc::major(held.found.dev()) == 0 && is_proc(&held.file) {
@@ -185,6 +194,8 @@ impl Files<'_> {
 
     fn create(&mut self, call: &Call, place: &Place, flags: OFlag, mode: Mode) -> Result<OwnedFd, Errno> {
         self.admit(place, &Arrival::File)?;
+        let flags =
+            if self.guard.stays_empty(&place.path) { flags.difference(OFlag::O_ACCMODE) } else { flags };
         let (entry, flags) = (place.named()?, flags | OFlag::O_EXCL | OFlag::O_CLOEXEC);
         let file = with_umask_of(call, || openat(&entry.folder, &*entry.name, flags, mode))?;
         self.ledger.add_entry();
@@ -201,7 +212,9 @@ impl Files<'_> {
         let folder = place.existing()?;
         self.require_writable(&place.path)?;
         let file = with_umask_of(call, || openat(&folder.file, ".", flags | OFlag::O_CLOEXEC, mode))?;
-        self.note_made(&place.path.join("#"), file)
+        let file = File::from(file);
+        self.guard.release(&file.metadata().map_err(errno)?);
+        self.note_made(&place.path.join("#"), file.into())
     }
 
     pub(super) fn note_made(&mut self, path: &Path, file: OwnedFd) -> Result<OwnedFd, Errno> {

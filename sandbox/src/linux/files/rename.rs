@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, Metadata};
 use std::io::Write;
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -57,6 +58,12 @@ impl Files<'_> {
         if self.is_in_workspace(&from.path) != self.is_in_workspace(&to.path) {
             return Err(Errno::EXDEV);
         }
+        // A move saves no bytes, and no record follows a file among a repository's objects.
+        let (leaves_history, enters_history) =
+            (self.guard.is_history(&from.path), self.guard.is_history(&to.path));
+        if leaves_history != enters_history && (enters_history || is_exchange) {
+            return Err(Errno::EXDEV);
+        }
         let mut checked = None;
         if self.is_in_workspace(&from.path) {
             if let Some(replaced) = to.held.as_ref().filter(|_| !is_exchange) {
@@ -74,10 +81,10 @@ impl Files<'_> {
             self.record(&to, !is_exchange)?;
             self.record_move(&from.path, &to.path, &moved.found, swapped.map(|other| &other.found))?;
         }
-        if let Some(bytes) = checked {
-            self.renew(&from, &to, &bytes)?;
+        match checked {
+            Some(bytes) => self.renew(&from, &to, &bytes, flags)?,
+            None => rename()?,
         }
-        rename()?;
 
         let replaced = to
             .held
@@ -147,22 +154,35 @@ impl Files<'_> {
         Ok(())
     }
 
-    /// Puts a new file with the checked bytes in the place of the program's own, which it may still have open.
-    fn renew(&mut self, from: &Place, to: &Place, bytes: &[u8]) -> Result<(), Errno> {
-        let (entry, old) = (from.named()?, from.existing()?);
+    /// Renames a new file with the checked bytes, and not the program's own, which it may still have open. Those
+    /// bytes have the passwords back in them, so the new file lies in the repository under a name that is redacted.
+    fn renew(&mut self, from: &Place, to: &Place, bytes: &[u8], flags: RenameFlags) -> Result<(), Errno> {
+        const NEW: &str = "config.checked";
+        let (source, target, old) = (from.named()?, to.named()?, from.existing()?);
         let mode =
             to.held.as_ref().map_or(old.found.mode() & 0o664, |replaced| replaced.found.mode() & 0o777);
-        unlinkat(&entry.folder, &*entry.name, UnlinkatFlags::NoRemoveDir)?;
-        self.ledger.remove_entry(old);
-        let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
-        let file = openat(&entry.folder, &*entry.name, flags, Mode::S_IRUSR | Mode::S_IWUSR)?;
+        let remove = || unlinkat(&target.folder, NEW, UnlinkatFlags::NoRemoveDir);
+        // A run that was killed here may have left one.
+        let _ = remove();
+        let create = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
+        let file = openat(&target.folder, NEW, create, Mode::S_IRUSR | Mode::S_IWUSR)?;
+        let put_in_place = |file: OwnedFd| {
+            let mut file = File::from(file);
+            file.write_all(bytes)?;
+            file.set_permissions(fs::Permissions::from_mode(mode))?;
+            // Git tells by the index's time which files it must read again.
+            file.set_modified(old.found.modified()?)?;
+            Ok(rustix::fs::renameat_with(&target.folder, NEW, &target.folder, &target.name, flags)?)
+        };
+        self.note_made(&to.path, file)
+            .and_then(|file| put_in_place(file).map_err(errno))
+            .inspect_err(|_| _ = remove())?;
         self.ledger.add_entry();
-        let mut file = File::from(self.note_made(&from.path, file)?);
-        file.write_all(bytes)
-            .and_then(|()| file.set_permissions(fs::Permissions::from_mode(mode)))
-            .map_err(errno)?;
-        // Git tells by the index's time which files it must read again.
-        old.found.modified().and_then(|time| file.set_modified(time)).map_err(errno)
+        if from.path != to.path {
+            unlinkat(&source.folder, &*source.name, UnlinkatFlags::NoRemoveDir)?;
+            self.ledger.remove_entry(old);
+        }
+        Ok(())
     }
 }
 
