@@ -225,6 +225,11 @@ fn put_back(run: &Run, entry: &Entry, new: &str) -> io::Result<()> {
     }
     let (folder, name) = place_of(entry.path())?;
     let _ = unlinkat(&folder, new, AtFlags::empty());
+    if let Some(pipe) = Held::within(&folder, name)?
+        .filter(|now| before.kind == Kind::Fifo && inode_of(&now.found) == before.inode)
+    {
+        return set_mode(&pipe, before.mode);
+    }
     match &before.kind {
         Kind::Folder => return Ok(mkdirat(&folder, name, Mode::RWXU)?),
         Kind::File => link_or_copy(

@@ -184,7 +184,7 @@ impl Part {
             match record {
                 Record::Before(path, mut state) => {
                     // By the time that its second name is touched, a file may have been changed through its first.
-                    if let Some(state) = state.as_mut().filter(|state| state.kind == Kind::File) {
+                    if let Some(state) = state.as_mut().filter(|state| state.kind != Kind::Folder) {
                         *state = first_seen.entry(state.inode.clone()).or_insert(state.clone()).clone();
                     }
                     records.before.entry(path.0).or_insert(state);
