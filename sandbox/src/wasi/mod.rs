@@ -62,8 +62,8 @@ pub(crate) fn launch_if_asked() {
 pub(crate) fn write_probe(dir: &RunDir) -> Result<PathBuf, Error> {
     const MODULE: &[u8] =
         b"\0asm\x01\0\0\0\x01\x04\x01\x60\0\0\x03\x02\x01\0\x07\x0a\x01\x06_start\0\0\x0a\x04\x01\x02\0\x0b";
-    let path = dir.path().join("probe.wasm");
-    std::fs::create_dir_all(dir.path())
+    let path = dir.scratch().join("probe.wasm");
+    std::fs::create_dir_all(dir.scratch())
         .and_then(|()| std::fs::write(&path, MODULE))
         .step("write the probe")
         .map(|()| path)
