@@ -27,7 +27,7 @@ when { context.granted };
 
 @id("use-grants")
 @code("grant.allowed")
-permit (principal, action in [Action::"read_path", Action::"write_path", Action::"connect", Action::"use_env"], resource)
+permit (principal, action in [Action::"read_path", Action::"write_path", Action::"connect", Action::"listen", Action::"use_env"], resource)
 when { context.granted };
 
 // What a skill says of itself can only narrow, and cannot keep its scripts from being observed or its evaluators from running.
@@ -142,10 +142,11 @@ unless { context.guarantees.containsAll(context.settings.requiredGuarantees) };
 forbid (principal, action in [Action::"read_resource", Action::"run_script"], resource)
 unless { resource.skill.findings.high.isEmpty() || context.observing || (context.forTest && context.forScript) };
 
-// A vendored package that could not be scanned is no finding, but none of its files is started by itself.
+// A vendored package does not block its skill. A file of it that could not be scanned is not started by itself,
+// and one with a serious finding is not served either.
 @id("unscanned-scripts")
 @code("findings.high")
-forbid (principal, action == Action::"run_script", resource)
+forbid (principal, action in [Action::"read_resource", Action::"run_script"], resource)
 when { context.unscanned && !context.observing };
 
 @id("high-findings-on-activation")
@@ -205,7 +206,7 @@ when { context.aboveCeiling };
 
 @id("observation")
 @code("observe.no_grants")
-forbid (principal, action in [Action::"write_path", Action::"connect", Action::"use_env"], resource)
+forbid (principal, action in [Action::"write_path", Action::"connect", Action::"listen", Action::"use_env"], resource)
 when { context.observing };
 
 @id("protected-paths")
@@ -230,5 +231,5 @@ when { resource.private && !resource.named };
 
 @id("network-switch")
 @code("network.disabled")
-forbid (principal, action == Action::"connect", resource)
+forbid (principal, action in [Action::"connect", Action::"listen"], resource)
 unless { context.settings.networkEnabled };

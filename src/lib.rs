@@ -42,7 +42,7 @@ pub use skillbridge_install::{
     Found, InstallOptions, Installed, Installer, InstallerError, Package, Preview, Progress, SearchResult,
     Status, Store, StoreBuilder, Update, Updated, Verified, Workbench,
 };
-pub use skillbridge_policy::{Action, DecidingPolicy, Decision, Origin};
+pub use skillbridge_policy::{Action, DecidingPolicy, Decision, Obstacle, Origin};
 pub use skillbridge_runtime::route::{Corpus, Document, Hit, Reranker, Retriever, RouteError};
 pub use skillbridge_runtime::trace::{Attempt, Event, Trace};
 pub use skillbridge_runtime::{

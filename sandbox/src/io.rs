@@ -72,7 +72,7 @@ impl<'a> Collector<'a> {
 
     pub(crate) fn finish(self, exit: crate::Exit, refusals: Vec<crate::Refusal>) -> crate::Outcome {
         let Self { stdout, stderr, truncated, .. } = self;
-        let (sightings, changes) = Default::default();
-        crate::Outcome { exit, stdout, stderr, truncated, refusals, sightings, changes }
+        let (sightings, changes, left, stopped) = Default::default();
+        crate::Outcome { exit, stdout, stderr, truncated, refusals, sightings, changes, left, stopped }
     }
 }

@@ -15,6 +15,8 @@ pub mod journal;
 mod linux;
 mod outcome;
 mod profile;
+#[cfg(target_os = "linux")]
+mod public;
 mod resolve;
 mod run_dir;
 mod system;
@@ -31,14 +33,19 @@ pub use error::Error;
 pub use io::{Io, PROXY, Stream};
 #[cfg(target_os = "linux")]
 use linux as native;
-pub use outcome::{Exit, Guarded, Outcome, Refusal, Sighting};
-pub use profile::{Access, Grant, Limits, Profile, Purpose};
+pub use native::is_confined;
+pub use outcome::{Exit, Guarded, Outcome, Refusal, Sighting, Stopped};
+pub use profile::{Access, Grant, Limits, PrivateFolders, Profile, Purpose};
+#[cfg(target_os = "linux")]
+pub use public::is_public_path;
 pub use resolve::{Link, Resolved, resolve, resolve_so_far};
 pub use run_dir::{RunDir, remove as remove_folder};
-pub use system::{SYSTEM_PATH, is_shared_device, is_system_path};
+pub use system::{SYSTEM_PATH, TEMPORARY, is_shared_device, is_system_path};
 pub use tier::{Features, Guarantee, Mechanism, Tier};
 #[cfg(not(target_os = "linux"))]
 use unsupported as native;
+#[cfg(not(target_os = "linux"))]
+pub use unsupported::is_public_path;
 pub use workspace::{
     Advisor, ChangeKind, Changed, Changes, Effect, Journal, NameRule, Names, Secret, Survey, Verdict,
     Workspace,

@@ -55,8 +55,10 @@ pub enum Refusal {
     Datagram,
     /// Connecting to a Unix socket, or making one.
     UnixSocket(Option<PathBuf>),
-    /// Listening for connections.
+    /// Listening for connections where they could not be kept private.
     Listen,
+    /// Entering or starting a path that, without mounts, only the supervisor can lead to its real place.
+    Redirected(PathBuf),
     /// One process or thread too many.
     Processes,
     /// More memory than the limit.
@@ -84,6 +86,15 @@ pub enum Sighting {
     Overflow,
 }
 
+/// What was still going on when a run ended.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Stopped {
+    /// The beginning of the command line of each process that the program had left behind.
+    pub processes: Vec<String>,
+    /// The ports on which the run was listening.
+    pub ports: Vec<u16>,
+}
+
 /// The result of a run. When it exists, no process of the run is left.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -102,4 +113,8 @@ pub struct Outcome {
     pub changes: crate::Changes,
     /// What it did, if its profile has it watched.
     pub sightings: BTreeSet<Sighting>,
+    /// The first of the files that it wrote in its private folders, without caches and hidden files.
+    pub left: Vec<PathBuf>,
+    /// What had to be ended.
+    pub stopped: Stopped,
 }

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -41,6 +41,26 @@ pub struct Grant {
     pub purpose: Purpose,
 }
 
+/// Folders that are the program's alone, and that the caller keeps between runs. All paths are canonical.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PrivateFolders {
+    /// Its home.
+    pub home: PathBuf,
+    /// The folders that appear as [`crate::TEMPORARY`].
+    pub temporary: [PathBuf; 2],
+    /// A copy given to [`Profile::substitute`] in which the program may write.
+    pub copy: Option<PathBuf>,
+    /// The files of that copy that cannot be changed, moved or removed, relative to it.
+    pub fixed: BTreeSet<PathBuf>,
+}
+
+impl PrivateFolders {
+    /// Each of the folders.
+    pub fn all(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.home].into_iter().chain(&self.temporary).chain(&self.copy)
+    }
+}
+
 /// Bounds on one run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -74,7 +94,8 @@ impl Default for Limits {
 
 /// Everything that a run may do, as plain data.
 ///
-/// Beside its grants a program sees the system's programs and libraries and its scratch folder.
+/// Beside its grants a program sees the system's programs, libraries and public settings, and has a scratch
+/// folder, a `/tmp` and a `/var/tmp` of its own.
 /// Its only way to the network is [`crate::PROXY`], and it has no variable but those in `env`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -93,6 +114,13 @@ pub struct Profile {
     pub grants: BTreeMap<PathBuf, Grant>,
     /// Links that lead to granted paths. A link itself grants nothing.
     pub links: Vec<Link>,
+    /// Without these, what the program writes outside its grants is gone when it ends.
+    pub private: Option<PrivateFolders>,
+    /// Real files that a copy stands in for. Without mounts, one may be started while it equals its copy.
+    pub startable: BTreeSet<PathBuf>,
+    /// The ports of the host's loopback on which others can reach the program. With any, the run lasts until
+    /// its last process has ended.
+    pub listen: Vec<u16>,
     /// What holds within the grants that a user named.
     pub workspace: Workspace,
     /// Bounds on the run.
@@ -112,6 +140,9 @@ impl Profile {
             cwd: cwd.into(),
             grants: BTreeMap::new(),
             links: Vec::new(),
+            private: None,
+            startable: BTreeSet::new(),
+            listen: Vec::new(),
             workspace: Workspace::default(),
             limits: Limits::default(),
             is_watched: false,
@@ -138,6 +169,26 @@ impl Profile {
     /// Shows the folder `copy`, read-only, in place of the folder at `path`.
     pub fn substitute(&mut self, path: Resolved, copy: PathBuf) {
         self.insert(path, Grant { access: Access::Read, copy: Some(copy), purpose: Purpose::Provided });
+    }
+
+    /// Gives the program folders that last.
+    pub fn keep(&mut self, private: PrivateFolders) {
+        for folder in private.all() {
+            self.provide(Resolved { canonical: folder.clone(), links: Vec::new() }, Access::Write);
+        }
+        self.private = Some(private);
+    }
+
+    /// Where the user can find a path of [`crate::Outcome::left`], unless it was discarded.
+    pub fn kept_at(&self, path: &Path) -> Option<PathBuf> {
+        let private = self.private.as_ref()?;
+        let own = private.all().map(|folder| (folder.as_path(), folder));
+        let copies = self.grants.iter().filter_map(|(at, grant)| Some((at.as_path(), grant.copy.as_ref()?)));
+        let temporary = crate::TEMPORARY.map(Path::new).into_iter().zip(&private.temporary);
+        let is_scratch = |rest: &Path| rest.iter().next().is_some_and(crate::run_dir::is_runs_folder);
+        own.chain(copies).chain(temporary).find_map(|(at, folder)| {
+            Some(folder.join(path.strip_prefix(at).ok().filter(|rest| !is_scratch(rest))?))
+        })
     }
 
     /// The access for which a user named this very path.

@@ -7,8 +7,11 @@ use std::{env, fs, io};
 use crate::error::{Error, Step};
 
 pub(crate) const SCRATCH: &str = "scratch";
-#[cfg(target_os = "linux")]
-pub(crate) const SHARED_MEMORY: &str = "shm";
+const RUNS: &str = "skillbridge-";
+
+pub(crate) fn is_runs_folder(name: &std::ffi::OsStr) -> bool {
+    name.to_str().and_then(|name| name.strip_prefix(RUNS)).is_some_and(|user| user.parse::<u32>().is_ok())
+}
 
 /// A folder that lives as long as one run. It holds the scratch folder, and the caller may put
 /// files for the run beside that.
@@ -47,8 +50,7 @@ impl RunDir {
     }
 
     /// The folder that holds this run and others.
-    #[cfg(target_os = "linux")]
-    pub(crate) fn parent(&self) -> &Path {
+    pub fn parent(&self) -> &Path {
         self.0.parent().unwrap_or(&self.0)
     }
 }
@@ -112,7 +114,7 @@ fn runs_folder(temp: &Path) -> Result<PathBuf, Error> {
     use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 
     let user = nix::unistd::geteuid().as_raw();
-    let runs = temp.join(format!("skillbridge-{user}"));
+    let runs = temp.join(format!("{RUNS}{user}"));
     let using = format!("use {}", runs.display());
     match fs::DirBuilder::new().mode(0o700).create(&runs) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error).step(using),

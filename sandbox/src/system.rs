@@ -11,13 +11,15 @@ pub(crate) const READABLE: &[&str] = &[
     "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib32", "/usr/lib64", "/usr/libexec", "/usr/include",
     "/usr/share", "/usr/local/bin", "/usr/local/lib", "/usr/local/lib64", "/usr/local/libexec",
     "/usr/local/include", "/usr/local/share", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store",
-    // The dynamic loader, and the links through which Debian reaches `awk` and others.
-    "/etc/ld.so.cache", "/etc/alternatives",
-    // Node exits when it may not read the first, and Python's `mimetypes` the second.
-    "/etc/ssl/openssl.cnf", "/etc/mime.types", // Public data that libraries expect.
-    "/etc/ssl/certs", "/etc/pki/tls/certs", "/etc/pki/ca-trust/extracted", "/etc/fonts", "/etc/localtime",
-    "/etc/os-release", "/etc/debian_version", "/etc/protocols", "/etc/services",
+    // Runtimes count the processors here.
+    "/sys/devices/system/cpu",
+    // These are public even where they are mounted from elsewhere, as in many containers.
+    "/etc/ld.so.cache", "/etc/localtime", "/etc/ssl/certs", "/etc/pki/tls/certs",
+    "/etc/pki/ca-trust/extracted",
 ];
+
+/// The system's folders for temporary files. A native program gets private ones in their place.
+pub const TEMPORARY: [&str; 2] = ["/tmp", "/var/tmp"];
 
 /// Whether every sandboxed program may read this canonical path.
 pub fn is_system_path(path: &Path) -> bool {

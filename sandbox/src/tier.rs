@@ -24,8 +24,7 @@ pub struct Features {
     pub native: bool,
     /// It can show a copy of a folder at the path of the original.
     pub mounts: bool,
-    /// `localhost` is the run's own, so the program can listen there.
-    pub private_network: bool,
+
     /// The outcome lists what the program was refused.
     pub reports_refusals: bool,
     /// The outcome can list every path and name that the program asked for.
@@ -79,13 +78,7 @@ impl Tier {
     /// What this tier offers, and what it can tell.
     pub fn features(self) -> Features {
         let (native, has_namespaces) = (self != Self::Wasi, self == Self::Namespaces);
-        Features {
-            native,
-            mounts: has_namespaces,
-            private_network: has_namespaces,
-            reports_refusals: native,
-            watches: has_namespaces,
-        }
+        Features { native, mounts: has_namespaces, reports_refusals: native, watches: has_namespaces }
     }
 
     /// Whether this tier enforces the guarantee.

@@ -29,3 +29,13 @@ impl crate::Journal {
         None
     }
 }
+
+/// There is no rule for the system's settings here.
+pub fn is_public_path(_: &std::path::Path) -> bool {
+    false
+}
+
+/// Only a module can be confined here, and this program is none.
+pub fn is_confined() -> bool {
+    false
+}

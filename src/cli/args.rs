@@ -79,7 +79,7 @@ pub(super) struct Roots {
 // A file of a skill. As a doc comment, this would replace the help of the commands that have it.
 #[derive(Args)]
 pub(super) struct Target {
-    /// A folder that holds skills, or the skill's own folder
+    /// A folder that holds skills, the skill's own folder, or an installed skill's name
     root: PathBuf,
     /// The skill's id or name; or the file, if ROOT is the skill's own folder
     #[arg(value_name = "SKILL|FILE")]
@@ -96,7 +96,13 @@ pub(super) struct Target {
 
 impl Target {
     pub(super) fn builder(&self, global: &Global) -> RuntimeBuilder {
-        global.builder([&self.root].into_iter().chain(&self.skill_dir))
+        let is_name =
+            self.file.is_none() && !skillbridge_skill::is_skill_folder(&self.root) && !self.root.is_file();
+        let installed = is_name.then(|| super::by_name::find(self.root.to_str()?)).flatten();
+        let builder =
+            global.builder([installed.as_ref().unwrap_or(&self.root)].into_iter().chain(&self.skill_dir));
+        // Whoever names a skill and not its folder means their own folder by a relative path.
+        if installed.is_some() { builder.project(".") } else { builder }
     }
 
     /// The skill and the file.
@@ -130,7 +136,11 @@ pub(super) struct ScriptArgs {
 
 impl ScriptArgs {
     pub(super) fn options(&self) -> RunOptions {
-        RunOptions::new().args(&self.args).args(&self.trailing)
+        RunOptions::new().args(self.words())
+    }
+
+    pub(super) fn words(&self) -> impl Iterator<Item = &String> {
+        self.args.iter().chain(&self.trailing)
     }
 }
 
@@ -155,6 +165,9 @@ pub(super) struct Grants {
     /// Reach this host by HTTP or HTTPS: api.example.com, '*.example.org:443', localhost:8080
     #[arg(long, value_name = "HOST")]
     allow_host: Vec<String>,
+    /// Serve this machine on this port of its loopback, and last until the last process has ended
+    #[arg(long, value_name = "PORT", value_parser = clap::value_parser!(u16).range(1..))]
+    allow_listen: Vec<u16>,
     /// Receive this variable of your environment
     #[arg(long, value_name = "NAME")]
     allow_env: Vec<String>,
@@ -170,6 +183,7 @@ impl Grants {
             valued("--allow-read", &self.allow_read),
             valued("--allow-write", &self.allow_write),
             valued("--allow-host", &self.allow_host),
+            valued("--allow-listen", &Vec::from_iter(self.allow_listen.iter().map(u16::to_string))),
             valued("--allow-env", &self.allow_env),
         ]
         .concat()
@@ -188,6 +202,7 @@ impl Grants {
         builder = self.allow_read.iter().fold(builder, RuntimeBuilder::allow_read);
         builder = self.allow_write.iter().fold(builder, RuntimeBuilder::allow_write);
         builder = self.allow_host.iter().fold(builder, RuntimeBuilder::allow_host);
+        builder = self.allow_listen.iter().copied().fold(builder, RuntimeBuilder::allow_listen);
         self.allow_env.iter().fold(builder, RuntimeBuilder::allow_env)
     }
 }

@@ -21,8 +21,8 @@ use super::test::Test;
 use super::trace::TraceArgs;
 use super::workers::Workers;
 use super::{
-    audit, doctor, eval, hook, install, lint, mcp, policy, proxy, quickstart, read, repo, route, rules, run,
-    scan, setup, test, trace, undo, workers,
+    allow, audit, clean, doctor, eval, hook, install, lint, mcp, policy, proxy, quickstart, read, repo,
+    route, rules, run, scan, setup, test, trace, undo, workers,
 };
 
 /// A security gateway for agent skills: scan them, decide by policy, run them in a sandbox
@@ -61,14 +61,18 @@ pub(super) enum Command {
     Eval(Eval),
     /// Print a file of a skill, if policy allows it
     #[command(
-        override_usage = "skillbridge read [OPTIONS] <ROOT> <SKILL> <FILE>\n       skillbridge read [OPTIONS] <SKILL_DIR> <FILE>"
+        override_usage = "skillbridge read [OPTIONS] <ROOT> <SKILL> <FILE>\n       skillbridge read [OPTIONS] <SKILL_DIR|NAME> <FILE>"
     )]
     Read(Target),
     /// Run a script of a skill in the sandbox, if policy allows it
     #[command(
-        override_usage = "skillbridge run [OPTIONS] <ROOT> <SKILL> <FILE> [-- <ARGS>...]\n       skillbridge run [OPTIONS] <SKILL_DIR> <FILE> [-- <ARGS>...]"
+        override_usage = "skillbridge run [OPTIONS] <ROOT> <SKILL> <FILE> [-- <ARGS>...]\n       skillbridge run [OPTIONS] <SKILL_DIR|NAME> <FILE> [-- <ARGS>...]"
     )]
     Run(Run),
+    /// Grant a skill what its runs were refused, in your own policy
+    Allow(allow::Allow),
+    /// Show and free the space in which skills keep their homes and temporary files
+    Clean(clean::Clean),
     /// Run any command in the sandbox, under the same gate
     Sandbox(Sandbox),
     /// Put back what the last run in this folder changed; exits 1 if some of it must stay
@@ -163,6 +167,8 @@ pub(super) fn dispatch(Cli { global, command }: Cli, out: &mut Output) -> Outcom
         Command::Read(args) => read::run(&args, &global, out),
         Command::Run(args) => run::run(&args, &global, out),
         Command::Sandbox(args) => run::sandbox(&args, &global, out),
+        Command::Allow(args) => allow::run(&args, &global, out),
+        Command::Clean(args) => clean::run(&args, out),
         Command::Undo(args) => undo::run(&args, out),
         Command::Test(args) => test::run(&args, &global, out),
         Command::Repo(args) => repo::run(&args, &global, out),

@@ -135,7 +135,7 @@ fn lint_and_waive(
             "leave out one of them",
         ));
     }
-    let builder = models::conceal_keys(global.builder(&args.roots.paths));
+    let builder = models::conceal_keys(global.builder(&args.roots.paths)).without_cache();
     let Some(flag_value) = &args.write_waivers else { return lint(args, builder, roots, out) };
 
     let named = flag_value.as_ref().or(global.policy.first());

@@ -1,7 +1,10 @@
 //! The command line. It translates arguments and results, and decides nothing.
 
+mod allow;
 mod args;
 mod audit;
+mod by_name;
+mod clean;
 mod commands;
 mod diagnostics;
 mod doctor;

@@ -176,6 +176,15 @@ impl Output {
         self.print(stream, BAD, &format!("denied[{}]", decision.code), format_args!(": {decision}"));
         self.deciding_policy(stream, decision);
         self.print(stream, BOLD, "  remedy", format_args!(": {}", error.remedy()));
+        for obstacle in &decision.also {
+            self.print(
+                stream,
+                BAD,
+                &format!("also[{}]", obstacle.code),
+                format_args!(": {}", obstacle.reason),
+            );
+            self.print(stream, BOLD, "  remedy", format_args!(": {}", obstacle.remedy));
+        }
     }
 
     pub(super) fn deciding_policy(&mut self, stream: Stream, decision: &Decision) {

@@ -8,12 +8,14 @@ use clap::Args;
 use serde_json::{Map, Value};
 use skillbridge_base::problem::Problem;
 use skillbridge_base::words::count;
-use skillbridge_runtime::{Error, RunOptions, RunResult, RuntimeBuilder, Streams};
+use skillbridge_policy::Action;
+use skillbridge_runtime::{Error, RunOptions, RunResult, Runtime, RuntimeBuilder, Streams};
+use skillbridge_skill::ledger::Want;
 
 use super::args::{Global, Grants, ScriptArgs, Target, skill_at};
 use super::exit::{FAILURE, Outcome, TIMED_OUT, exit_code};
 use super::output::{BOLD, Output, Stream, WARNING, members};
-use super::trace;
+use super::{allow, trace};
 
 #[derive(Args)]
 pub(super) struct Run {
@@ -51,7 +53,8 @@ pub(super) fn run(args: &Run, global: &Global, out: &mut Output) -> Outcome {
     let result = with_stdio(Input::UnlessTerminal, out, |streams| {
         request.stream_script(&skill, script, args.args.options(), Some(streams))
     });
-    report(result, trace::attach(args.target.trace, request.trace(), out), members, out)
+    let lacks = Lacks::of(&result, &runtime, &skill, args.args.words());
+    lacks.report(result, trace::attach(args.target.trace, request.trace(), out), out)
 }
 
 pub(super) fn sandbox(args: &Sandbox, global: &Global, out: &mut Output) -> Outcome {
@@ -68,7 +71,82 @@ pub(super) fn sandbox(args: &Sandbox, global: &Global, out: &mut Output) -> Outc
     let result = with_stdio(Input::Always, out, |streams| {
         request.stream_command(skill.as_deref(), program, RunOptions::new().args(rest), Some(streams))
     });
-    report(result, trace::attach(args.trace, request.trace(), out), members, out)
+    let lacks = skill.map(|skill| Lacks::of(&result, &runtime, &skill, [].into_iter())).unwrap_or_default();
+    lacks.report(result, trace::attach(args.trace, request.trace(), out), out)
+}
+
+/// What a run lacked, and the one command that supplies it.
+#[derive(Default)]
+struct Lacks {
+    /// What would have stopped a denied run later on.
+    foreseen: Vec<Want>,
+    command: Option<String>,
+}
+
+impl Lacks {
+    fn of<'a>(
+        result: &Result<RunResult, Error>,
+        runtime: &Runtime,
+        skill: &str,
+        args: impl Iterator<Item = &'a String>,
+    ) -> Self {
+        let mut wants = match result {
+            Ok(result) => result.wants.clone(),
+            Err(Error::Denied(denial)) => runtime.wants_of(skill, denial),
+            Err(_) => Vec::new(),
+        };
+        let mut foreseen = Vec::new();
+        let lacks_package = wants.iter().any(|want| matches!(want, Want::Package(_)));
+        if lacks_package || (result.is_err() && !wants.is_empty()) {
+            foreseen = runtime.request().missing_packages(skill);
+        }
+        if !wants.is_empty() && (lacks_package || result.is_err()) {
+            foreseen.extend(workspace_for(args, runtime, skill));
+        }
+        foreseen.retain(|want| !wants.contains(want));
+        runtime.remember(skill, &foreseen);
+        wants.extend(foreseen.iter().cloned());
+        let state = runtime.state();
+        let subject = state.find(skill).ok().filter(|_| !wants.is_empty()).map(|(subject, _)| subject.skill);
+        Self {
+            foreseen,
+            command: subject.map(|skill| allow::command(&skill.folder.place(), &skill.ids.declared, &wants)),
+        }
+    }
+
+    fn report(
+        self,
+        result: Result<RunResult, Error>,
+        mut extra: Map<String, Value>,
+        out: &mut Output,
+    ) -> Outcome {
+        extra.extend(self.command.clone().map(|command| ("allow".into(), command.into())));
+        let code = report(result, extra, members, out)?;
+        if let Some(command) = self.command.filter(|_| !out.is_json()) {
+            for want in &self.foreseen {
+                out.print(Stream::Err, WARNING, "also[missing]", format_args!(": it may need to {want}"));
+            }
+            out.print(Stream::Err, BOLD, "to allow", format_args!(": the user can run `{command}`"));
+        }
+        Ok(code)
+    }
+}
+
+/// The working directory, if an argument names a file in it that the script could not read.
+fn workspace_for<'a>(
+    mut args: impl Iterator<Item = &'a String>,
+    runtime: &Runtime,
+    skill: &str,
+) -> Option<Want> {
+    let cwd = std::env::current_dir().ok()?;
+    let is_out_of_reach = |arg: &String| {
+        let path = std::path::Path::new(arg).canonicalize().ok().filter(|path| path.starts_with(&cwd));
+        let decision =
+            path.and_then(|path| runtime.explain(skill, Action::ReadPath, &path.to_string_lossy()).ok());
+        decision.is_some_and(|decision| !decision.allowed)
+    };
+    let want = args.any(is_out_of_reach).then_some(Want::Write(cwd))?;
+    runtime.why_not_allowed(skill, &want).is_ok_and(|why| why.is_none()).then_some(want)
 }
 
 /// When our own standard input is passed on.

@@ -12,13 +12,13 @@ use super::output::Output;
 
 const GROUPS: [(&str, &[&str]); 6] = [
     ("Start here", &["quickstart", "lint", "run", "policy", "mcp", "proxy"]),
-    ("Set up and look", &["setup", "doctor", "audit", "scan", "rules", "read"]),
+    ("Set up and look", &["setup", "doctor", "audit", "scan", "rules", "read", "clean"]),
     (
         "Install skills",
         &["find", "preview", "install", "update", "verify", "list", "show", "uninstall", "tool"],
     ),
     ("Route messages", &["search", "activate", "exec", "eval", "trace"]),
-    ("More under the same gate", &["sandbox", "undo", "test", "repo", "workers"]),
+    ("More under the same gate", &["sandbox", "allow", "undo", "test", "repo", "workers"]),
     ("For other programs", &["hook", "completions", "validate"]),
 ];
 

@@ -153,7 +153,7 @@ fn without_namespaces_a_program_that_differs_from_its_copy_does_not_start() {
         });
         crate::world::eventually("the command starts", || world.path("up").exists());
         world.write("skills/a/scripts/tool", "#!/bin/echo changed\n").write("changed", "");
-        run.join().unwrap().exits(126).prints("scanned\n").says("$SKILL_DIR");
+        run.join().unwrap().exits(126).prints("scanned\n").says("cannot start or enter");
     });
 }
 

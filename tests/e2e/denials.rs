@@ -43,9 +43,10 @@ fn the_skills_own_files_have_hints_of_their_own() {
     for setup in [NAMESPACES, LANDLOCK] {
         let world = setup.world();
         world
-            .run("x.sh", "echo x > report.txt", "")
-            .says(&world.absolute("skills/a/scripts/report.txt"))
-            .says("--workspace DIR");
+            .run("x.sh", "echo x >> x.sh", "")
+            .says(&world.absolute("skills/a/scripts/x.sh"))
+            .says("own code and instructions cannot be changed")
+            .never_says("--allow-write");
     }
 }
 
@@ -59,8 +60,8 @@ fn udp_and_sockets_are_named() {
     LANDLOCK.world().run("x.py", send, "").says("denied[socket]: udp");
     LANDLOCK
         .world()
-        .run("x.py", "import socket\nsocket.socket().bind(('127.0.0.1', 0))", "")
-        .says("needs the `namespaces` tier");
+        .run("x.py", "import socket\nsocket.socket().bind(('192.0.2.1', 0))", "")
+        .says("can listen only on loopback");
     NAMESPACES
         .at(6)
         .world()
@@ -72,7 +73,7 @@ fn udp_and_sockets_are_named() {
 fn a_missing_import_or_program_says_what_to_install() {
     let world = World::new();
     for (name, script, hint) in [
-        ("x.py", "import no_such_module.part", "`pip install no_such_module`"),
+        ("x.py", "import no_such_module.part", "If it is a file outside the skill"),
         ("x.py", "raise ModuleNotFoundError(\"No module named 'PIL'\")", "`pip install pillow`"),
         ("x.js", "require('@acme/none/part')", "`npm install @acme/none`"),
         ("x.mjs", "import 'no-such-package'", "`npm install no-such-package`"),

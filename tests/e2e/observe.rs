@@ -112,6 +112,8 @@ fn what_is_built_at_run_time_is_seen() {
             with_script(&world, &format!("s{index:02}"), name, script)
         });
         world.write("../home/.ssh/id_rsa", CANARY).write("../home/.bashrc", "").hand_over();
+        let mut world = world;
+        world.set_env("XDG_CACHE_HOME", &world.absolute("../tmp"));
         let before = world.user("audit: { enabled: false }").contents("../home skills");
         let (plain, observed) = (world.json("lint"), world.json("lint --observe"));
         for (index, (_, script, rule, target)) in PACKED.iter().enumerate() {

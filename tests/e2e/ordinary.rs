@@ -128,13 +128,13 @@ const LIMITED: &[(&str, &str, [u32; 2], &str)] = &[
     (
         "server.py",
         "import http.server as h, threading, urllib.request as u\ns = h.HTTPServer(('127.0.0.1', 0), h.SimpleHTTPRequestHandler); threading.Thread(target=s.serve_forever, daemon=True).start()\nu.urlopen(f'http://localhost:{s.server_port}/')",
-        [3, u32::MAX],
+        [3, 3],
         "A server of its own",
     ),
     ("watch.js", "require('fs').watch('.').close()", [3, u32::MAX], "Watching files"),
     (
         "processes.py",
-        "import os\nassert str(os.getpid()) in os.listdir('/proc')",
+        "import os\nfor name in filter(str.isdigit, os.listdir('/proc')): open(f'/proc/{name}/stat')",
         [3, u32::MAX],
         "Listing processes",
     ),
@@ -162,7 +162,8 @@ fn ordinary_things_work(setup: Setup) {
             script.to_string()
         };
         let ran = world.run(&format!("try-{name}"), script, "--workspace work --json");
-        let quiet = ["denials", "hints", "protectedChanges"].iter().all(|list| ran.json()[list] == json!([]));
+        let quiet = ["denials", "protectedChanges"].iter().all(|list| ran.json()[list] == json!([]))
+            && ran.json()["hints"].as_array().unwrap().iter().all(|hint| hint["kind"] == "kept");
         if ran.code != Some(0) || !quiet {
             failures.push(format!("{name}: {}", ran.stdout));
         }

@@ -49,7 +49,7 @@ fn arguments_are_literal_and_stdin_is_empty() {
 #[test]
 fn a_script_starts_in_its_folder_or_the_workspace_and_has_scratch_space() {
     let world = World::new();
-    let script = "pwd; echo \"$SKILL_DIR\"; echo kept > ~/a; cat \"$TMPDIR/a\"";
+    let script = "pwd; echo \"$SKILL_DIR\"; echo kept > ~/a; mv ~/a \"$TMPDIR\"; cat \"$TMPDIR/a\"";
     let skill = world.absolute("skills/a");
     run(&world, script, "").prints(&format!("{skill}/scripts\n{skill}\nkept\n"));
     run(&world, script, "--workspace work").prints(&format!("{}\n{skill}\nkept\n", world.absolute("work")));
@@ -127,7 +127,7 @@ fn a_grant_that_cannot_be_used_is_an_error_before_anything_starts() {
         ("--allow-read missing", "--allow-read: cannot grant"),
         ("--workspace file", "is not a folder"),
         ("--allow-env TOKEN=hunter2", "`TOKEN=…` is not the name of a variable"),
-        ("--workspace skills/a/scripts", "read-only copy"),
+        ("--workspace skills/a/scripts", "private copy"),
     ] {
         run(&world, "echo started", flags).exits(2).says(cause).never_says("started").never_says("hunter2");
     }

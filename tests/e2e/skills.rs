@@ -90,7 +90,7 @@ fn bug_one_broken_skill_hides_no_other() {
         .skill("good", "")
         .write("skills/bad/SKILL.md", "---\nname: bad\ndescription: x\nname: again\n---\n")
         .fifo("skills/pipe/SKILL.md");
-    world.link("skills/stray/SKILL.md", "../good/SKILL.md");
+    world.link("skills/stray/SKILL.md", "../../../outside/canary");
     fs::create_dir(world.path("skills/huge")).unwrap();
     fs::File::create(world.path("skills/huge/SKILL.md")).unwrap().set_len(1 << 40).unwrap();
 

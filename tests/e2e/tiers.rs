@@ -75,9 +75,16 @@ fn each_limit_holds_and_is_named() {
             ("timeoutMs", 20, "x.sh", "rm go || sleep 600"),
         ] {
             let world = setup.world();
-            let hints =
-                |world: &World| world.run(name, script, "--workspace work --json").json()["hints"].clone();
-            world.write("work/go", "").run(name, script, "--workspace work").exits(0).never_says("note[");
+            let hints = |world: &World| {
+                let mut hints = world.run(name, script, "--workspace work --json").json()["hints"].clone();
+                hints.as_array_mut().unwrap().retain(|hint| hint["kind"] != "ended");
+                hints
+            };
+            world
+                .write("work/go", "")
+                .run(name, script, "--workspace work")
+                .exits(0)
+                .never_says("note[limit]");
             assert_eq!(
                 each(&hints(world.policy(&format!("scripts: {{ {key}: {value} }}"))), "target"),
                 [format!("scripts.{key}")],
@@ -95,7 +102,10 @@ fn each_limit_holds_and_is_named() {
 
 fn leftovers(world: &World) -> usize {
     let runs = std::fs::read_dir(world.path("../tmp")).unwrap().flatten();
-    runs.map(|runs| std::fs::read_dir(runs.path()).unwrap().count()).sum()
+    // A link there gives a skill's lasting temporary folder a short name.
+    runs.flat_map(|runs| std::fs::read_dir(runs.path()).unwrap().flatten())
+        .filter(|run| !run.path().is_symlink())
+        .count()
 }
 
 #[test]
@@ -103,8 +113,14 @@ fn a_scratch_folder_is_removed_whatever_was_done_to_it() {
     let script = "import os\nos.chdir(os.environ['HOME'])\nos.mkdir('long-name')\nfor _ in range(600): os.mkdir('new'); os.rename('long-name', 'new/long-name'); os.rename('new', 'long-name')\nos.chmod('long-name', 0); os.chmod('.', 0)";
     for setup in [NAMESPACES.as_user(), LANDLOCK.as_user()] {
         let world = setup.world();
-        world.run("x.py", script, "").exits(0);
+        world.hand_over().cli_with("sandbox python3 -c", &[script]).exits(0);
         assert_eq!(leftovers(&world), 0);
+
+        // A skill's home lasts, and can be used again and freed.
+        world.run("x.py", script, "").exits(0);
+        world.cli("sandbox --enable-scripts --skill skills/a sh -c cd").exits(0);
+        assert_eq!(world.json("clean")["ok"], true);
+        assert_eq!(world.json("clean --list")["skills"], serde_json::json!([]));
     }
 }
 

@@ -18,6 +18,7 @@ const FLAGS: &[Key] = &[
     key("allowRead", TEXTS, "--allow-read"),
     key("allowWrite", TEXTS, "--allow-write"),
     key("allowHost", TEXTS, "--allow-host"),
+    key("allowListen", Shape::List(&Shape::Port), "--allow-listen"),
     key("allowEnv", TEXTS, "--allow-env"),
 ];
 
@@ -199,6 +200,7 @@ fn flags(section: &Section, base: &Path) -> Parsed<Flags> {
         read: paths("allowRead")?,
         write: paths("allowWrite")?,
         hosts: section.list("allowHost", Field::text)?,
+        listen: section.list("allowListen", Field::port)?,
         env: section.list("allowEnv", Field::text)?,
     })
 }

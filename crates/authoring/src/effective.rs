@@ -163,6 +163,8 @@ impl LayerRows<'_> {
         rows.add_as("ceiling.hosts", &ceiling.hosts, |hosts| hosts.iter().map(ToString::to_string).collect());
         rows.add("ceiling.env", &ceiling.env);
         rows.add("ceiling.secrets", &ceiling.secrets);
+        rows.add("ceiling.listen", &ceiling.listen);
+        rows.add("ceiling.scripts", &ceiling.scripts);
         rows.add("ceiling.waivers", &ceiling.waivers);
     }
 
@@ -172,6 +174,10 @@ impl LayerRows<'_> {
             let name = entry.selector.as_ref().map_or("*", |selector| &selector.skill);
             for (key, anchor) in entry.selector.iter().flat_map(|selector| selector.anchors()) {
                 rows.push(format!("skills.{name}.{key}"), anchor.into(), &entry.origin, None);
+            }
+            if let Some(Sourced { value, origin }) = &entry.enable_scripts {
+                let cancelled = self.unapproved().filter(|_| *value);
+                rows.push(format!("skills.{name}.enableScripts"), (*value).into(), origin, cancelled);
             }
             entry.visit_grants(&mut |grant, what, origin| {
                 // Any layer can lower trust.

@@ -2,6 +2,7 @@
 //! and no decision depends on it.
 #![forbid(unsafe_code)]
 
+pub mod allow;
 pub mod cases;
 pub mod effective;
 mod review;

@@ -39,7 +39,8 @@ impl Digest {
 
     /// The first `bytes` bytes, in hexadecimal.
     pub fn hex(&self, bytes: usize) -> String {
-        self.0.iter().take(bytes).map(|byte| format!("{byte:02x}")).collect()
+        let halves = self.0.iter().take(bytes).flat_map(|byte| [byte >> 4, byte & 15]);
+        halves.filter_map(|half| char::from_digit(half.into(), 16)).collect()
     }
 }
 

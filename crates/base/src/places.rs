@@ -44,6 +44,16 @@ pub fn journals() -> Option<PathBuf> {
     Some(state()?.join("undo"))
 }
 
+/// The folder for the homes, temporary folders and copies that skills keep between runs.
+pub fn skill_states() -> Option<PathBuf> {
+    Some(state()?.join("skills"))
+}
+
+/// The folder for what only saves time.
+pub fn cache() -> Option<PathBuf> {
+    Some(xdg_folder("XDG_CACHE_HOME", ".cache")?.join("skillbridge"))
+}
+
 /// Where `policy init` puts the audit log.
 pub fn audit_log() -> Option<PathBuf> {
     Some(state()?.join("audit.jsonl"))

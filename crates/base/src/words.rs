@@ -65,3 +65,15 @@ pub fn count(number: usize, noun: &str) -> String {
 pub fn shell_word(text: &str) -> String {
     shlex::try_quote(text).map_or_else(|_| excerpt(text), Into::into)
 }
+
+/// A name that lives as long as the program. It is for the few codes that come back from our own files.
+pub fn interned(name: String) -> &'static str {
+    static NAMES: std::sync::Mutex<std::collections::BTreeSet<&str>> =
+        std::sync::Mutex::new(std::collections::BTreeSet::new());
+    let mut names = crate::sync::lock(&NAMES);
+    names.get(&*name).copied().unwrap_or_else(|| {
+        let name = name.leak();
+        names.insert(name);
+        name
+    })
+}

@@ -177,12 +177,13 @@ impl<'a> ActionRequest<'a> {
         self.subject.map(|subject| SkillCommand::new(subject, self.context.workspace, self.context.keeps_cwd))
     }
 
-    /// Copies the skill, and writes the sandbox's profile for a plan.
+    /// Writes the sandbox's profile for a plan, and copies the skill if the run `is_started`.
     pub(crate) fn lay_out(
         &self,
         plan: RunPlan,
         program: Program,
         run: &RunRequest,
+        is_started: bool,
     ) -> Result<layout::PreparedRun, Error> {
         let Context { catalog, stack, secrets, workspace, keeps_cwd, task_folder, test_home, .. } =
             self.context;
@@ -198,6 +199,7 @@ impl<'a> ActionRequest<'a> {
             program,
             run,
             caller: &self.caller.name,
+            is_started,
         };
         layout::build(plan, &inputs).map_err(|error| match error {
             Error::Skill(problem) => self.outside_snapshot(problem),
@@ -215,13 +217,13 @@ impl<'a> ActionRequest<'a> {
         let run = &RunRequest { worker: None, work_dirs: None, ..run.clone() };
         let RuledRun { ruling: Ruling { decisions, outcome }, program, .. } =
             self.rule_on_run(run, native)?;
-        let built = outcome.map_err(Error::Denied).and_then(|plan| self.lay_out(plan, program, run));
+        let built = outcome.map_err(Error::Denied).and_then(|plan| self.lay_out(plan, program, run, false));
         Ok((decisions, built.err()))
     }
 
     /// What a run with this plan would see. A layout is only data, and nothing can start one.
     pub fn explain_layout(&self, plan: RunPlan) -> Result<RunLayout, Error> {
         let plan = RunPlan { args: Vec::new(), ..plan };
-        Ok(self.lay_out(plan, Program::Command, &RunRequest::new(Start::Command, &[]))?.layout)
+        Ok(self.lay_out(plan, Program::Command, &RunRequest::new(Start::Command, &[]), false)?.layout)
     }
 }

@@ -61,8 +61,15 @@ impl Error {
             _ if matches!(self, Self::Skill(_)) => {
                 ("the skill cannot be loaded".into(), "the user can see why with `skillbridge lint`")
             }
-            _ => (self.to_string(), self.remedy()),
+            _ => (self.to_string() + &self.further_reasons(), self.remedy()),
         }
+    }
+
+    /// A sentence for each further reason of a denial, or nothing.
+    #[doc(hidden)]
+    pub fn further_reasons(&self) -> String {
+        let also = self.cause().err().into_iter().flat_map(|decision| &decision.also);
+        also.map(|obstacle| format!(". Also, {} [{}]", obstacle.reason, obstacle.code)).collect()
     }
 
     /// Every text of the error that may quote an argument.
@@ -70,7 +77,15 @@ impl Error {
     pub fn texts(&mut self) -> Vec<&mut String> {
         match self {
             Self::Denied(decision) => {
-                [&mut decision.target, &mut decision.reason].into_iter().chain(&mut decision.remedy).collect()
+                let also = decision
+                    .also
+                    .iter_mut()
+                    .flat_map(|obstacle| [&mut obstacle.reason, &mut obstacle.remedy]);
+                [&mut decision.target, &mut decision.reason]
+                    .into_iter()
+                    .chain(&mut decision.remedy)
+                    .chain(also)
+                    .collect()
             }
             Self::Usage(problem)
             | Self::Policy(problem)

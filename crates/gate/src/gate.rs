@@ -106,7 +106,8 @@ impl<'a> Gate<'a> {
 
         let ready = self.request.context.sandbox_starter.ready(&permit);
         let plan = permit.redeem(self.request.snapshot()).map_err(|problem| self.refuse(problem))?;
-        let built = self.request.lay_out(plan, program, run).map_err(|error| self.record_if_denied(error))?;
+        let built =
+            self.request.lay_out(plan, program, run, true).map_err(|error| self.record_if_denied(error))?;
         // Laying out found the interpreter and the dependencies, and policy was asked about each.
         self.events.extend(built.implied_grants.iter().cloned().map(Event::Decided));
         let recorded = self.recorder.record_decisions(&built.implied_grants);

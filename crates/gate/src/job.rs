@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use skillbridge_base::sync::lock;
 
 use skillbridge_policy::{Decision, Watch};
-use skillbridge_sandbox::{Changed, Changes, Exit, Io, Outcome, Ready, Refusal, RunDir, Sighting};
+use skillbridge_sandbox::{Changed, Changes, Exit, Io, Outcome, Ready, Refusal, RunDir, Sighting, Stopped};
 
 use crate::layout::PreparedRun;
 use crate::output::Relay;
@@ -21,6 +21,7 @@ const MAX_RECORDED_REFUSALS: usize = 100;
 pub struct Job {
     running: Arc<RunningJob>,
     dir: RunDir,
+    _lease: Option<std::fs::File>,
     ready: Ready,
     sandbox_starter: SandboxStarter,
     /// Notes a change to each policy file that the program can write.
@@ -53,6 +54,9 @@ pub struct Finished {
     pub refusals: Vec<Refusal>,
     pub sightings: BTreeSet<Sighting>,
     pub changes: Changes,
+    /// What it wrote in its private folders.
+    pub left: Vec<std::path::PathBuf>,
+    pub stopped: Stopped,
     /// The decision on each connection.
     pub connections: Vec<Decision>,
     pub too_many_connections: bool,
@@ -60,7 +64,7 @@ pub struct Finished {
 
 impl Job {
     pub(crate) fn new(
-        PreparedRun { mut layout, dir, writable_layers, .. }: PreparedRun,
+        PreparedRun { mut layout, dir, lease, writable_layers, .. }: PreparedRun,
         ready: Ready,
         request: &ActionRequest,
         recorder: Arc<Recorder>,
@@ -74,6 +78,7 @@ impl Job {
             running: RunningJob::new(layout, request.engine().clone(), recorder).into(),
             sandbox_starter: request.context.sandbox_starter.clone(),
             dir,
+            _lease: lease,
             ready,
             is_worker,
             changes_of_task: request.context.task_folder.map(|task| task.changes.clone()),
@@ -125,7 +130,7 @@ impl Job {
         self.sandbox_starter.note_attempt(profile.tier, outcome.as_ref().err());
         let connections = egress.finish();
         drop(self.watches);
-        let Outcome { exit, stdout, stderr, truncated, refusals, sightings, changes, .. } =
+        let Outcome { exit, stdout, stderr, truncated, refusals, sightings, changes, left, stopped, .. } =
             outcome.map_err(|error| Error::sandbox(&error))?;
 
         self.changes_of_task.iter().for_each(|of_task| lock(of_task).extend_from_slice(&changes.paths));
@@ -142,6 +147,8 @@ impl Job {
             refusals,
             sightings,
             changes,
+            left,
+            stopped,
             connections: connections.decisions,
             too_many_connections: connections.overflowed,
         })

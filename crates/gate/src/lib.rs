@@ -24,6 +24,8 @@ mod running;
 mod sandbox_starter;
 mod secrets;
 mod skill_command;
+#[cfg(unix)]
+pub mod skill_state;
 mod stage;
 mod work_dirs;
 mod workspace;
@@ -48,6 +50,6 @@ pub use run_request::{RunRequest, Start, Variables, WorkerLaunch};
 pub use running::{RunningJob, Target};
 pub use sandbox_starter::SandboxStarter;
 pub use secrets::{MIN_SECRET_BYTES, Secrets};
-pub use skillbridge_sandbox::{Error as SandboxError, init};
+pub use skillbridge_sandbox::{Error as SandboxError, init, is_confined};
 pub use work_dirs::WorkDirs;
 pub use workspace::names::is_protected_beneath;

@@ -8,7 +8,7 @@ use skillbridge_base::digest::Digest;
 use skillbridge_base::files;
 use skillbridge_base::sync::lock;
 use skillbridge_policy::{Decision, Endpoint, PolicyEngine, ToolUse};
-use skillbridge_sandbox::{Access, Changes, Guarded, is_shared_device, is_system_path};
+use skillbridge_sandbox::{Access, Changes, Guarded, is_public_path, is_shared_device, is_system_path};
 
 use crate::egress::Egress;
 use crate::workspace::names;
@@ -78,7 +78,11 @@ impl RunningJob {
             return None;
         }
         let grant = self.layout.grant_above(&path);
-        let has = if grant.is_none() && is_system_path(&path) { Access::Read } else { profile.access(&path) };
+        let has = if grant.is_none() && (is_system_path(&path) || is_public_path(&path)) {
+            Access::Read
+        } else {
+            profile.access(&path)
+        };
         let decision = confinement.about_path(&path, needed == Access::Write);
         // An agent's tool for editing files has no business in a repository's own folder.
         let is_in_git =

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use skillbridge_base::{files, places};
 use skillbridge_policy::RunPlan;
 use skillbridge_sandbox::{Error as SandboxError, Ready, Sandbox, Tier};
 
@@ -51,6 +52,12 @@ impl SandboxStarter {
         self.known_tier().unwrap_or(Tier::STRONGEST)
     }
 
+    /// Whether the strongest tier has worked here since the machine started. Nothing else is remembered, so a
+    /// forged or outdated note cannot weaken a run.
+    pub fn remembers_strongest(&self) -> bool {
+        tier_note().is_some_and(|(file, text)| std::fs::read_link(file).is_ok_and(|known| known == text))
+    }
+
     /// Takes a program that does nothing through the whole set-up of a tier.
     pub fn probe(&self, tier: Tier) -> Result<(), SandboxError> {
         let result = self.sandbox.probe(tier);
@@ -72,8 +79,25 @@ impl SandboxStarter {
             Some(SandboxError::Namespaces { .. }) => Tier::WEAKEST,
             Some(_) => return,
         };
-        self.detected.get_or_init(|| detected);
+        if self.detected.set(detected).is_ok()
+            && self.remembers_strongest() != (detected == Tier::STRONGEST)
+            && let Some((file, text)) = tier_note()
+        {
+            // If any of this fails, the next run only takes longer.
+            let _ = std::fs::remove_file(&file);
+            if detected == Tier::STRONGEST {
+                let _ = file.parent().map(files::create_private_folders);
+                let _ = files::link(&text, &file);
+            }
+        }
     }
+}
+
+/// A link in the cache, and what it says if it was made since the machine started, in this container.
+fn tier_note() -> Option<(PathBuf, PathBuf)> {
+    let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    let mounts = std::fs::read_link("/proc/self/ns/mnt").ok()?;
+    Some((places::cache()?.join("namespaces"), format!("{} {}", boot.trim(), mounts.display()).into()))
 }
 
 fn variable<T>(name: &str, expected: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>, Error> {

@@ -3,9 +3,54 @@
 use std::path::{Path, PathBuf};
 
 use skillbridge_base::files::{absolute, slashed};
-use skillbridge_policy::Subject;
+use skillbridge_policy::{Subject, steers_programs};
+use skillbridge_sandbox::is_system_path;
 
 use crate::interpreter::is_interpreter;
+
+/// Programs that only start the command that follows their own arguments.
+const WRAPPERS: &[&str] =
+    &["env", "nohup", "timeout", "nice", "ionice", "stdbuf", "setsid", "time", "taskset"];
+/// Their options that take the next word as a value.
+const WITH_VALUE: &[&str] =
+    &["-u", "--unset", "-s", "--signal", "-k", "--kill-after", "-n", "-c", "-i", "-o", "-e", "-f"];
+
+/// A command without the wrappers in front of it, and whether they leave its meaning alone.
+fn unwrapped(mut words: &[String]) -> (&[String], bool) {
+    let (mut wrapper, mut is_plain) = (None, true);
+    while let Some((word, rest)) = words.split_first() {
+        let name = word
+            .rsplit('/')
+            .next()
+            .filter(|name| WRAPPERS.contains(name) && (name == word || is_system_path(word.as_ref())));
+        words = match word.split_once('=') {
+            _ if name.is_some() => {
+                wrapper = name;
+                rest
+            }
+            _ if wrapper.is_none() => break,
+            _ if word.starts_with('-') => {
+                let is_env = wrapper == Some("env");
+                // With its other options, `env` takes a command from a value or changes the folder.
+                is_plain &= !is_env
+                    || matches!(&**word, "-" | "--" | "-i" | "-u" | "--unset" | "--ignore-environment");
+                let is_switch = word == "-i" && is_env || matches!(wrapper, Some("setsid" | "taskset"));
+                rest.get(usize::from(WITH_VALUE.contains(&&**word) && !is_switch)..).unwrap_or_default()
+            }
+            Some((variable, _)) if wrapper == Some("env") => {
+                is_plain &= variable != "PATH" && (!steers_programs(variable) || is_harmless(variable));
+                rest
+            }
+            _ if word.starts_with(|c: char| c.is_ascii_digit()) && !word.contains('/') => rest,
+            _ => break,
+        };
+    }
+    (words, is_plain)
+}
+
+fn is_harmless(variable: &str) -> bool {
+    matches!(variable, "PYTHONUNBUFFERED" | "PYTHONUTF8" | "PYTHONIOENCODING" | "PYTHONDONTWRITEBYTECODE")
+}
 
 /// Reads the words of a command that is run for a skill.
 pub(crate) struct SkillCommand<'a> {
@@ -27,8 +72,10 @@ impl<'a> SkillCommand<'a> {
     /// The paths that policy is asked to run. The first is the script that the command plainly starts, or
     /// `SKILL.md` if there is none, since the command then comes from the skill's instructions.
     pub(crate) fn scripts(&self, words: &[String]) -> Vec<String> {
-        let first = self.started(words).unwrap_or_else(|| self.subject.skill.folder.file_name.clone());
-        let mut others = self.mentioned(words);
+        let (command, is_plain) = unwrapped(words);
+        let first = self.started(command).filter(|_| is_plain);
+        let first = first.unwrap_or_else(|| self.subject.skill.folder.file_name.clone());
+        let mut others = self.mentioned(words, command);
         others.retain(|other| *other != first);
         [first].into_iter().chain(others).collect()
     }
@@ -63,10 +110,10 @@ impl<'a> SkillCommand<'a> {
 
     /// The scripts that it may start: those whose paths stand anywhere in it, as in
     /// `bash -c 'python scripts/x.py'`, and a file that follows an interpreter's options.
-    fn mentioned(&self, words: &[String]) -> Vec<String> {
+    fn mentioned(&self, words: &[String], command: &[String]) -> Vec<String> {
         let mut scripts = self.subject.inspection.snapshot.paths_in("scripts");
         scripts.retain(|script| words.iter().any(|word| word.contains(script)));
-        let without_options: Vec<_> = words.iter().filter(|word| !word.starts_with('-')).cloned().collect();
+        let without_options: Vec<_> = command.iter().filter(|word| !word.starts_with('-')).cloned().collect();
         // After `-m` or `-c` the word may well name a folder. Anything else is for the gate to judge.
         let is_folder = |path: &String| self.subject.skill.folder.canonical.join(path).is_dir();
         scripts.extend(

@@ -1,6 +1,5 @@
-//! Copies a skill for one run, so that nothing can change between the check and the use.
+//! Copies a skill for its runs, so that nothing can change between the check and the use.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use skillbridge_base::problem::Problem;
@@ -8,22 +7,32 @@ use skillbridge_skill::{CopyError, Durability, File, Item, SkillPath, Snapshot, 
 
 use crate::Error;
 
+/// Whether an item belongs in a copy with these files, which are sorted by path.
+pub(crate) fn is_copied(files: &[&File], path: &SkillPath, item: &Item) -> bool {
+    // Python would run a cached file in place of the source that was scanned.
+    let is_cached =
+        path.as_str().contains("__pycache__") && path.segments().any(|segment| segment == "__pycache__");
+    !is_cached
+        && match item {
+            Item::Folder => true,
+            // A link to a file that is left out leads nowhere.
+            Item::Link(_) => !is_sensitive(path.as_str()),
+            Item::File(_) => files.binary_search_by(|file| file.path.cmp(path)).is_ok(),
+            Item::Nested | Item::Refused(_) => false,
+        }
+}
+
 /// Fills the new folder `to` with `files`, and with the skill's folders and links.
 pub(crate) fn copy(snapshot: &Snapshot, files: &[&File], to: &Path) -> Result<(), Error> {
-    let wanted: BTreeSet<_> = files.iter().map(|file| &file.path).collect();
-    let is_copied = |path: &SkillPath, item: &Item| match item {
-        Item::Folder => true,
-        // A link to a file that is left out leads nowhere.
-        Item::Link(_) => !is_sensitive(path.as_str()),
-        // Python would run a cached file in place of the source that was scanned.
-        Item::File(_) => wanted.contains(path) && !path.segments().any(|segment| segment == "__pycache__"),
-        Item::Nested | Item::Refused(_) => false,
-    };
-    snapshot.copy_to(to, Durability::Temporary, is_copied).map_err(|error| match error {
-        CopyError::Skill(problem) => Error::Skill(problem),
-        CopyError::Write(_, error) => {
-            let message = format!("cannot copy the skill to {}: {error}", to.display());
-            Error::Start(Problem::new("sandbox.unavailable", message, "free some space there, or set TMPDIR"))
+    snapshot.copy_to(to, Durability::Temporary, |path, item| is_copied(files, path, item)).map_err(|error| {
+        match error {
+            CopyError::Skill(problem) => Error::Skill(problem),
+            CopyError::Write(_, error) => {
+                let message = format!("cannot copy the skill to {}: {error}", to.display());
+                Error::Start(Problem::new(
+                    "sandbox.unavailable", message, "free some space there, or set TMPDIR",
+                ))
+            }
         }
     })
 }

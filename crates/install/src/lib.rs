@@ -30,6 +30,8 @@ use skillbridge_base::problem::Problem;
 use skillbridge_runtime::{Error, Request, RunOptions, RunResult, Runtime, Streams};
 
 pub use self::builder::{InstallOptions, StoreBuilder};
+#[doc(hidden)]
+pub use self::dependencies::install_packages;
 pub use self::dependencies::{Installer, InstallerError, Workbench};
 use self::fetch::Network;
 #[cfg(any(fuzzing, test))]

@@ -7,7 +7,7 @@ use skillbridge_base::problem::Problem;
 
 use super::cedar::{self, CedarPolicy};
 use super::checks::Check;
-use super::decision::{Basis, DecidingPolicy};
+use super::decision::{Basis, DecidingPolicy, Obstacle};
 use super::explain::{self, DenialText};
 use super::facts::{self, Actor, Fault, RequestContext};
 use super::rank::LayerRank;
@@ -24,6 +24,22 @@ struct RankedPolicy {
     written: CedarPolicy,
     /// `None` for a built-in policy.
     rank: Option<LayerRank>,
+}
+
+impl RankedPolicy {
+    fn explain(&self, query: &Query) -> DenialText {
+        let CedarPolicy { policy, name, .. } = &self.written;
+        self.rank.is_none().then(|| (query.explain)(name)).flatten().unwrap_or_else(|| DenialText {
+            reason: policy
+                .annotation("reason")
+                .map_or_else(|| format!("`{name}` forbids {}", query.target), Into::into),
+            remedy: policy
+                .annotation("remedy")
+                .unwrap_or("narrow or remove that `forbid`; nothing overrides one")
+                .into(),
+            origin: None,
+        })
+    }
 }
 
 /// One question to Cedar.
@@ -92,7 +108,8 @@ impl PolicyEngine {
             })
         };
         let passed = query.checks.iter().take_while(|check| failed(check).is_none());
-        let Some(RankedPolicy { written, rank }) = query.checks.iter().find_map(failed).or(deciding.first())
+        let Some(first @ RankedPolicy { written, .. }) =
+            query.checks.iter().find_map(failed).or(deciding.first())
         else {
             let remedy = explain::how_to_grant(action, target, query.actor.worker.as_deref());
             let problem =
@@ -115,20 +132,31 @@ impl PolicyEngine {
             policies: deciding.iter().map(|ranked| DecidingPolicy::of(&ranked.written)).collect(),
             origin: Some(written.origin.clone()),
             remedy: None,
+            also: Vec::new(),
             passed: passed.map(|(_, code)| *code).collect(),
             basis: if allowed { Basis::Permit(grantors) } else { Basis::Forbid },
         };
         if allowed {
             return decision;
         }
-        let built_in = rank.is_none().then(|| (query.explain)(&written.name)).flatten();
-        let explained = built_in.unwrap_or_else(|| DenialText {
-            reason: annotation("reason").unwrap_or_else(|| format!("`{}` forbids {target}", written.name)),
-            remedy: annotation("remedy")
-                .unwrap_or_else(|| "narrow or remove that `forbid`; nothing overrides one".into()),
-            origin: None,
+        let explained = first.explain(query);
+        // Drift takes a skill's trust away, and the user must not be told to trust the changed bytes.
+        let is_drifted = deciding.iter().any(|ranked| ranked.written.name == "drifted-files");
+        let others = deciding.iter().filter(|ranked| {
+            action == Action::RunScript
+                && !std::ptr::eq(**ranked, *first)
+                && !(is_drifted && ranked.written.name == "script-trust")
         });
+        let obstacle = |ranked: &&RankedPolicy| {
+            let DenialText { reason, remedy, .. } = ranked.explain(query);
+            Obstacle {
+                code: ranked.written.policy.annotation("code").unwrap_or("policy.forbidden").into(),
+                reason,
+                remedy,
+            }
+        };
         Decision {
+            also: others.map(obstacle).collect(),
             reason: explained.reason,
             remedy: Some(explained.remedy + if is_from_view { FROM_VIEW } else { "" }),
             origin: explained.origin.or(decision.origin),

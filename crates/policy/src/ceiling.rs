@@ -27,6 +27,8 @@ pub struct Ceiling {
     pub hosts: Option<Sourced<Vec<HostPattern>>>,
     pub env: Option<Sourced<BTreeSet<String>>>,
     pub secrets: Option<Sourced<BTreeSet<String>>>,
+    pub listen: Option<Sourced<Vec<u16>>>,
+    pub scripts: Option<Sourced<bool>>,
     pub waivers: Option<Sourced<bool>>,
 }
 
@@ -40,6 +42,9 @@ pub enum Grant<'a> {
     Hosts(&'a HostPattern),
     /// An address and port that are reached although they are private.
     Address(IpAddr, u16),
+    Port(u16),
+    /// Running a file outside `scripts/`.
+    Script,
     Variable(&'a str),
     Secret(&'a str),
     Trust(Trust),
@@ -56,6 +61,8 @@ impl Grant<'_> {
             Self::Path(_, Access::Write) => "write",
             Self::Path(..) => "read",
             Self::Host(_) | Self::Hosts(_) | Self::Address(..) => "hosts",
+            Self::Port(_) => "listen",
+            Self::Script => "scripts",
             Self::Variable(_) => "env",
             Self::Secret(_) => "secrets",
             Self::Trust(_) => "trust",
@@ -71,6 +78,8 @@ impl SkillEntry {
         }
         self.paths.iter().for_each(|grant| visit_path(&grant.path, grant.access, &grant.origin, visit));
         self.hosts.iter().for_each(|host| visit(Grant::Hosts(&host.value), &host.value, &host.origin));
+        self.listen.iter().for_each(|port| visit(Grant::Port(port.value), &port.value, &port.origin));
+        self.scripts.iter().for_each(|path| visit(Grant::Script, &path.value, &path.origin));
         self.env.iter().for_each(|name| visit(Grant::Variable(&name.value), &name.value, &name.origin));
         self.secrets.iter().for_each(|name| visit(Grant::Secret(&name.value), &name.value, &name.origin));
     }
@@ -87,6 +96,8 @@ impl CedarPolicy {
         };
         self.names("Path").for_each(|path| visit_path(path.as_ref(), access, &self.origin, visit));
         self.names("Variable").for_each(|name| visit(Grant::Variable(&name), &name, &self.origin));
+        let ports = self.names("Port").filter_map(|port| port.parse().ok());
+        ports.for_each(|port| visit(Grant::Port(port), &port, &self.origin));
         let hosts = self.names("Host").filter_map(|name| HostPattern::read(&name).ok());
         hosts.for_each(|host| visit(Grant::Hosts(&host), &host, &self.origin));
     }
@@ -132,6 +143,8 @@ impl Ceiling {
             hosts: section.optional("hosts", |list| list.items()?.iter().map(host).collect())?,
             env: variables("env")?,
             secrets: variables("secrets")?,
+            listen: section.optional("listen", |list| list.items()?.iter().map(Field::port).collect())?,
+            scripts: section.optional("scripts", Field::boolean)?,
             waivers: section.optional("waivers", Field::boolean)?,
         })
     }
@@ -170,6 +183,8 @@ impl Ceiling {
                 names.contains(name) || self.env.as_ref().is_some_and(|names| names.value.contains(name))
             }),
             Grant::Trust(trust) => unless("trust", &self.trust, |most| trust <= *most),
+            Grant::Port(port) => unless("listen", &self.listen, |ports| ports.contains(&port)),
+            Grant::Script => unless("scripts", &self.scripts, |counts| *counts),
             Grant::Waiver => unless("waivers", &self.waivers, |counts| *counts),
         }
     }

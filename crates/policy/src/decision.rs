@@ -36,11 +36,13 @@ pub enum Action {
     Dispatch,
     /// A worker asks permission to use a tool.
     UseTool,
+    /// A script serves this machine's other programs on a port of its loopback.
+    Listen,
 }
 
 impl Action {
     #[doc(hidden)]
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Activate,
         Self::ReadResource,
         Self::RunScript,
@@ -53,6 +55,7 @@ impl Action {
         Self::Uninstall,
         Self::Dispatch,
         Self::UseTool,
+        Self::Listen,
     ];
 
     /// Reads an action's name. `read` and `run`, the names of the commands, are accepted too.
@@ -82,6 +85,7 @@ impl Action {
             Self::Uninstall => "uninstall",
             Self::Dispatch => "dispatch",
             Self::UseTool => "use_tool",
+            Self::Listen => "listen",
         }
     }
 }
@@ -110,12 +114,27 @@ pub struct Decision {
     /// For a denial, the smallest change that would allow the action.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remedy: Option<String>,
+    /// For a denied run, what else would deny it once this reason is gone.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub also: Vec<Obstacle>,
     /// The codes of the built-in checks that passed before the deciding one, in order.
     #[serde(skip)]
     #[doc(hidden)]
     pub passed: Vec<&'static str>,
     #[serde(skip)]
     pub(crate) basis: Basis,
+}
+
+/// A further reason for a denial.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Obstacle {
+    /// A stable name for the reason.
+    pub code: String,
+    /// The reason in words.
+    pub reason: String,
+    /// The smallest change that would remove it.
+    pub remedy: String,
 }
 
 /// A Cedar policy that had a part in a decision.
@@ -173,6 +192,7 @@ impl Decision {
             policies: Vec::new(),
             origin: problem.location.map(Origin::File),
             remedy: Some(problem.remedy),
+            also: Vec::new(),
             passed: Vec::new(),
             basis: Basis::Error,
         }
@@ -189,6 +209,18 @@ impl Decision {
     pub fn by_default(action: Action, target: String, reason: &str) -> Self {
         let denial = Self::denial(action, "", "sandbox", Problem::new("grant.default", reason, ""));
         Self { allowed: true, target, remedy: None, basis: Basis::Permit(Vec::new()), ..denial }
+    }
+
+    /// Adds the reasons of another denial of the same action.
+    pub(crate) fn join(&mut self, Self { code, reason, remedy, also, .. }: Self) {
+        for obstacle in
+            [Obstacle { code, reason, remedy: remedy.unwrap_or_default() }].into_iter().chain(also)
+        {
+            if obstacle.reason != self.reason && self.also.iter().all(|known| known.reason != obstacle.reason)
+            {
+                self.also.push(obstacle);
+            }
+        }
     }
 
     /// The same answer, given for another action and target.

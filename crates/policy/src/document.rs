@@ -77,6 +77,10 @@ pub struct SkillEntry {
     pub env: Vec<Sourced<String>>,
     pub secrets: Vec<Sourced<String>>,
     pub hosts: Vec<Sourced<HostPattern>>,
+    pub listen: Vec<Sourced<u16>>,
+    /// The paths are folded for comparison.
+    pub scripts: Vec<Sourced<String>>,
+    pub enable_scripts: Option<Sourced<bool>>,
 }
 
 #[derive(Debug)]
@@ -264,12 +268,19 @@ fn extensions(field: &Field) -> Parsed<BTreeSet<String>> {
 fn skill_entry(name: &str, field: &Field, base: &Path) -> Parsed<SkillEntry> {
     let section = field.section()?;
     let selector = Selector::parse(name, field, &section, base)?;
-    let entry = SkillEntry::granting(field, &section, base)?;
-    let SkillEntry { paths, env, secrets, hosts, .. } = &entry;
-    if !selector.is_anchored() && paths.len() + env.len() + secrets.len() + hosts.len() > 0 {
+    let entry = SkillEntry {
+        trust: section.optional("trust", Field::trust)?,
+        listen: section.list("listen", |item| Ok(item.set(item.port()?)))?,
+        scripts: section.list("scripts", |item| Ok(item.set(script_path(item)?)))?,
+        enable_scripts: section.optional("enableScripts", Field::boolean)?,
+        ..SkillEntry::granting(field, &section, base)?
+    };
+    let SkillEntry { paths, env, secrets, hosts, listen, scripts, enable_scripts, .. } = &entry;
+    let grants = paths.len() + env.len() + secrets.len() + hosts.len() + listen.len() + scripts.len();
+    if !selector.is_anchored() && (grants > 0 || enable_scripts.as_ref().is_some_and(|switch| switch.value)) {
         return Err(field.invalid("grants by name alone", ANCHOR_REMEDY));
     }
-    Ok(SkillEntry { selector: Some(selector), trust: section.optional("trust", Field::trust)?, ..entry })
+    Ok(SkillEntry { selector: Some(selector), ..entry })
 }
 
 impl SkillEntry {
@@ -282,6 +293,9 @@ impl SkillEntry {
             env: Vec::new(),
             secrets: Vec::new(),
             hosts: Vec::new(),
+            listen: Vec::new(),
+            scripts: Vec::new(),
+            enable_scripts: None,
         }
     }
 

@@ -1,6 +1,6 @@
 //! Asks Cedar the questions that each action raises, and turns the answers into a plan. It does no I/O.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -46,10 +46,17 @@ impl Subject<'_> {
     /// deals with the others.
     fn is_unscanned(&self, file: &File) -> bool {
         let mut gaps = self.inspection.notes.gaps.iter().filter(|gap| !gap.is_blocking);
-        gaps.find(|gap| gap.path == file.path.as_str()).is_some_and(|gap| {
-            let fingerprint = gap.fingerprint(&self.inspection.snapshot);
-            self.skill_policy.waiver(UNSCANNED_RULE, &fingerprint, Audience::Gate).is_none()
-        })
+        self.is_suspect(file)
+            || gaps.find(|gap| gap.path == file.path.as_str()).is_some_and(|gap| {
+                let fingerprint = gap.fingerprint(&self.inspection.snapshot);
+                self.skill_policy.waiver(UNSCANNED_RULE, &fingerprint, Audience::Gate).is_none()
+            })
+    }
+
+    /// Whether the file has an unwaived finding that would be high, were it not in an installed package.
+    pub(crate) fn is_suspect(&self, file: &File) -> bool {
+        self.inspection.notes.suspect.contains(file.path.as_str())
+            && self.open_findings().any(|finding| finding.path == file.path.as_str())
     }
 
     pub fn open_findings(&self) -> impl Iterator<Item = &Finding> {
@@ -143,7 +150,16 @@ impl PolicyEngine {
     /// The decision on reading a file, for choosing what to list.
     pub fn would_serve(&self, caller: &Caller, subject: &Subject, file: &File) -> Decision {
         let action = if subject.is_skill_md(file) { Action::Activate } else { Action::ReadResource };
-        FileAuthorizer::new(self, caller, subject).ask(file, action, RequestContext::default())
+        let reading = RequestContext { unscanned: subject.is_suspect(file), ..RequestContext::default() };
+        FileAuthorizer::new(self, caller, subject).ask(file, action, reading)
+    }
+
+    /// Whether a list in policy, or one of the skill's own documents, names this file as one to run.
+    fn is_named_script(&self, subject: &Subject, file: &File) -> bool {
+        let path = file.path.folded();
+        subject.inspection.notes.named_code.contains(file.path.as_str())
+            || self.settings.named_scripts.contains(&path)
+            || subject.skill_policy.names_script(self, &path)
     }
 
     /// Rules on copying a skill for an agent program. The agent reads and runs the files by itself, so the
@@ -162,7 +178,7 @@ impl PolicyEngine {
             let mut handover = Handover { files: Vec::new(), withheld: Vec::new() };
             for file in subject.inspection.snapshot.files() {
                 let copying = RequestContext { for_script: true, ..running.clone() };
-                let granted = self.settings.named_scripts.contains(&file.path.folded());
+                let granted = self.is_named_script(subject, file);
                 let run = (granted || file.path.is_in("scripts")).then(|| {
                     authorizer.ask(file, Action::RunScript, RequestContext { granted, ..running.clone() })
                 });
@@ -233,46 +249,31 @@ impl PolicyEngine {
             observing: launch.is_observed,
             ..RequestContext::default()
         };
+        let mut verdicts = Vec::new();
         for script in &scripts {
-            let granted = launch.is_observed
-                || subject.is_skill_md(script)
-                || self.settings.named_scripts.contains(&script.path.folded());
+            let granted =
+                launch.is_observed || subject.is_skill_md(script) || self.is_named_script(subject, script);
             let starting =
                 RequestContext { granted, unscanned: subject.is_unscanned(script), ..running.clone() };
-            require(authorizer.ask(script, Action::RunScript, starting), decisions)?;
+            verdicts.push(authorizer.ask(script, Action::RunScript, starting));
         }
         let is_free_command = scripts.iter().any(|script| subject.is_skill_md(script));
         // The command is also asked about on its own. Otherwise naming a skill would get around a `forbid` of
         // commands.
         if is_free_command && !launch.args.is_empty() {
-            require(self.ask_about_command(caller, &launch).0, decisions)?;
+            verdicts.push(self.ask_about_command(caller, &launch).0);
         }
-        let mut files = Vec::new();
-        for file in subject.inspection.snapshot.files() {
-            let decision = authorizer.ask(
-                file,
-                Action::ReadResource,
-                RequestContext { for_script: true, ..running.clone() },
-            );
-            // A command can run scripts that it does not name. Scripts that policy forbids are therefore
-            // removed from its copy of the skill.
-            let is_forbidden_script = || {
-                let decision = authorizer.ask(
-                    file,
-                    Action::RunScript,
-                    RequestContext { granted: true, ..running.clone() },
-                );
-                !decision.allowed && !decision.is_denied_only_by("script-list")
-            };
-            if decision.allowed {
-                if !(is_free_command && is_forbidden_script()) {
-                    files.push(file.clone());
-                }
-            } else if scripts.iter().any(|script| script.path == file.path) || decision.basis == Basis::Error
-            {
-                return Err(decision.into());
-            }
+        let (allows, denials): (Vec<_>, Vec<_>) = verdicts.into_iter().partition(|verdict| verdict.allowed);
+        decisions.extend(allows);
+        let mut denials = denials.into_iter();
+        if let Some(mut first) = denials.next() {
+            // The user learns of every obstacle at once, a grant that would be denied too.
+            let of_grants = self.confine(authorizer.actor, launch, &mut Vec::new()).err();
+            denials.chain(of_grants.map(|denial| *denial)).for_each(|denial| first.join(denial));
+            return Err(first.into());
         }
+
+        let files = authorizer.files_for_run(&scripts, is_free_command, &running)?;
         let run = self.confine(authorizer.actor, launch, decisions)?;
         Ok(RunPlan { script: scripts.into_iter().next(), files, ..run })
     }
@@ -314,6 +315,7 @@ impl PolicyEngine {
         let paths = confinement.decide_paths(decisions)?;
         let variables = confinement.decide_variables(decisions)?;
 
+        let ports = confinement.decide_ports(decisions)?;
         let settings = &self.settings;
         let mut limits = Limits::default();
         limits.timeout =
@@ -329,6 +331,7 @@ impl PolicyEngine {
             files: Vec::new(),
             paths,
             variables,
+            ports,
             config: Vec::new(),
             task_grant: None,
             limits,
@@ -408,6 +411,50 @@ impl<'a> FileAuthorizer<'a> {
         Self { engine, caller, subject, actor: Actor::skill(subject) }
     }
 
+    /// The files that a run may see. A command can run scripts that it does not name, so for such a one the
+    /// scripts that policy forbids are left out too.
+    fn files_for_run(
+        &self,
+        scripts: &[File],
+        is_free_command: bool,
+        running: &RequestContext,
+    ) -> Result<Vec<File>, Box<Decision>> {
+        let (mut files, mut known) = (Vec::new(), HashMap::new());
+        let tells_files_apart = self.engine.has_own_policies();
+        for file in self.subject.inspection.snapshot.files() {
+            let is_started = scripts.iter().any(|script| script.path == file.path);
+            let is_seen = match known.get(&file.sensitive).filter(|_| !is_started && !tells_files_apart) {
+                // For these two questions the built-in policies test nothing else about a file.
+                Some(is_seen) => *is_seen,
+                None => {
+                    let reading = self.ask(
+                        file,
+                        Action::ReadResource,
+                        RequestContext { for_script: true, ..running.clone() },
+                    );
+                    if !reading.allowed && (is_started || reading.basis == Basis::Error) {
+                        return Err(reading.into());
+                    }
+                    let may_run = || {
+                        let starting = self.ask(
+                            file,
+                            Action::RunScript,
+                            RequestContext { granted: true, ..running.clone() },
+                        );
+                        starting.allowed || starting.is_denied_only_by("script-list")
+                    };
+                    let is_seen = reading.allowed && (!is_free_command || may_run());
+                    known.insert(file.sensitive, is_seen);
+                    is_seen
+                }
+            };
+            if is_seen {
+                files.push(file.clone());
+            }
+        }
+        Ok(files)
+    }
+
     pub(crate) fn ask(&self, file: &File, action: Action, request_context: RequestContext) -> Decision {
         let Self { engine, caller, subject, actor } = self;
         let entities = |skill| {
@@ -422,6 +469,7 @@ impl<'a> FileAuthorizer<'a> {
             request_context: RequestContext {
                 unlisted_in: Unlisted::new(subject, file, &engine.settings).keys(action),
                 by_model: caller.by_model,
+                own_switch: subject.skill_policy.own_switch().map(|switch| switch.value),
                 ..request_context
             },
             checks: checks::for_file(action, subject.skill, file, &engine.settings),

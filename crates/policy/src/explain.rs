@@ -146,13 +146,23 @@ pub(crate) fn about_file(
             unlisted.scripts,
         ),
         "scripts-folder" => denial_text(
-            format!("`{path}` is not in the skill's scripts/ folder"),
-            if settings.scripts_allow.is_empty() {
-                // A new `scripts.allow` would stop every script of every skill that it does not list.
-                format!("move `{path}` into scripts/, or call it from a script there")
-            } else {
-                format!("name `{path}` in `scripts.allow` of an approved policy")
-            },
+            format!("`{path}` is not in the skill's scripts/ folder, and none of its documents names it"),
+            engine.exceeded(Grant::Script).binding(LayerRank::LOWEST).map_or_else(
+                || {
+                    let (id, digest) = (quoted(&subject.skill.ids.declared), subject.inspection.snapshot.digest);
+                    let path = serde_json::Value::from(path.as_str());
+                    format!("in an approved policy, add `skills: {{ {id}: {{ digest: \"{digest}\", scripts: [{path}] }} }}`")
+                },
+                |bound| bound.remedy(),
+            ),
+            None,
+        ),
+        "scripts-switch" if let Some(own) = subject.skill_policy.own_switch().filter(|own| !own.value) => {
+            denial_text("this skill's scripts are disabled".into(), "remove its `enableScripts: false`", Some(&own.origin))
+        }
+        "unscanned-scripts" if subject.is_suspect(file) => denial_text(
+            format!("`{path}` is a file of an installed package, and has a serious finding"),
+            "read it with `skillbridge lint`; if it is harmless, waive its findings in `lint.waivers` of an approved policy",
             None,
         ),
         "scripts-switch" if settings.organisations_switch.is_none() => denial_text(
@@ -290,6 +300,7 @@ pub(crate) fn how_to_grant(action: Action, target: &str, worker: Option<&str>) -
         Action::Connect => ("host", "hosts"),
         Action::WritePath => ("write", "write"),
         Action::UseEnv => ("env", "env"),
+        Action::Listen => ("listen", "listen"),
         _ => ("read", "read"),
     };
     match worker {

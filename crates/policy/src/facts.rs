@@ -85,6 +85,8 @@ pub(crate) struct RequestContext<'a> {
     pub(crate) for_test: bool,
     pub(crate) by_model: bool,
     pub(crate) observing: bool,
+    /// What the skill's own entries say of the switch for scripts.
+    pub(crate) own_switch: Option<bool>,
 }
 
 pub(crate) fn uid(kind: &str, id: &str) -> Fact<EntityUid> {
@@ -127,7 +129,7 @@ fn skill(subject: &Subject, trust: Trust, audience: Audience) -> Fact<Entity> {
         ("name", text(fold(&skill.header.manifest.name))),
         ("path", text(slashed(&skill.folder.canonical))),
         ("source", text(skill_policy.provenance.source.as_deref().unwrap_or_default())),
-        ("digest", text(inspection.snapshot.digest.to_string())),
+        ("digest", text(skill_policy.digest_for_cedar.unwrap_or(inspection.snapshot.digest).to_string())),
         ("pinned", Value::new_bool(skill_policy.pinned)),
         ("drifted", Value::new_bool(skill_policy.provenance.drift.is_some())),
         ("trust", text(trust.name())),
@@ -195,6 +197,10 @@ pub(crate) fn host(endpoint: &Endpoint, address: Option<IpAddr>, named: bool) ->
     entity("Host", &endpoint.host, attributes, HashSet::new())
 }
 
+pub(crate) fn port(number: u16) -> Fact<Entity> {
+    entity("Port", &number.to_string(), [("number", Value::new_long(number.into()))], HashSet::new())
+}
+
 pub(crate) fn variable(name: &str, secret: bool) -> Fact<Entity> {
     entity("Variable", name, [("name", text(name)), ("secret", Value::new_bool(secret))], HashSet::new())
 }
@@ -209,7 +215,7 @@ pub(crate) fn context(settings: &Settings, request_context: &RequestContext) -> 
     let (has_scripts, floor) = if request_context.observing {
         (settings.organisations_switch.is_none(), settings.organisations_floor)
     } else {
-        (settings.scripts_enabled.value, settings.minimum_trust.value)
+        (settings.has_scripts_with(request_context.own_switch), settings.minimum_trust.value)
     };
     let settings = record([
         ("scriptsEnabled", Value::new_bool(has_scripts)),

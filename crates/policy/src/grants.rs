@@ -99,6 +99,7 @@ pub struct Grants {
     /// The variables' names, each with whether it is a secret.
     pub(crate) variables: Vec<Granted<(String, bool)>>,
     pub(crate) hosts: Vec<Granted<HostPattern>>,
+    pub(crate) ports: Vec<Granted<u16>>,
 }
 
 impl Grants {
@@ -202,7 +203,10 @@ impl Grants {
             .filter_map(|layer| layer.document.audit_path.as_ref());
         let links = spelt.filter_map(|log| resolve_so_far(&log.value).ok()).flat_map(|log| log.links);
         let protected = protected_paths().into_iter().chain(links.map(|link| link.path)).collect();
-        Ok(Self { paths, protected, logs, variables, hosts })
+        let ports = entries.iter().flat_map(|&(entry, rank)| {
+            entry.listen.iter().cloned().map(move |Sourced { value, origin }| Granted { value, origin, rank })
+        });
+        Ok(Self { paths, protected, logs, variables, hosts, ports: ports.collect() })
     }
 }
 

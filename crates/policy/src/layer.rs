@@ -75,6 +75,7 @@ pub struct Flags {
     pub write: Vec<PathBuf>,
     pub env: Vec<String>,
     pub hosts: Vec<String>,
+    pub listen: Vec<u16>,
 }
 
 impl Layer {
@@ -133,6 +134,7 @@ impl Layer {
                 .map(set("--allow-host"))
                 .map(HostPattern::parse)
                 .collect::<Result<_, _>>()?,
+            listen: flags.listen.iter().copied().map(set("--allow-listen")).collect(),
             ..SkillEntry::empty(Origin::Flag { flag: "flags" })
         };
         let millis = |timeout: Duration| u64::try_from(timeout.as_millis()).unwrap_or(u64::MAX);

@@ -52,7 +52,7 @@ pub use callers::{Bearer, Caller};
 pub use case_policy::CasePolicy;
 pub use cedar::parse_ahead;
 pub use confinement::{Confinement, Route};
-pub use decision::{Action, DecidingPolicy, Decision};
+pub use decision::{Action, DecidingPolicy, Decision, Obstacle};
 pub use document::{SENSITIVE_FILE_RULE, mirror_address};
 pub use engine::{Launch, PolicyEngine, Subject};
 pub use grants::Grants;

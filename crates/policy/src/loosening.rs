@@ -115,6 +115,17 @@ pub fn grants(layer: &Layer) -> Vec<String> {
         lines.extend(entry.env.iter().map(|name| format!("{skill} is given the variable {}", name.value)));
         lines.extend(entry.secrets.iter().map(|name| format!("{skill} is given the secret {}", name.value)));
         lines.extend(entry.hosts.iter().map(|host| format!("{skill} may connect to {}", host.value)));
+        lines.extend(
+            entry.listen.iter().map(|port| format!("{skill} may serve this machine on port {}", port.value)),
+        );
+        lines.extend(entry.scripts.iter().map(|path| format!("{skill} may run {}", path.value)));
+        lines.extend(
+            entry
+                .enable_scripts
+                .iter()
+                .filter(|switch| switch.value)
+                .map(|_| format!("{skill} may run its scripts")),
+        );
     }
     for waiver in &document.waivers {
         lines.push(format!(

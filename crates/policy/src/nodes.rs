@@ -151,6 +151,11 @@ impl<'a> Field<'a> {
         tier.ok_or_else(|| self.expected("landlock or namespaces"))
     }
 
+    pub fn port(&self) -> Parsed<u16> {
+        let number = self.node.scalar().and_then(|text| text.trim().parse().ok());
+        number.filter(|number| *number > 0).ok_or_else(|| self.expected("a port from 1 to 65535"))
+    }
+
     pub fn positive(&self) -> Parsed<u64> {
         let number = self.node.scalar().and_then(|text| text.trim().replace('_', "").parse().ok());
         number

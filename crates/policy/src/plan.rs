@@ -71,6 +71,8 @@ pub struct RunPlan {
     pub paths: Vec<PathRight>,
     /// The names of the environment variables that it gets.
     pub variables: Vec<String>,
+    /// The ports of the host's loopback on which it may serve.
+    pub ports: Vec<u16>,
     /// The user's configuration files that are copied into a worker's home.
     pub config: Vec<Configuration>,
     pub task_grant: Option<TaskGrant>,

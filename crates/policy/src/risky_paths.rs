@@ -5,6 +5,7 @@ use std::path::Path;
 
 use skillbridge_base::files::{real, slashed};
 use skillbridge_base::places;
+use skillbridge_base::sandbox::{is_public_path, is_system_path};
 use skillbridge_scan::{grants_persistence, holds_secrets};
 use skillbridge_skill::is_sensitive;
 
@@ -33,11 +34,15 @@ pub fn risk_of(path: &Path, is_write: bool) -> Option<&'static str> {
             || matches!(name.split('/').next(), Some("library" | "snap" | "appdata"))
     });
     let is_on_path = in_home.is_some_and(|rest| rest.starts_with("bin") || rest.starts_with(".local/bin"));
+    let is_of_system = in_home.is_none()
+        && (is_system_path(&path) || path.starts_with("/etc") || path.ancestors().any(is_public_path));
     if is_home || is_top_folder || protected_paths().iter().any(|ours| ours.starts_with(&path)) {
         Some(TOO_WIDE)
     } else if is_sensitive(&spelt) || holds_secrets(&spelt) || path.starts_with("/proc") {
         Some(KEEP_SECRETS)
-    } else if is_write && (is_on_path || grants_persistence(&spelt) && (in_home.is_none() || is_hidden)) {
+    } else if is_write
+        && (is_on_path || is_of_system || grants_persistence(&spelt) && (in_home.is_none() || is_hidden))
+    {
         Some(WOULD_RUN)
     } else {
         is_hidden

@@ -18,7 +18,7 @@ use super::origin::Origin;
 #[derive(Clone, Copy)]
 pub struct Identity<'a> {
     pub entry: &'a Entry,
-    pub digest: Digest,
+    pub snapshot: &'a skillbridge_skill::Snapshot,
     pub provenance: &'a Provenance,
 }
 
@@ -68,7 +68,7 @@ impl Selector {
     }
 
     pub(crate) fn matches(&self, skill: &Identity) -> bool {
-        self.digest.is_none_or(|pinned| pinned == skill.digest)
+        self.digest.is_none_or(|pinned| skill.snapshot.has_digest(pinned))
             && self.matches_unpinned(skill.entry, skill.provenance.source.as_deref())
     }
 
@@ -106,7 +106,7 @@ impl Selector {
         origin.blame(Problem::new(
             "policy.pin_lapsed",
             message,
-            format!("review the change, then write `digest: {now}`"),
+            format!("review the change with `skillbridge allow`, or write `digest: {now}`"),
         ))
     }
 

@@ -81,6 +81,11 @@ enum Strictest {
 }
 
 impl Settings {
+    /// An entry can always switch its skill's scripts off, and can switch them on only in place of the default.
+    pub fn has_scripts_with(&self, own_switch: Option<bool>) -> bool {
+        let is_default = matches!(self.scripts_enabled.origin, Origin::BuiltIn(_));
+        own_switch.map_or(self.scripts_enabled.value, |own| own && (self.scripts_enabled.value || is_default))
+    }
     pub(crate) fn merge(layers: &[&Layer], default_log: Option<&Path>) -> Result<Self, Problem> {
         use Strictest::{Highest, Lowest};
         fn lists<T: Clone>(layers: &[&Layer], get: fn(&Document) -> &Option<Sourced<T>>) -> Vec<Sourced<T>> {

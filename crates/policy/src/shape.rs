@@ -11,6 +11,7 @@ pub enum Shape {
     Version,
     Switch,
     Count,
+    Port,
     Text,
     /// Text that matches a regular expression.
     Form(&'static str),
@@ -37,7 +38,7 @@ pub const fn required(name: &'static str, shape: Shape, about: &'static str) -> 
     Key { name, shape, is_required: true, about }
 }
 
-use Shape::{Choice, Count, Form, List, Named, Section, Switch, Text, Version};
+use Shape::{Choice, Count, Form, List, Named, Port, Section, Switch, Text, Version};
 
 pub const TEXTS: Shape = List(&Text);
 pub const TIER: Shape = Choice(&["landlock", "namespaces"]);
@@ -110,6 +111,9 @@ const ENTRY: &[Key] = &[
     key("read", TEXTS, "Paths that its scripts may read"),
     key("write", TEXTS, "Paths that its scripts may read and write"),
     key("hosts", TEXTS, "Hosts that its scripts may reach, such as api.example.com:443"),
+    key("listen", List(&Port), "Ports of this machine's loopback on which its scripts may serve"),
+    key("scripts", TEXTS, "The exact paths of further files that may run, outside scripts/"),
+    key("enableScripts", Switch, "Whether its scripts run where no layer sets `scripts.enabled`"),
     key("env", VARIABLES, "Environment variables that its scripts are given"),
     key(
         "secrets",
@@ -142,6 +146,8 @@ const CEILING: &[Key] = &[
     key("hosts", TEXTS, "The hosts that lower layers may grant"),
     key("env", VARIABLES, "The environment variables that lower layers may pass on"),
     key("secrets", VARIABLES, "The environment variables that lower layers may pass on as secrets"),
+    key("listen", List(&Port), "The ports on which lower layers may let a run serve"),
+    key("scripts", Switch, "Whether the `scripts` of lower layers' entries count"),
     key("waivers", Switch, "Whether the waivers of lower layers count"),
 ];
 
@@ -228,6 +234,7 @@ impl Shape {
             Version => json!({ "const": FORMAT_VERSION }),
             Switch => json!({ "type": "boolean" }),
             Count => json!({ "type": "integer", "minimum": 1, "maximum": MAX_COUNT }),
+            Port => json!({ "type": "integer", "minimum": 1, "maximum": u16::MAX }),
             Text => json!({ "type": "string", "minLength": 1 }),
             Form(pattern) => json!({ "type": "string", "pattern": pattern }),
             Choice(choices) => json!({ "enum": choices }),
@@ -284,6 +291,7 @@ mod tests {
             Version => json!(FORMAT_VERSION),
             Switch => json!(true),
             Count => json!(MAX_COUNT),
+            Port => json!(u16::MAX),
             Text => json!("word"),
             Choice(choices) => json!(choices.last()),
             Form(pattern) => {

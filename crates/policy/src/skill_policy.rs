@@ -33,6 +33,8 @@ pub struct SkillPolicy {
     /// Whether the `trust` in the skill's own frontmatter is lower than what policy gives it.
     pub(crate) self_lowered: bool,
     pub(crate) pinned: bool,
+    /// Set if a Cedar policy names the skill by the digest that it has with its cached bytecode.
+    pub(crate) digest_for_cedar: Option<skillbridge_base::digest::Digest>,
     pub provenance: Provenance,
     pub(crate) views: Vec<View>,
     /// Set if an entry would have granted the skill something, but pins another digest.
@@ -121,6 +123,9 @@ impl SkillPolicy {
                 .filter_map(|top| View::from(&top.layer, &matched, &trust, &provenance))
                 .collect(),
             lapsed: skill.and_then(|skill| lapsed(&matched, skill)),
+            digest_for_cedar: skill.and_then(|skill| skill.snapshot.digest_with_bytecode).filter(|digest| {
+                engine.own_policies().any(|(written, _)| written.plain().contains(&digest.to_string()))
+            }),
             provenance,
             activations: ActivationCache::default(),
             self_lowered,
@@ -139,6 +144,23 @@ impl SkillPolicy {
         let grants = |layer: &Layer| layer.may_loosen() || layer.authority == Authority::Case;
         let approved = self.matched.iter().filter(move |matched| grants(&matched.layer));
         approved.flat_map(|matched| matched.entries().map(|entry| (entry, matched.layer.rank())))
+    }
+
+    /// The strictest `enableScripts` of the skill's entries. Only an approved one can say `true`.
+    pub(crate) fn own_switch(&self) -> Option<&Sourced<bool>> {
+        let switches = self.matched.iter().flat_map(|matched| {
+            let switches = matched.entries().filter_map(|entry| entry.enable_scripts.as_ref());
+            switches.filter(|switch| !switch.value || matched.layer.may_loosen())
+        });
+        switches.min_by_key(|switch| switch.value)
+    }
+
+    /// Whether an entry's `scripts` names this folded path, and no ceiling cancels that.
+    pub(crate) fn names_script(&self, engine: &PolicyEngine, path: &str) -> bool {
+        self.granting_entries().any(|(entry, rank)| {
+            entry.scripts.iter().any(|named| named.value == path)
+                && engine.exceeded(Grant::Script).binding(rank).is_none()
+        })
     }
 
     /// The reason given by a waiver that covers this finding today, if one does.
@@ -249,6 +271,6 @@ fn lapsed(matched: &[Matched], skill: Identity) -> Option<Problem> {
         let about: Vec<_> = about.collect();
         let (selector, origin) = about.iter().find(|(selector, _)| selector.is_specific())?;
         (!about.iter().any(|(selector, _)| selector.matches(&skill)))
-            .then(|| selector.lapse(origin, skill.digest))
+            .then(|| selector.lapse(origin, skill.snapshot.digest))
     })
 }

@@ -84,6 +84,20 @@ impl RuntimeBuilder {
         self
     }
 
+    /// Lets this machine's other programs reach a script's server on this port of its loopback. A run then
+    /// lasts until its last process has ended.
+    pub fn allow_listen(mut self, port: u16) -> Self {
+        self.config.sources.flags.listen.push(port);
+        self
+    }
+
+    /// Scans every skill afresh, and keeps no scan in the user's cache.
+    #[doc(hidden)]
+    pub fn without_cache(mut self) -> Self {
+        self.config.caches_scans = false;
+        self
+    }
+
     /// Passes this variable of the program's environment on to scripts.
     pub fn allow_env(mut self, name: impl Into<String>) -> Self {
         self.config.sources.flags.env.push(name.into());
@@ -245,6 +259,12 @@ impl RuntimeBuilder {
             return Err(Error::usage(
                 "the router's settings are out of range",
                 "ask for a candidate or more, and a score from 0 to 1",
+            ));
+        }
+        if self.config.sources.flags.listen.contains(&0) {
+            return Err(Error::usage(
+                "0 is no port",
+                "name the port on which the server listens, from 1 to 65535",
             ));
         }
         // A later change of directory must not change what is served or granted.

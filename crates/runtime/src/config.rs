@@ -29,6 +29,7 @@ pub(crate) struct Config {
     pub(crate) reload: Option<Duration>,
     pub(crate) routing: route::Settings,
     pub(crate) reveals_paths: bool,
+    pub(crate) caches_scans: bool,
     /// The folder above which policy is looked for, in place of the working directory.
     pub(crate) project: Option<PathBuf>,
     pub(crate) briefing: Option<(PathBuf, Briefing)>,
@@ -57,6 +58,7 @@ impl Default for Config {
             reload: None,
             routing: route::Settings::default(),
             reveals_paths: false,
+            caches_scans: true,
             project: None,
             briefing: None,
             on_unrecorded: |_| (),

@@ -1,6 +1,6 @@
 //! Puts what the sandbox and the proxy refused into words, each with what would allow it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use skillbridge_base::sandbox::{Access, Guarded, Refusal, Sighting};
 use skillbridge_base::words::shell_word;
@@ -13,8 +13,37 @@ const MAX_DENIALS: usize = 100;
 const USE_THE_PROXY: &str = "the only way out is the proxy in HTTP_PROXY and HTTPS_PROXY, which this program did not use; \
                              Node uses it from 22.21 and 24.5 on";
 
+/// Where libraries look for settings and facts that they can do without.
+const OF_THE_SYSTEM: &[&str] = &["/etc", "/usr", "/var/lib", "/var/cache", "/run", "/sys", "/dev"];
+/// What they look for in the folders where they were built.
+const OPTIONAL_NAMES: &[&str] = &["openssl.cnf", "fipsmodule.cnf"];
+/// The desktop's services, which a program without a window tries all the same.
+const OPTIONAL_SOCKETS: &[&str] = &["dbus", "bus", ".X11-unix", "cups", "avahi-daemon", "pulse"];
+
+/// Whether a run that succeeded can be taken to have only probed for this.
+pub(crate) fn is_routine(refusal: &Refusal) -> bool {
+    let is_one_of = |names: &[&str], path: &Path| names.iter().any(|name| path.ends_with(name));
+    match refusal {
+        Refusal::Read(path) if path.starts_with("/proc") => !is_one_of(&["environ", "mem"], path),
+        Refusal::Read(path) => {
+            (OF_THE_SYSTEM.iter().any(|top| path.starts_with(top)) || is_one_of(OPTIONAL_NAMES, path))
+                && !skillbridge_scan::holds_secrets(&path.to_string_lossy())
+                && !skillbridge_skill::is_sensitive(&path.to_string_lossy())
+        }
+        // Programs that are installed for everyone try to refresh their shared caches.
+        Refusal::Write(path) => {
+            ["/var/cache", "/var/spool"].iter().any(|top| path.starts_with(top))
+                && path.parent().is_some_and(skillbridge_base::sandbox::is_public_path)
+        }
+        Refusal::UnixSocket(Some(path)) => path.ancestors().any(|above| is_one_of(OPTIONAL_SOCKETS, above)),
+        // Libraries try UDP to learn the machine's own name or address.
+        Refusal::Datagram => true,
+        _ => false,
+    }
+}
+
 pub(crate) fn explain(refusals: &[Refusal], connections: &[Decision], layout: &RunLayout) -> Vec<Denial> {
-    let RunLayout { profile, confinement, .. } = layout;
+    let confinement = &layout.confinement;
     let denial =
         |kind, target: &str, hint: &str| Some(Denial { kind, target: target.into(), hint: hint.into() });
     // A flood of other refusals must not push out an attempt on a protected name.
@@ -52,14 +81,21 @@ pub(crate) fn explain(refusals: &[Refusal], connections: &[Decision], layout: &R
             &format!("a script can neither look up names nor send UDP: {USE_THE_PROXY}"),
         ),
         Refusal::UnixSocket(Some(path)) => {
-            denial("socket", &path.to_string_lossy(), "no grant opens a Unix socket outside TMPDIR")
+            denial("socket", &path.to_string_lossy(), "no grant opens a Unix socket outside the run's private folders")
         }
         Refusal::UnixSocket(None) => {
             denial("socket", "unix", "Unix sockets need Landlock ABI 9; see docs/concepts/sandbox.md")
         }
-        Refusal::Listen if !profile.tier.features().private_network => {
-            denial("socket", "listen", "a server needs the `namespaces` tier; see `skillbridge doctor`")
-        }
+        Refusal::Listen => denial(
+            "socket",
+            "listen",
+            "in the `landlock` tier a server can listen only on loopback, and only if the kernel has TCP_MD5SIG to keep it private",
+        ),
+        Refusal::Redirected(path) => denial(
+            "read",
+            &path.to_string_lossy(),
+            "the `landlock` tier cannot start or enter this private path by that name; use $TMPDIR or $HOME, or a path relative to the skill's folder",
+        ),
         _ => None,
     });
     let by_proxy = connections
@@ -104,19 +140,34 @@ pub(crate) fn about_path(path: &Path, is_write: bool, layout: &RunLayout) -> Den
     let kind = if is_write { "write" } else { "read" };
     let hint = if let Some(forbid) = notes.forbid_above(path) {
         hint_from(forbid)
+    } else if in_skill.is_some()
+        && is_write
+        && layout.profile.private.as_ref().is_some_and(|own| own.copy.is_some())
+    {
+        "a skill's own code and instructions cannot be changed; a script can add other files there".into()
     } else if in_skill.is_some() && is_write {
         "a script's own skill is read-only; it can write in the folder of --workspace DIR, and starts there"
             .into()
     } else if notes.withheld.iter().any(|withheld| withheld == path) {
         "a sensitive name, or a `forbid`, keeps this file of the skill from its scripts".into()
-    } else if in_skill.is_some() {
-        "in this tier, start a skill's programs by `$SKILL_DIR/…`, which leads to its scanned copy".into()
+    } else if path.starts_with("/proc") {
+        "the `landlock` tier shares the host's /proc, and no grant opens this part of it; `namespaces` has its own".into()
     } else if let Some(hint) = confinement.beyond_ceiling(path, is_write) {
         hint
     } else {
         how_to_grant(path, is_write, layout)
     };
     Denial { kind, target: path.to_string_lossy().into(), hint }
+}
+
+/// The path whose grant would lift a refusal, if one would.
+pub(crate) fn grantable(path: &Path, is_write: bool, layout: &RunLayout) -> Option<PathBuf> {
+    let is_own =
+        layout.notes.skill.iter().any(|(real, copy)| path.starts_with(real) || path.starts_with(copy));
+    if is_own || layout.notes.forbid_above(path).is_some() || risk_of(path, is_write).is_some() {
+        return None;
+    }
+    path.ancestors().find(|above| above.exists())?.canonicalize().ok()
 }
 
 fn how_to_grant(path: &Path, is_write: bool, layout: &RunLayout) -> String {

@@ -6,7 +6,9 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::path::Path;
 
 use skillbridge_base::problem::Problem;
-use skillbridge_base::sandbox::{Access, Tier, is_shared_device, is_system_path, resolve_so_far};
+use skillbridge_base::sandbox::{
+    Access, Tier, is_public_path, is_shared_device, is_system_path, resolve_so_far,
+};
 use skillbridge_base::words::excerpt;
 use skillbridge_gate::{ActionRequest, Error, Start, resolve_host};
 use skillbridge_policy::{
@@ -139,6 +141,16 @@ impl Explainer<'_> {
                 self.verdict(engine.use_tool(&worker_name(skill), self.tier(), &tool, None))
             }
             Action::Connect => self.connect(),
+            Action::Listen => {
+                let invalid = || {
+                    Error::usage(
+                        format!("`{}` is not a port", excerpt(target)),
+                        "write a number from 1 to 65535",
+                    )
+                };
+                let port = target.trim().parse().ok().filter(|port| *port > 0).ok_or_else(invalid)?;
+                Ok(self.plan_for_any_script()?.confinement.about_port(port))
+            }
             Action::UseEnv => Ok(self.plan_for_any_script()?.confinement.about_variable(target)),
             Action::ReadPath | Action::WritePath => self.path(action == Action::WritePath),
             _ => {
@@ -249,7 +261,9 @@ impl Explainer<'_> {
         let has = match profile.access(&path) {
             _ if is_withheld => Access::None,
             _ if is_shared_device(&path) => Access::Write,
-            Access::None if grant.is_none() && is_system_path(&path) => Access::Read,
+            Access::None if grant.is_none() && (is_system_path(&path) || is_public_path(&path)) => {
+                Access::Read
+            }
             access => access,
         };
         let needed = if is_write { Access::Write } else { Access::Read };
@@ -268,7 +282,7 @@ impl Explainer<'_> {
             None if is_allowed => Decision::by_default(
                 action,
                 target,
-                "every script has its own skill, the system's programs and a few devices",
+                "every script has its own skill, the system's programs and public settings, and a few devices",
             ),
             None => {
                 let hint = denials::about_path(&path, is_write, &layout).hint;

@@ -32,14 +32,18 @@ const PYTHON_PACKAGES: &[(&str, &str)] = &[
 ];
 
 const WITH_DEPS: &str =
-    "For an installed skill, `skillbridge install --skill NAME --deps` does that in the sandbox";
+    "If the skill declares it, `skillbridge install --skill NAME --deps` does that in the sandbox";
 
-pub(crate) fn explain(finished: &Finished, job: &RunningJob) -> Vec<Hint> {
-    let (profile, failed) = (&job.layout.profile, finished.exit != Exit::Code(0));
+/// The end of a failed run's error output.
+pub(crate) fn error_tail(finished: &Finished) -> std::borrow::Cow<'_, str> {
     let stderr = finished.streamed_stderr.as_ref().unwrap_or(&finished.stderr);
-    let tail = stderr.get(stderr.len().saturating_sub(STDERR_TAIL_BYTES)..).filter(|_| failed);
-    let stderr = String::from_utf8_lossy(tail.unwrap_or_default());
+    let tail = stderr.get(stderr.len().saturating_sub(STDERR_TAIL_BYTES)..);
+    String::from_utf8_lossy(tail.filter(|_| finished.exit != Exit::Code(0)).unwrap_or_default())
+}
 
+pub(crate) fn explain(finished: &Finished, job: &RunningJob, subject: Option<Subject>) -> Vec<Hint> {
+    let (profile, failed, stderr) =
+        (&job.layout.profile, finished.exit != Exit::Code(0), error_tail(finished));
     let mut hints = limits_reached(finished, profile, &stderr);
     let mut add = |kind, target: &str, hint: String| hints.push(Hint { kind, target: target.into(), hint });
     if finished.too_many_connections {
@@ -57,7 +61,9 @@ pub(crate) fn explain(finished: &Finished, job: &RunningJob) -> Vec<Hint> {
         );
         add("unobserved", "denials", hint);
     }
-    for (name, hint) in missing(&stderr, profile).into_iter().chain(misplaced(&stderr, profile)) {
+    let module = missing_module(&stderr)
+        .map(|module| (module.into(), about_module(module, finished, profile, subject)));
+    for (name, hint) in module.or_else(|| missing(&stderr)).into_iter().chain(misplaced(&stderr, profile)) {
         add("missing", &name, hint);
     }
     for name in job.layout.unset_variables.iter().filter(|_| failed) {
@@ -133,8 +139,7 @@ pub(crate) fn withheld(subject: Option<Subject>, decisions: &[Decision]) -> Vec<
 /// A relative path among the arguments that the script complains of, and that is not where it started.
 /// It asks nothing of the caller's own folder, which a model must not be able to probe.
 fn misplaced(stderr: &str, profile: &Profile) -> Option<(String, String)> {
-    let has_workspace = profile.access(&profile.cwd) == Access::Write
-        && profile.env.get("TMPDIR").is_none_or(|scratch| !profile.cwd.starts_with(scratch));
+    let has_workspace = profile.named_above(&profile.cwd, Access::Write).is_some();
     let complaints: Vec<_> =
         stderr.lines().filter(|line| line.to_lowercase().contains("no such file")).collect();
     let is_meant = |arg: &&str| {
@@ -147,29 +152,54 @@ fn misplaced(stderr: &str, profile: &Profile) -> Option<(String, String)> {
     Some((excerpt(path), hint.into()))
 }
 
-/// The name comes from the script's own output, so it must look like a name and nothing else.
-fn missing(stderr: &str, profile: &Profile) -> Option<(String, String)> {
-    let is_name = |name: &&str| {
-        (1..=100).contains(&name.len())
-            && !name.starts_with(['-', '.', '/'])
-            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"@/._-".contains(&byte))
+/// A name comes from the script's own output, so it must look like a name and nothing else.
+fn is_name(name: &&str) -> bool {
+    (1..=100).contains(&name.len())
+        && !name.starts_with(['-', '.', '/'])
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"@/._-".contains(&byte))
+}
+
+fn quoted<'a>(stderr: &'a str, start: &str) -> Option<&'a str> {
+    stderr.rsplit_once(start)?.1.split('\'').next().filter(is_name)
+}
+
+pub(crate) fn missing_module(stderr: &str) -> Option<&str> {
+    quoted(stderr, "No module named '")?.split('.').next()
+}
+
+pub(crate) fn package_of(module: &str) -> &str {
+    PYTHON_PACKAGES.iter().find(|(known, _)| *known == module).map_or(module, |(_, package)| package)
+}
+
+/// A registry has a stranger's package under almost any name, so it is sent only a name that the skill documents.
+fn about_module(module: &str, finished: &Finished, profile: &Profile, subject: Option<Subject>) -> String {
+    let holds_it = |path: &std::path::Path| {
+        path.file_stem().is_some_and(|stem| stem == module)
+            || path.join(module).exists()
+            || path.join(format!("{module}.py")).exists()
     };
-    let quoted = |start: &str| stderr.rsplit_once(start)?.1.split('\'').next().filter(is_name);
-    if let Some(module) = quoted("No module named '").and_then(|module| module.split('.').next()) {
-        let package =
-            PYTHON_PACKAGES.iter().find(|(known, _)| *known == module).map_or(module, |(_, package)| package);
-        let place = profile
-            .env
-            .get("VIRTUAL_ENV")
-            .map_or("a virtual environment, and activate that".into(), |folder| folder.display().to_string());
-        return Some((
-            module.into(),
-            format!(
-                "Python lacks this module; if the skill's documentation lists it, `pip install {package}` in {place}. {WITH_DEPS}"
-            ),
-        ));
+    let package = package_of(module);
+    if finished.refusals.iter().any(|refusal| matches!(refusal, Refusal::Read(path) if holds_it(path))) {
+        "this is a local module, in a folder that the script was refused".into()
+    } else if subject.is_some_and(|subject| subject.inspection.notes.modules.contains(module)) {
+        format!(
+            "Python lacks this module; `skillbridge allow SKILL --package {package}` installs it for this skill alone"
+        )
+    } else if package != module {
+        let place = profile.env.get("VIRTUAL_ENV").map(|folder| folder.display().to_string());
+        let place = place.unwrap_or("a virtual environment, and activate that".into());
+        format!("Python lacks this module; `pip install {package}` in {place}. {WITH_DEPS}")
+    } else {
+        format!(
+            "Python lacks this module. If it is a file outside the skill, pass --allow-read for its folder. If the skill's author names a package for it, `skillbridge allow SKILL --package PACKAGE` installs that. {WITH_DEPS}"
+        )
     }
-    if let Some(module) = quoted("Cannot find module '").or_else(|| quoted("Cannot find package '")) {
+}
+
+fn missing(stderr: &str) -> Option<(String, String)> {
+    if let Some(module) =
+        quoted(stderr, "Cannot find module '").or_else(|| quoted(stderr, "Cannot find package '"))
+    {
         let package =
             module.split('/').take(if module.starts_with('@') { 2 } else { 1 }).collect::<Vec<_>>().join("/");
         let hint = format!(
@@ -191,7 +221,7 @@ fn missing(stderr: &str, profile: &Profile) -> Option<(String, String)> {
     Some((
         command.into(),
         format!(
-            "install `{command}` among the system's programs; of your own, a script gets only Python's and Node's"
+            "install `{command}` among the system's programs; of your own, a script gets only Python's, Node's and uv"
         ),
     ))
 }

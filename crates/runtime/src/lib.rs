@@ -14,6 +14,7 @@ mod files;
 pub mod fuzz;
 mod hints;
 mod inspection;
+mod leftovers;
 mod listing;
 pub mod model;
 mod monitor;
@@ -29,12 +30,14 @@ pub mod route;
 mod routing;
 mod run;
 mod runtime;
+mod scan_cache;
 mod stamps;
 mod state;
 mod step;
 mod store;
 mod tools;
 pub mod trace;
+mod wants;
 mod worker_setup;
 mod workers;
 
@@ -50,10 +53,13 @@ pub use prepared::{Candidate, Prepared};
 pub use request::Request;
 pub use result::{Denial, Hint, RunResult};
 pub use runtime::Runtime;
+pub use scan_cache::forget_scans;
 pub use skillbridge_base::sandbox::Stream;
+#[cfg(unix)]
+pub use skillbridge_gate::skill_state::{Space, spaces};
 pub use skillbridge_gate::{
     Cancel, Error, MIN_SECRET_BYTES, Permit, RELAY_FLAG, Resource, Streams, Target, TestFile, Toolchain,
-    Variables, WorkDirs, WorkerLaunch, end_all_runs, find_agent, is_protected_beneath, relay,
+    Variables, WorkDirs, WorkerLaunch, end_all_runs, find_agent, is_confined, is_protected_beneath, relay,
 };
 pub use state::State;
 pub use store::StoreCandidate;

@@ -41,6 +41,9 @@ pub struct RunResult {
     /// Whether the tier can tell what was refused, so that empty `denials` mean that nothing was.
     #[doc(hidden)]
     pub lists_denials: bool,
+    /// What `skillbridge allow` could supply of what it lacked.
+    #[doc(hidden)]
+    pub wants: Vec<skillbridge_skill::ledger::Want>,
     /// What an observed script did beyond its own scratch folder and what it is given to read.
     pub(crate) sightings: Vec<Sighting>,
 }
@@ -61,9 +64,9 @@ pub struct Denial {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Hint {
-    /// `limit`, `missing`, `unset`, `unobserved`, `withheld`, `unsaved` or `unrecorded`.
+    /// `limit`, `missing`, `unset`, `unobserved`, `withheld`, `unsaved`, `unrecorded`, `kept`, `discarded` or `ended`.
     pub kind: &'static str,
-    /// The policy key of the limit, or the name of what is missing.
+    /// The policy key of the limit, the name of what is missing, or the file or process that it is about.
     pub target: String,
     /// What to do about it.
     pub hint: String,

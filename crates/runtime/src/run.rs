@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use skillbridge_base::sandbox::{Exit, Refusal, Tier};
+use skillbridge_base::sandbox::{Exit, Tier};
 use skillbridge_gate::{ActiveRun, Error, Finished, JobIo, RunningJob, Start, Streams};
-use skillbridge_policy::Action;
+use skillbridge_policy::{Action, Subject};
 
 use crate::monitor::RunMonitor;
 use crate::options::RunOptions;
 use crate::request::Request;
 use crate::result::{Hint, RunResult};
 use crate::step::Step;
-use crate::{ChangeReport, denials, hints};
+use crate::{ChangeReport, denials, hints, leftovers, wants};
 
 impl Request {
     /// Runs a script of the skill with this id or name in the sandbox, if the gate allows it.
@@ -78,6 +78,12 @@ impl Step<'_> {
         match &mut result {
             Ok(result) => {
                 result.hints.extend(hints::withheld(self.gate.request().subject, self.gate.decisions()));
+                if let Some(why) = self.state.scans.as_ref().and_then(|scans| scans.fault()) {
+                    let hint = format!(
+                        "the skill is scanned for each run, as its scan cannot be kept: {why}; free some space, or set XDG_CACHE_HOME"
+                    );
+                    result.hints.push(Hint { kind: "unsaved", target: "cache".into(), hint });
+                }
                 self.record_result(result);
             }
             Err(error) => {
@@ -98,7 +104,9 @@ impl Step<'_> {
     ) -> Result<RunResult, Error> {
         let (sandbox_starter, engine) = (&self.config.sandbox_starter, self.gate.request().engine());
         // A team's own policies may test the tier, and an audit log cannot take a decision back.
-        if engine.has_own_policies() || !engine.logs().is_empty() || options.worker_setup.is_some() {
+        let must_know = (engine.has_own_policies() || !engine.logs().is_empty())
+            && !sandbox_starter.remembers_strongest();
+        if must_know || options.worker_setup.is_some() {
             sandbox_starter.native_tier();
         }
         if let Some(tier) = sandbox_starter.known_tier() {
@@ -130,7 +138,7 @@ impl Step<'_> {
         self.run_event("script_run_start", &format!("starts in the {tier} sandbox"), details);
 
         let io = JobIo { streams, cancel: options.cancel.as_ref(), ..JobIo::default() };
-        let finished = match &options.worker_setup {
+        let mut finished = match &options.worker_setup {
             None => job.run(io)?,
             Some(setup) => {
                 let monitor = Arc::new(self.monitor(running.clone()));
@@ -147,7 +155,23 @@ impl Step<'_> {
         for decision in &finished.connections {
             self.trace.decision(self.skill_name(), decision);
         }
-        Ok(describe(finished, &running))
+        let is_observed = matches!(start, Start::Observed(_));
+        if finished.exit == Exit::Code(0) && !is_observed {
+            finished.refusals.retain(|refusal| !denials::is_routine(refusal));
+        }
+        let request = self.gate.request();
+        let subject = request.subject.filter(|_| !is_observed && request.context.test_home.is_none());
+        let wants =
+            subject.map(|subject| wants::of_run(&finished, &running.layout, &subject, request.engine()));
+        let mut wants = wants.unwrap_or_default();
+        // A script can put a secret in the name of a host or a file.
+        wants.retain(|want| {
+            let mut text = want.to_string();
+            running.recorder.redactor().text(&mut text);
+            text == want.to_string()
+        });
+        subject.iter().for_each(|subject| wants::remember(subject, &wants));
+        Ok(RunResult { wants, ..describe(finished, &running, request.subject) })
     }
 
     fn monitor(&self, job: Arc<RunningJob>) -> RunMonitor {
@@ -199,13 +223,11 @@ impl Step<'_> {
 }
 
 /// Adds to a finished job what it was refused, and the likely causes of its failure.
-fn describe(mut finished: Finished, job: &RunningJob) -> RunResult {
-    // Libraries try UDP to learn the machine's own name or address, and do without it.
-    if finished.exit == Exit::Code(0) {
-        finished.refusals.retain(|refusal| *refusal != Refusal::Datagram);
-    }
+fn describe(mut finished: Finished, job: &RunningJob, subject: Option<Subject>) -> RunResult {
     let changes = ChangeReport::new(std::mem::take(&mut finished.changes), &job.layout);
-    let hints = [hints::explain(&finished, job), changes.hints].concat();
+    let hints =
+        [hints::explain(&finished, job, subject), leftovers::explain(&finished, &job.layout), changes.hints]
+            .concat();
     let Finished { exit, stdout, stderr, truncated, refusals, sightings, connections, .. } = finished;
     RunResult {
         sightings: sightings
@@ -219,6 +241,7 @@ fn describe(mut finished: Finished, job: &RunningJob) -> RunResult {
         tier: job.layout.profile.tier.name(),
         lists_denials: job.layout.profile.tier.features().reports_refusals,
         hints,
+        wants: Vec::new(),
         changes: changes.listed,
         changes_omitted: changes.omitted,
         undo_id: changes.undo_id,

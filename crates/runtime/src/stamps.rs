@@ -7,7 +7,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use skillbridge_skill::{self as skill, Root, limits};
+use skillbridge_skill::{self as skill, Folder, Root, limits};
 
 use crate::config::Config;
 
@@ -38,7 +38,7 @@ impl Stamps {
         let skills = folders.into_iter().map(|folder| {
             let mut hasher = DefaultHasher::new();
             (folder.paths().collect::<Vec<_>>(), &folder.roots).hash(&mut hasher);
-            stamp_tree(&folder.canonical, &mut hasher);
+            of_skill(&folder).ok_or_else(SystemTime::now).hash(&mut hasher);
             (folder.canonical, hasher.finish())
         });
         Self {
@@ -67,7 +67,7 @@ pub(crate) fn policy_stamp(config: &Config, roots: &[Root]) -> u64 {
     hasher.finish()
 }
 
-fn rules_stamp(config: &Config) -> u64 {
+pub(crate) fn rules_stamp(config: &Config) -> u64 {
     let mut hasher = DefaultHasher::new();
     for path in config.rules.iter().flat_map(|folder| listed(folder).into_iter().chain([folder.clone()])) {
         stamp(&path, path.metadata().ok().filter(fs::Metadata::is_file), &mut hasher);
@@ -75,15 +75,42 @@ fn rules_stamp(config: &Config) -> u64 {
     hasher.finish()
 }
 
-/// As far as a snapshot would go.
-fn stamp_tree(top: &Path, hasher: &mut DefaultHasher) {
-    let (mut pending, mut left) = (listed(top), limits::ENTRIES);
-    while let Some(path) = pending.pop().filter(|_| left > 0) {
-        left -= 1;
-        let metadata = path.symlink_metadata().ok().filter(|_| !path.ends_with(".git"));
-        pending.extend(metadata.iter().filter(|metadata| metadata.is_dir()).flat_map(|_| listed(&path)));
-        stamp(&path, metadata, hasher);
+/// A hash of the metadata of all that a snapshot would read. `None` if a file has only just changed, as it may
+/// change again unseen.
+pub(crate) fn of_skill(folder: &Folder) -> Option<u64> {
+    let (mut pending, mut sum, mut left, now) =
+        (vec![folder.canonical.clone()], 0u64, limits::ENTRIES, SystemTime::now());
+    let mut add = |path: &Path, name: &std::ffi::OsStr, metadata: Option<&fs::Metadata>| {
+        let mut hasher = DefaultHasher::new();
+        (path.as_os_str(), name, metadata.map(|metadata| (identity(metadata), metadata.len())))
+            .hash(&mut hasher);
+        // A sum does not depend on the order of a listing.
+        sum = sum.wrapping_add(hasher.finish());
+        (!metadata.is_some_and(|metadata| is_fresh(metadata, now))).then_some(())
+    };
+    // It may be a link to a file elsewhere.
+    add(&folder.canonical, "".as_ref(), folder.canonical.join(&folder.file_name).metadata().ok().as_ref())?;
+    while let Some(path) = pending.pop() {
+        for entry in fs::read_dir(&path).into_iter().flatten().flatten().take(left) {
+            left -= 1;
+            let name = entry.file_name();
+            let metadata = entry.metadata().ok().filter(|_| name != ".git");
+            add(&path, &name, metadata.as_ref())?;
+            if metadata.is_some_and(|metadata| metadata.is_dir()) {
+                pending.push(entry.path());
+            }
+        }
     }
+    Some(sum)
+}
+
+/// A hash that differs for each build of the running program.
+pub(crate) fn of_this_program() -> std::io::Result<u64> {
+    // The program's own path may lead to a newer file by now.
+    let metadata = fs::metadata("/proc/self/exe").or_else(|_| std::env::current_exe()?.metadata())?;
+    let mut hasher = DefaultHasher::new();
+    (identity(&metadata), metadata.len()).hash(&mut hasher);
+    Ok(hasher.finish())
 }
 
 fn listed(folder: &Path) -> Vec<PathBuf> {
@@ -96,14 +123,27 @@ fn listed(folder: &Path) -> Vec<PathBuf> {
 /// A file that has only just been written never has the same stamp twice, as it may be written again unseen.
 fn stamp(path: &Path, metadata: Option<fs::Metadata>, hasher: &mut DefaultHasher) {
     let now = SystemTime::now();
-    let is_fresh = |time: SystemTime| {
+    let fresh = metadata.as_ref().is_some_and(|metadata| is_fresh(metadata, now)).then_some(now);
+    (path, metadata.map(|metadata| (identity(&metadata), metadata.len())), fresh).hash(hasher);
+}
+
+fn is_fresh(metadata: &fs::Metadata, now: SystemTime) -> bool {
+    changed_at(metadata).is_some_and(|time| {
         let is_coarse =
             time.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|since| since.subsec_nanos() == 0);
         now.duration_since(time).is_ok_and(|age| age < if is_coarse { COARSE_TICK } else { CLOCK_TICK })
-    };
-    let fresh =
-        metadata.as_ref().and_then(|metadata| metadata.modified().ok()).is_some_and(is_fresh).then_some(now);
-    (path, metadata.map(|metadata| (identity(&metadata), metadata.len())), fresh).hash(hasher);
+    })
+}
+
+#[cfg(unix)]
+fn changed_at(metadata: &fs::Metadata) -> Option<SystemTime> {
+    let (_, seconds, nanoseconds) = identity(metadata);
+    SystemTime::UNIX_EPOCH.checked_add(Duration::new(seconds.try_into().ok()?, nanoseconds.try_into().ok()?))
+}
+
+#[cfg(not(unix))]
+fn changed_at(metadata: &fs::Metadata) -> Option<SystemTime> {
+    identity(metadata)
 }
 
 /// Which file it is, and when it last changed in any way.

@@ -16,7 +16,8 @@ use skillbridge_skill::{self as skill, Catalog, Entry, Root};
 use crate::config::Config;
 use crate::listing::{Listing, SkillInfo};
 use crate::route::{self, Corpus, context};
-use crate::stamps::Stamps;
+use crate::scan_cache::ScanCache;
+use crate::stamps::{Stamps, rules_stamp};
 
 /// The most cards that are kept, at about 15 KB each. Any further skill has its card made on each use.
 const KEPT_CARDS: usize = 2500;
@@ -29,6 +30,7 @@ pub struct State {
     routing: Arc<route::Cache>,
     cards: AtomicUsize,
     ledger: Ledger,
+    pub(crate) scans: Option<ScanCache>,
     /// One for each entry.
     slots: Vec<Slot>,
 }
@@ -64,8 +66,10 @@ impl State {
     pub(crate) fn load(config: &Config, earlier: &[Entry]) -> Result<Self, Error> {
         let roots = config.roots.iter().map(|root| Root::open(root)).collect::<Result<_, _>>();
         let catalog = Catalog::load_after(roots.map_err(Error::NotFound)?, earlier);
+        // Only here does a file's metadata show a change that keeps its size and its time.
+        let scans = (config.caches_scans && cfg!(unix)).then(|| ScanCache::new(rules_stamp(config)));
         let rules = RuleSet::load(&config.rules).map_err(Error::Policy)?;
-        Self::of(config, catalog, rules)
+        Ok(Self { scans, ..Self::of(config, catalog, rules)? })
     }
 
     /// A state whose only skill is this one, as if it were installed beneath `root`.
@@ -92,6 +96,7 @@ impl State {
             routing: Arc::default(),
             cards: AtomicUsize::new(0),
             ledger: Ledger::default(),
+            scans: None,
         })
     }
 
@@ -135,13 +140,13 @@ impl State {
     pub(crate) fn skill_policy_from(&self, query: &str, source: &str) -> Result<SkillPolicy, Error> {
         let (subject, engine) = self.find(query)?;
         let (entry, _) = self.catalog.find(query, &self.slots).map_err(Error::NotFound)?;
-        let digest = subject.inspection.snapshot.digest;
+        let snapshot = &subject.inspection.snapshot;
         let provenance = &Provenance {
             source: Some(source.into()),
             is_foreign: skillbridge_skill::ledger::is_foreign(source),
             ..Provenance::default()
         };
-        Ok(SkillPolicy::new(engine, Some(Identity { entry, digest, provenance })))
+        Ok(SkillPolicy::new(engine, Some(Identity { entry, snapshot, provenance })))
     }
 
     /// The skill with this id or name, and the policy engine that governs it.
@@ -214,7 +219,10 @@ impl State {
 
     fn examine<'a>(&self, entry: &Entry, slot: &'a Slot) -> Result<&'a Examined, &'a Problem> {
         let examine = || {
-            let take = || Inspection::take(&entry.folder, &self.rules).map(Arc::new);
+            let take = || match &self.scans {
+                Some(scans) => scans.inspect(&entry.folder, &self.rules).map(Arc::new),
+                None => Inspection::take(&entry.folder, &self.rules).map(Arc::new),
+            };
             let inspection = slot.kept.clone().map_or_else(take, Ok)?;
             // The restrictions that the gate applies must come from the bytes that were scanned.
             if let Ok(skill) = entry.skill()
@@ -228,7 +236,7 @@ impl State {
             }
             let recorded = || self.ledger.provenance(&entry.folder, &inspection.snapshot);
             let provenance = &slot.future_provenance.clone().map_or_else(recorded, Ok)?;
-            let identity = Identity { entry, digest: inspection.snapshot.digest, provenance };
+            let identity = Identity { entry, snapshot: &inspection.snapshot, provenance };
             let skill_policy = SkillPolicy::new(self.stack.engine(&entry.folder), Some(identity));
             Ok(Examined { inspection, skill_policy })
         };

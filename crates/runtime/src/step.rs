@@ -167,6 +167,12 @@ impl<'a> Step<'a> {
         let recorder = self.gate.recorder();
         if let Err(error) = &mut result {
             recorder.failed(error);
+            let request = self.gate.request();
+            if let (Error::Denied(denial), Some(subject), None) =
+                (&*error, &request.subject, request.context.test_home)
+            {
+                crate::wants::remember(subject, &crate::wants::of_denial(denial, subject, request.engine()));
+            }
             error.texts().into_iter().for_each(|text| recorder.redactor().text(text));
         }
         self.trace.redact(&|text| recorder.redactor().text(text));

@@ -110,6 +110,14 @@ impl Request {
         self.with(change, |request| request.run_command(None, program, options.work_dirs(work_dirs)))
     }
 
+    /// Acts without the skills, and without what the operator's flags grant.
+    pub(crate) fn without_grants<T>(
+        &mut self,
+        act: impl FnOnce(&mut Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.with(|config| (config.roots, config.sources.flags, config.project) = Default::default(), act)
+    }
+
     fn with<T>(
         &mut self,
         change: impl FnOnce(&mut Config),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use skillbridge_base::problem::Position;
 use skillbridge_base::text;
 use skillbridge_skill::is_sensitive;
@@ -20,7 +20,7 @@ const MAX_NAME_BYTES: usize = 300;
 
 /// What a skill's scripts, and the code in its documents, are seen to use. A `*` stands for a part
 /// that is only known when the code runs. What is not listed may still be used.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Capabilities {
     /// The hosts that it connects to, in lower case.
@@ -46,7 +46,7 @@ impl Capabilities {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Use {
     /// Any connection, whether its host is known or not.
     Network,
@@ -59,7 +59,7 @@ pub enum Use {
     Write,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Evidence {
     pub kind: Use,
     pub name: String,
@@ -68,7 +68,7 @@ pub struct Evidence {
 }
 
 /// A use that policy would have to grant.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Need {
     pub kind: Use,
     pub name: String,

@@ -1,5 +1,7 @@
 //! What the scan could not analyse, and when that keeps a skill from being used.
 
+use std::collections::BTreeSet;
+
 use skillbridge_base::digest::Digest;
 use skillbridge_skill::{Item, Snapshot};
 
@@ -21,7 +23,7 @@ const DATA_EXTENSIONS: &[&str] = &[
     "npy", "xlsx", "docx", "pptx", "png", "jpg", "jpeg", "ttf", "otf", "woff",
 ];
 /// A file that was not analysed in full.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct Gap {
     pub path: String,
     /// The reason, worded to follow the file's name in a sentence.
@@ -93,7 +95,27 @@ pub(crate) fn findings(gaps: &[Gap], snapshot: &Snapshot) -> Vec<Finding> {
     gaps.iter().filter(|gap| gap.is_blocking).map(|gap| gap.finding(snapshot)).chain(unread).collect()
 }
 
-fn is_vendored(path: &str) -> bool {
+/// Ordinary packages download, decode and execute things, so a finding in one does not block the skill. Returns
+/// the files whose findings were lowered, which the gate neither starts nor serves.
+pub(crate) fn lower_in_packages(findings: &mut [Finding], snapshot: &Snapshot) -> BTreeSet<String> {
+    let is_installed = |path: &str| match path.rsplit_once("node_modules/") {
+        Some((above, rest)) => {
+            let name: Vec<_> = rest.split('/').take(if rest.starts_with('@') { 2 } else { 1 }).collect();
+            snapshot.item(&format!("{above}node_modules/{}/package.json", name.join("/"))).is_some()
+        }
+        None => path.contains("/site-packages/"),
+    };
+    let high = findings.iter_mut().filter(|finding| finding.severity == Severity::High);
+    let lower = |finding: &mut Finding| {
+        finding.severity = Severity::Medium;
+        finding.path.clone()
+    };
+    high.filter(|finding| skillbridge_skill::is_in_packages(&finding.path) && is_installed(&finding.path))
+        .map(lower)
+        .collect()
+}
+
+pub(crate) fn is_vendored(path: &str) -> bool {
     let is_bundle = path.ends_with(".min.js") && !path.starts_with("scripts/");
     is_bundle
         || PACKAGE_EXTENSIONS.iter().any(|extension| path.ends_with(extension))

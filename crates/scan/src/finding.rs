@@ -31,7 +31,7 @@ impl Severity {
 }
 
 /// One match of one rule.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Finding {
     /// The rule's id.

@@ -10,6 +10,7 @@ mod characters;
 mod code;
 mod coverage;
 mod document;
+mod documents;
 mod embedded;
 mod encoded;
 mod finding;
@@ -39,7 +40,7 @@ pub use finding::{Finding, Severity, SourceLine};
 pub use observed::{Coverage, Observation, grants_persistence, holds_secrets};
 pub use places::is_notable_path;
 pub use rules::{Contents, Example, Rule, RuleSet};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use skillbridge_base::problem::Problem;
 use skillbridge_skill::{Folder, Snapshot};
 
@@ -47,7 +48,8 @@ use self::link::Link;
 use self::scanner::Scanner;
 
 /// A skill's files and what was found in them, from one reading of each.
-#[derive(Debug)]
+/// Its serialised form is for the cache, and lacks the lines of source that lint shows.
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Inspection {
     pub snapshot: Snapshot,
     pub findings: Vec<Finding>,
@@ -56,8 +58,14 @@ pub struct Inspection {
 }
 
 /// What lint and `policy suggest` need besides the findings.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Notes {
+    /// The code outside `scripts/` that the skill's own documents name.
+    pub named_code: BTreeSet<String>,
+    /// The Python modules from elsewhere that its scripts import, and that its documents import or install too.
+    pub modules: BTreeSet<String>,
+    /// The files of installed packages with a finding that would be high anywhere else.
+    pub suspect: BTreeSet<String>,
     /// Files that were read and could not be analysed in full.
     pub gaps: Vec<Gap>,
     pub not_analysed: Vec<UnanalysedFile>,
@@ -66,6 +74,7 @@ pub struct Notes {
     pub needs: BTreeSet<Need>,
     pub broken_links: Vec<Link>,
     /// The start of each line of the frontmatter, without any secret.
+    #[serde(skip)]
     frontmatter: String,
 }
 
@@ -80,21 +89,26 @@ impl Notes {
 }
 
 /// A file that is not text, and so was not scanned by the text rules.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct UnanalysedFile {
     pub path: String,
     /// The media type, by content.
     #[serde(rename = "type")]
-    pub kind: &'static str,
+    pub kind: String,
 }
 
 impl Inspection {
     #[expect(clippy::disallowed_methods, reason = "no permit: the scan gives the gate its facts")]
     pub fn take(folder: &Folder, rules: &RuleSet) -> Result<Self, Problem> {
         let mut scanner = Scanner::new(rules, &folder.file_name);
-        let snapshot =
-            Snapshot::take(folder, &mut |file| scanner.file(file.path.as_str(), file.bytes, file.text))?;
+        let mut documents = documents::Documents::default();
+        let snapshot = Snapshot::take(folder, &mut |file| {
+            documents.add(file.path.as_str(), file.text);
+            scanner.file(file.path.as_str(), file.bytes, file.text);
+        })?;
         let scanner::Scanned { mut findings, capabilities, mut notes, links } = scanner.finish();
+        (notes.named_code, notes.modules) = (documents.named_code(), documents.documented_modules(&snapshot));
+        notes.suspect = coverage::lower_in_packages(&mut findings, &snapshot);
         notes.broken_links.extend(links.into_iter().filter(|link| link.is_broken(&snapshot)));
         findings.extend(coverage::findings(&notes.gaps, &snapshot));
         // A server keeps an inspection of each skill in memory.

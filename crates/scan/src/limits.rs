@@ -2,6 +2,8 @@
 
 /// Markdown or code that is parsed in one piece.
 pub(crate) const PARSED_BYTES: usize = 4 << 20;
+/// A file of an installed package that is analysed. Larger ones are bundles, which take seconds each.
+pub(crate) const PACKAGE_FILE_BYTES: usize = 256 << 10;
 /// Scripts of one skill that are kept in memory so that values can be followed between them.
 pub(crate) const LINKED_BYTES: usize = 16 << 20;
 /// Nesting of syntax. Threads have small stacks, and the analyses recurse.

@@ -5,7 +5,7 @@ use skillbridge_base::files;
 use skillbridge_base::problem::Position;
 use skillbridge_skill::{Item, Snapshot};
 
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
 pub struct Link {
     pub path: String,
     pub position: Position,

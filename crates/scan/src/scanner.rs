@@ -86,7 +86,7 @@ impl Format {
         }
     }
 
-    fn of_file(name: &str, text: &str) -> Self {
+    pub(crate) fn of_file(name: &str, text: &str) -> Self {
         let file = name.rsplit('/').next().unwrap_or(name).to_lowercase();
         let by_name = Self::named(file.rsplit('.').next().unwrap_or(&file));
         match (Language::of_shebang(text), by_name) {
@@ -129,6 +129,10 @@ impl<'r> Scanner<'r> {
 
     /// `text` is `None` for a binary file.
     pub(crate) fn file(&mut self, path: &str, bytes: &[u8], text: Option<&str>) {
+        if bytes.len() > limits::PACKAGE_FILE_BYTES && skillbridge_skill::is_in_packages(path) {
+            let why = "is a large file of an installed package".into();
+            return self.notes.gaps.push(Gap { path: path.into(), why, is_blocking: false });
+        }
         self.skill_fuel += limits::fuel(bytes.len());
         self.scan_contents(path, None, bytes, text, 0);
     }
@@ -168,7 +172,7 @@ impl<'r> Scanner<'r> {
         } else if is_opaque && member.is_none() {
             self.notes
                 .not_analysed
-                .push(super::UnanalysedFile { path: path.into(), kind: binary::media_type(bytes) });
+                .push(super::UnanalysedFile { path: path.into(), kind: binary::media_type(bytes).into() });
         }
     }
 

@@ -144,6 +144,9 @@ fn parse_header(bytes: &[u8], folder: &Folder) -> Result<Header, Problem> {
 )]
 fn read_skill_md(folder: &Folder) -> Result<Vec<u8>, Problem> {
     let read = || {
+        if let Some(target) = super::layout::linked_skill_md(folder) {
+            return super::layout::read_linked(&target);
+        }
         let dir = files::open_folder(&folder.canonical)?;
         // cap-std fails here on a link that leaves the folder.
         files::read_in(&dir, &dir.canonicalize(&folder.file_name)?, limits::SKILL_MD_BYTES)

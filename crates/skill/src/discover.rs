@@ -223,6 +223,7 @@ impl Search<'_> {
             let is_agents = || is_read_by_agents(&visit.path) || is_read_by_agents(&visit.canonical);
             let is_skill = || is_skill_folder(&visit.canonical.join(name));
             match name.to_str() {
+                _ if super::layout::is_of_volume(&visit.canonical, name) => false,
                 _ if in_skill => !SKIPPED.iter().any(|skipped| name == skipped),
                 Some(".git" | STAGING) => is_skill(),
                 Some(name) if SKIPPED.contains(&name) => is_agents() || is_skill(),

@@ -61,7 +61,7 @@ impl SkillPath {
     }
 
     /// The relative target for a link at this path that leads to `target`.
-    pub(crate) fn link_to(&self, target: &Self) -> PathBuf {
+    pub fn link_to(&self, target: &Self) -> PathBuf {
         format!("{}{target}", "../".repeat(self.segments().count() - 1)).into()
     }
 

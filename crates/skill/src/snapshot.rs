@@ -1,5 +1,6 @@
 //! The hashed record of a skill's files. Bytes are served only while they still match it.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -12,7 +13,7 @@ use skillbridge_base::problem::{Position, Problem};
 use skillbridge_base::text::Undecodable;
 use skillbridge_base::words::{did_you_mean, fold};
 
-use super::{Folder, SkillPath, is_sensitive, limits, walk};
+use super::{Folder, SkillPath, is_sensitive, layout, limits, walk};
 
 #[derive(Clone, Debug)]
 pub struct File {
@@ -64,29 +65,57 @@ pub struct Content<'a> {
     pub text: Option<&'a str>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
 pub struct Snapshot {
     folder: PathBuf,
+    file_name: String,
+    /// The file outside the folder that stands for its `SKILL.md`.
+    linked: Option<PathBuf>,
     /// Sorted by path. A server keeps a snapshot of every skill, and a map would take three times the memory.
+    #[serde(with = "super::stored")]
     items: Box<[(SkillPath, Item)]>,
     pub digest: Digest,
+    /// The digest with Python's cached bytecode, if there is any. Locks and policies of version 0.1.0 have this one.
+    pub digest_with_bytecode: Option<Digest>,
+}
+
+fn digest_of(items: &BTreeMap<SkillPath, Item>) -> Digest {
+    // A link or refused entry has no bytes. Its name gets a prefix that no path can have, so
+    // that no file can be mistaken for it.
+    let parts = items.iter().filter_map(|(path, item)| match item {
+        Item::File(file) => Some((path.to_string(), file.digest)),
+        Item::Link(target) => Some((format!("/link/{path}"), Digest::of(target.as_str()))),
+        Item::Refused(_) => Some((format!("/refused/{path}"), Digest::of(""))),
+        Item::Folder | Item::Nested => None,
+    });
+    let parts: Vec<_> = parts.collect();
+    Digest::of_named(parts.iter().map(|(name, digest)| (name.as_str(), *digest)))
 }
 
 impl Snapshot {
     /// Reads each file once, and passes `visit` the same bytes that are hashed.
     pub fn take(folder: &Folder, visit: &mut dyn FnMut(Content)) -> Result<Self, Problem> {
-        let items = walk::walk(folder, visit)?;
-        // A link or refused entry has no bytes. Its name gets a prefix that no path can have, so
-        // that no file can be mistaken for it.
-        let parts = items.iter().filter_map(|(path, item)| match item {
-            Item::File(file) => Some((path.to_string(), file.digest)),
-            Item::Link(target) => Some((format!("/link/{path}"), Digest::of(target.as_str()))),
-            Item::Refused(_) => Some((format!("/refused/{path}"), Digest::of(""))),
-            Item::Folder | Item::Nested => None,
-        });
-        let parts: Vec<_> = parts.collect();
-        let digest = Digest::of_named(parts.iter().map(|(name, digest)| (name.as_str(), *digest)));
-        Ok(Self { folder: folder.canonical.clone(), items: items.into_iter().collect(), digest })
+        let linked = layout::linked_skill_md(folder);
+        let mut items = walk::walk(folder, linked.as_deref(), visit)?;
+        let is_bytecode = |path: &SkillPath, item: &Item| {
+            matches!(item, Item::File(_)) && layout::is_bytecode(path.as_str())
+        };
+        let digest_with_bytecode =
+            items.iter().any(|(path, item)| is_bytecode(path, item)).then(|| digest_of(&items));
+        items.retain(|path, item| !is_bytecode(path, item));
+        Ok(Self {
+            folder: folder.canonical.clone(),
+            file_name: folder.file_name.clone(),
+            linked,
+            digest: digest_of(&items),
+            digest_with_bytecode,
+            items: items.into_iter().collect(),
+        })
+    }
+
+    /// Whether a digest that was stored names these files.
+    pub fn has_digest(&self, stored: Digest) -> bool {
+        self.digest == stored || self.digest_with_bytecode == Some(stored)
     }
 
     pub fn items(&self) -> impl Iterator<Item = (&SkillPath, &Item)> {
@@ -180,9 +209,11 @@ impl Snapshot {
         })
     }
 
-    #[expect(clippy::disallowed_methods, reason = "each caller answers for its use")]
-    pub fn reader(&self) -> Result<Reader, Problem> {
-        files::open_folder(&self.folder).map(Reader).map_err(|error| changed("the skill's folder", &error))
+    pub fn reader(&self) -> Result<Reader<'_>, Problem> {
+        let folder = layout::open(&self.folder, &self.file_name);
+        folder
+            .map(|folder| Reader { folder, snapshot: self })
+            .map_err(|error| changed("the skill's folder", &error))
     }
 }
 
@@ -232,14 +263,21 @@ impl Snapshot {
 }
 
 /// An open skill folder.
-pub struct Reader(Dir);
+pub struct Reader<'a> {
+    folder: Dir,
+    snapshot: &'a Snapshot,
+}
 
-impl Reader {
+impl Reader<'_> {
     /// The file's bytes, if they are still those that were scanned.
     pub fn read(&self, file: &File) -> Result<Vec<u8>, Problem> {
         let what = format!("`{}`", file.path);
-        let bytes = files::read_in(&self.0, file.path.as_path(), limits::FILE_BYTES)
-            .map_err(|error| changed(&what, &error))?;
+        let bytes =
+            match self.snapshot.linked.as_ref().filter(|_| file.path.as_str() == self.snapshot.file_name) {
+                Some(target) => layout::read_linked(target),
+                None => files::read_in(&self.folder, file.path.as_path(), limits::FILE_BYTES),
+            };
+        let bytes = bytes.map_err(|error| changed(&what, &error))?;
         if Digest::of(&bytes) == file.digest { Ok(bytes) } else { Err(changed(&what, &"its bytes differ")) }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::path::Path;
 
 use cap_fs_ext::{DirExt, MetadataExt};
 use cap_std::fs::{Dir, Metadata};
@@ -12,19 +13,22 @@ use skillbridge_base::text;
 
 use super::discover::{SKILL_MD, SKIPPED};
 use super::snapshot::{Content, File, Item};
-use super::{Folder, SkillPath, is_sensitive, limits};
+use super::{Folder, SkillPath, is_sensitive, layout, limits};
 
-#[expect(clippy::disallowed_methods, reason = "no permit: hashing and scanning give the gate its facts")]
+/// `linked` is the file outside the folder that stands for its `SKILL.md`.
 pub(crate) fn walk(
     folder: &Folder,
+    linked: Option<&Path>,
     visit: &mut dyn FnMut(Content),
 ) -> Result<BTreeMap<SkillPath, Item>, Problem> {
     let unreadable = |error: io::Error| {
         Problem::new("skill.unreadable", format!("cannot read the folder: {error}"), "make it readable")
             .at(&*folder.path)
     };
-    let top = files::open_folder(&folder.canonical).map_err(unreadable)?;
-    let mut walk = Walk { folder, top: &top, visit, items: BTreeMap::new(), bytes: 0 };
+    let top = layout::open(&folder.canonical, &folder.file_name).map_err(unreadable)?;
+    let is_hard_linked = top.symlink_metadata(&folder.file_name).is_ok_and(|found| found.nlink() > 1);
+    let mut walk =
+        Walk { folder, linked, is_hard_linked, top: &top, visit, items: BTreeMap::new(), bytes: 0 };
     let names = if folder.is_one_file {
         vec![folder.file_name.clone().into()]
     } else {
@@ -49,6 +53,9 @@ pub(crate) fn walk(
 
 struct Walk<'a> {
     folder: &'a Folder,
+    linked: Option<&'a Path>,
+    /// Whether the skill as a whole lies in a store that is made of hard links.
+    is_hard_linked: bool,
     top: &'a Dir,
     visit: &'a mut dyn FnMut(Content),
     items: BTreeMap<SkillPath, Item>,
@@ -86,6 +93,13 @@ impl Walk<'_> {
     }
 
     fn item(&mut self, dir: &Dir, name: &str, path: &SkillPath) -> Result<Item, Problem> {
+        if let Some(target) = self.linked.filter(|_| path.as_str() == self.folder.file_name) {
+            let metadata = target.metadata().map(Metadata::from_just_metadata).map_err(ReadError::from);
+            return match metadata.and_then(|metadata| Ok((layout::read_linked(target)?, metadata))) {
+                Ok((bytes, metadata)) => self.hash(path, &bytes, &metadata),
+                Err(error) => Ok(self.unreadable(path, &error)),
+            };
+        }
         match dir.symlink_metadata(name) {
             Err(error) => Ok(self.unreadable(path, &error.into())),
             Ok(metadata) if metadata.is_symlink() => Ok(self.link(path)),
@@ -121,26 +135,29 @@ impl Walk<'_> {
         path: &SkillPath,
         metadata: &Metadata,
     ) -> Result<Item, Problem> {
-        // A hard link could expose a denied file, or one outside the skill. SKILL.md is exempt, since its
-        // frontmatter shows what it is.
-        if metadata.nlink() > 1 && path.as_str() != self.folder.file_name {
+        // A single hard link could expose a denied file, or one outside the skill. Stores and package managers
+        // link every file.
+        if metadata.nlink() > 1 && !self.is_hard_linked && !layout::is_in_packages(path.as_str()) {
             return Ok(self
                 .refuse("path.hard_link", path, "is a hard link to another file", "replace it with a copy"));
         }
-        let bytes = match files::read_in(dir, name.as_ref(), limits::FILE_BYTES) {
-            Ok(bytes) => bytes,
-            Err(error) => return Ok(self.unreadable(path, &error)),
-        };
+        match files::read_in(dir, name.as_ref(), limits::FILE_BYTES) {
+            Ok(bytes) => self.hash(path, &bytes, metadata),
+            Err(error) => Ok(self.unreadable(path, &error)),
+        }
+    }
+
+    fn hash(&mut self, path: &SkillPath, bytes: &[u8], metadata: &Metadata) -> Result<Item, Problem> {
         let size = bytes.len() as u64;
         self.bytes += size;
         if self.bytes > limits::SKILL_BYTES {
             return Err(self.too_large(&format!("is larger than {} MiB", limits::SKILL_BYTES >> 20)));
         }
-        let decoded = text::as_text(&bytes);
-        (self.visit)(Content { path, bytes: &bytes, text: decoded.as_ref().map(|decoded| &*decoded.text) });
+        let decoded = text::as_text(bytes);
+        (self.visit)(Content { path, bytes, text: decoded.as_ref().map(|decoded| &*decoded.text) });
         Ok(Item::File(File {
             path: path.clone(),
-            digest: Digest::of(&bytes),
+            digest: Digest::of(bytes),
             size,
             binary: decoded.is_none(),
             damage: decoded.and_then(|decoded| decoded.damage),

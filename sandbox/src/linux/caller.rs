@@ -43,6 +43,13 @@ impl<'a> Caller<'a> {
         self.tell(Event::Refused(refusal));
     }
 
+    /// Takes back a refusal, if it was reported, of something that the program has since made for itself.
+    pub(super) fn withdraw(&self, refusal: Refusal) {
+        if self.told.borrow().contains(&Event::Refused(refusal.clone())) {
+            self.tell(Event::Withdrawn(refusal));
+        }
+    }
+
     /// Tells of a path that a watched program uses.
     pub(super) fn saw(&self, sighting: fn(PathBuf) -> Sighting, path: &Path) {
         if self.plan.profile.is_watched && !path.starts_with("/proc") {

@@ -19,7 +19,7 @@ use super::wire::{self, Event, MAX_PACKET_BYTES, Plan, Question, Reply, Report};
 use super::{landlock, routine, sys};
 use crate::error::{Error, Step};
 use crate::io::{CANCEL_POLL, CANCELLED, Collector};
-use crate::{Advisor, Exit, Io, Outcome, Profile, Refusal, RunDir, Sighting, Stream};
+use crate::{Advisor, Exit, Io, Outcome, Profile, Refusal, RunDir, Sighting, Stopped, Stream};
 
 /// How long past its timeout a sandbox may stay silent before the caller kills it.
 const GRACE: Duration = Duration::from_secs(5);
@@ -44,6 +44,8 @@ pub(crate) fn run(launcher: Launcher, profile: &Profile, dir: RunDir, io: Io) ->
         reports: Vec::new(),
         refusals: Vec::new(),
         sightings: BTreeSet::new(),
+        left: Vec::new(),
+        stopped: Stopped::default(),
     };
     // The plan is made while the launcher starts.
     let ended = Layout::plan(profile, &dir).and_then(|layout| {
@@ -91,7 +93,8 @@ pub(crate) fn run(launcher: Launcher, profile: &Profile, dir: RunDir, io: Io) ->
     if profile.is_watched && inbox.refusals.len() >= MAX_REFUSALS {
         inbox.sightings.insert(Sighting::Overflow);
     }
-    Ok(Outcome { sightings: inbox.sightings, changes, ..inbox.collector.finish(exit, inbox.refusals) })
+    let Inbox { collector, refusals, sightings, left, stopped, .. } = inbox;
+    Ok(Outcome { sightings, changes, left, stopped, ..collector.finish(exit, refusals) })
 }
 
 #[derive(Clone, Copy)]
@@ -111,6 +114,8 @@ struct Inbox<'a> {
     reports: Vec<u8>,
     refusals: Vec<Refusal>,
     sightings: BTreeSet<Sighting>,
+    left: Vec<std::path::PathBuf>,
+    stopped: Stopped,
 }
 
 impl Inbox<'_> {
@@ -189,6 +194,9 @@ impl Inbox<'_> {
                     let has_room = self.sightings.len() < MAX_SIGHTINGS;
                     self.sightings.insert(if has_room { sighting } else { Sighting::Overflow });
                 }
+                Ok(Event::Withdrawn(refusal)) => self.refusals.retain(|known| *known != refusal),
+                Ok(Event::Left(path)) => self.left.push(path),
+                Ok(Event::Stopped(stopped)) => self.stopped = stopped,
                 Ok(Event::Reached(server)) => {
                     self.refusals.retain(|refusal| !matches!(refusal, Refusal::Connect(tried) if tried.ip().is_loopback() && tried.port() == server.port()));
                 }

@@ -13,7 +13,7 @@ use nix::fcntl::AT_FDCWD;
 use nix::sys::stat::{SFlag, fstat};
 use serde::{Deserialize, Serialize};
 
-use super::layout::{Layout, Node};
+use super::layout::{Layout, Node, TERMINALS};
 use super::wire::Plan;
 use super::{root, sys};
 use crate::error::{Error, Step};
@@ -27,10 +27,6 @@ pub(super) const ABI_WITH_SCOPES: u32 = 6;
 /// The first ABI that controls connections to sockets in the file system.
 pub(super) const ABI_WITH_UNIX_PATHS: u32 = 9;
 const NEWEST_ABI: u32 = 10;
-
-/// Facts about the machine that runtimes size themselves by. The rest of `/proc` shows other processes.
-pub(super) const MACHINE_FACTS: &[&str] =
-    &["/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/proc/loadavg", "/proc/uptime"];
 
 pub(crate) fn abi() -> u32 {
     sys::landlock_abi().min(NEWEST_ABI)
@@ -52,7 +48,6 @@ pub(super) fn plan(profile: &Profile, layout: &Layout, dir: &RunDir) -> Vec<Rule
     let (mounted, mut rules) = (profile.has_namespaces(), Vec::new());
     for (path, node) in &layout.nodes {
         let right = match node {
-            Node::Bind { source, .. } if !mounted && source != path => continue,
             Node::Bind { writable, .. } if !mounted => {
                 // The supervisor opens files for the program, but cannot start one for it. So a hole must be
                 // cut here if it could hold a program.
@@ -71,13 +66,13 @@ pub(super) fn plan(profile: &Profile, layout: &Layout, dir: &RunDir) -> Vec<Rule
             }
             // In a minimal root, all that is there may be read.
             _ if mounted && path.parent().is_none() => Right::Read,
-            Node::Scratch => Right::Sockets,
+            Node::Scratch | Node::Private(_) if layout.has_own_sockets(path) => Right::Sockets,
             Node::Device => Right::Device,
             _ => continue,
         };
         rules.push((path.clone(), right));
     }
-    rules.extend(MACHINE_FACTS.iter().filter(|_| !mounted).map(|path| (path.into(), Right::Read)));
+    rules.extend(profile.startable.iter().filter(|_| !mounted).map(|path| (path.clone(), Right::Read)));
     rules
 }
 
@@ -104,12 +99,14 @@ pub(super) fn restrict_supervisor(plan: &Plan) -> Result<(), Error> {
     let (read, write) = (AccessFs::from_read(abi) & all, all & !(AccessFs::MakeChar | AccessFs::MakeBlock));
     let of_nodes = plan.layout.nodes.iter().filter_map(|(path, node)| match node {
         Node::Bind { source, writable } => Some((&**source, if *writable { write } else { read })),
-        Node::Scratch | Node::Device => Some((&**path, write)),
+        Node::Scratch | Node::Private(_) | Node::Device => Some((&**path, write)),
+        Node::Public => Some((&**path, read)),
         _ => None,
     });
     let journal = plan.profile.workspace.journal.iter().map(|journal| (&*journal.folder, write));
     let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(all);
-    enforce(ruleset, of_nodes.chain(journal).chain([("/proc".as_ref(), read)]), plan)
+    let own = [("/proc", read), ("/dev/ptmx", write), (TERMINALS, write)];
+    enforce(ruleset, of_nodes.chain(journal).chain(own.map(|(path, rights)| (path.as_ref(), rights))), plan)
 }
 
 pub(super) fn restrict(plan: &Plan) -> Result<(), Error> {

@@ -22,6 +22,7 @@ mod ledger;
 mod lookups;
 mod meter;
 mod notify;
+mod relay;
 mod root;
 mod routine;
 mod spawn;
@@ -36,5 +37,6 @@ pub(crate) use confine::limit_resources;
 pub(crate) use host::run;
 pub(crate) use launcher::launch_if_asked;
 pub(crate) use spawn::Launcher;
+pub use spawn::is_confined;
 
 pub(crate) use self::landlock::abi as landlock_abi;

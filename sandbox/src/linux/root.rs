@@ -1,7 +1,5 @@
 //! Builds the minimal root that a [`Layout`] describes, and moves into it.
 
-use std::fs::File;
-use std::io::Write;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 
@@ -73,7 +71,13 @@ fn detached_mount(
         |options: &[(&str, &str)]| sys::new_mount(c"tmpfs", options, PLAIN).namespace_step("mount a tmpfs");
     Ok(Some(match node {
         Node::Bind { source, writable } => bind(source, if *writable { PLAIN } else { READ_ONLY })?,
+        Node::Private(source) => bind(source, PLAIN)?,
+        Node::Public => bind(path, READ_ONLY)?,
         Node::Device => bind(path, device)?,
+        // On a kernel without them, the program finds that it cannot open one.
+        Node::Terminals => {
+            return Ok(sys::new_mount(c"devpts", &[("ptmxmode", "600")], libc::MOUNT_ATTR_NOSUID).ok());
+        }
         // Without its device flag this node cannot be opened either.
         Node::Hidden if path.starts_with("/proc") => bind("/dev/null".as_ref(), READ_ONLY)?,
         Node::Hidden => {
@@ -90,7 +94,7 @@ fn detached_mount(
         Node::Proc => {
             sys::new_mount(c"proc", &[], READ_ONLY | libc::MOUNT_ATTR_NOEXEC).namespace_step("mount /proc")?
         }
-        Node::Link(_) | Node::File(_) => return Ok(None),
+        Node::Link(_) | Node::File(_) | Node::Redirect(_) => return Ok(None),
     }))
 }
 
@@ -103,18 +107,18 @@ fn place(root: BorrowedFd, path: &Path, node: &Node, mount: Option<&OwnedFd>) ->
         },
         (_, Some(mount)) => {
             let kind = SFlag::from_bits_truncate(fstat(mount)?.st_mode) & SFlag::S_IFMT;
-            let point = open_or_make(root, path, kind == SFlag::S_IFDIR)?;
+            let point = open_or_make(root, path, kind == SFlag::S_IFDIR, 0)?;
             sys::attach_mount(mount.as_fd(), point.as_fd())?;
         }
         (Node::Link(target), None) => {
             let (folder, name) = split(root, path)?;
-            symlinkat(target, folder, name)?;
+            match symlinkat(target, folder, name) {
+                // An earlier run has left it in a private folder.
+                Ok(()) | Err(Errno::EEXIST) => {}
+                Err(error) => return Err(error.into()),
+            }
         }
-        (Node::File(content), None) => {
-            let (folder, name) = split(root, path)?;
-            File::from(create(folder.as_fd(), name)?).write_all(content.as_bytes())?;
-        }
-        (_, None) => return Err(Errno::EINVAL.into()),
+        (_, None) => {}
     }
     Ok(())
 }
@@ -127,27 +131,23 @@ pub(super) fn open(at: BorrowedFd, path: &Path) -> nix::Result<OwnedFd> {
     openat2(at, path, how)
 }
 
-fn open_or_make(root: BorrowedFd, path: &Path, folder: bool) -> nix::Result<OwnedFd> {
+/// A mount point is made with no permissions. That is how one in a private folder can be told from the program's files.
+fn open_or_make(root: BorrowedFd, path: &Path, folder: bool, mode: u32) -> nix::Result<OwnedFd> {
     match open(root, path) {
         Err(Errno::ENOENT) => {}
         found => return found,
     }
     let (parent, name) = split(root, path)?;
-    if folder {
-        mkdirat(&parent, name, Mode::from_bits_truncate(0o755))?;
-    } else {
-        create(parent.as_fd(), name)?;
+    let (mode, create) = (Mode::from_bits_truncate(mode), OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC);
+    match if folder { mkdirat(&parent, name, mode) } else { openat(&parent, name, create, mode).map(drop) } {
+        // Another run with the same private folder may have been quicker.
+        Ok(()) | Err(Errno::EEXIST) => open(parent.as_fd(), name),
+        Err(error) => Err(error),
     }
-    open(parent.as_fd(), name)
 }
 
 /// The folder that holds `path`, made if need be, and the name within it.
 fn split<'a>(root: BorrowedFd, path: &'a Path) -> nix::Result<(OwnedFd, &'a Path)> {
     let (parent, name) = path.parent().zip(path.file_name()).ok_or(Errno::EINVAL)?;
-    Ok((open_or_make(root, parent, true)?, name.as_ref()))
-}
-
-fn create(folder: BorrowedFd, name: &Path) -> nix::Result<OwnedFd> {
-    let flags = OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_WRONLY | OFlag::O_CLOEXEC;
-    openat(folder, name, flags, Mode::from_bits_truncate(0o644))
+    Ok((open_or_make(root, parent, true, 0o755)?, name.as_ref()))
 }

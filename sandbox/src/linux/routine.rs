@@ -11,13 +11,9 @@ const OPTIONAL: &[&str] = &[
     "/var/cache/fontconfig", "/var/lib/sss/", "/usr/etc", "/usr/local/etc", "/usr/local/ssl",
     "/usr/local/sbin", "/usr/local/man", "/usr/games", "/usr/local/games",
     // The C library.
-    "/etc/nsswitch.conf", "/etc/resolv.conf", "/etc/host.conf", "/etc/gai.conf", "/etc/ld.so.", "/etc/locale",
-    "/etc/timezone", "/etc/selinux", "/etc/mtab", "/etc/machine-id", "/run/resolvconf/",
-    // Shells, languages and tools.
-    "/etc/bash", "/etc/profile", "/etc/inputrc", "/etc/terminfo", "/etc/python", "/etc/pip.conf", "/etc/perl",
-    "/etc/npmrc", "/etc/gitconfig", "/etc/gitattributes", "/etc/wgetrc", "/etc/curlrc", "/etc/magic",
-    "/etc/gnutls", "/etc/gcrypt", "/etc/crypto-policies", "/etc/gss", "/etc/debian_version",
-    "/etc/lsb-release", "/etc/httpd/", "/etc/apache2/mime.types",
+    "/etc/nsswitch.conf", "/etc/resolv.conf", "/etc/host.conf", "/etc/gai.conf", "/etc/ld.so.", "/etc/mtab",
+    "/etc/machine-id", "/run/resolvconf/", // Shells, languages and tools.
+    "/etc/profile", "/etc/pip.conf", "/etc/npmrc", "/etc/gitconfig",
 ];
 
 /// Names that tools look for in every folder above the one that they work in.
@@ -35,6 +31,8 @@ pub(super) fn matters(refusal: &Refusal, layout: &Layout) -> bool {
     match refusal {
         // Compilers list `/opt` for toolchains.
         Refusal::Read(path) if path.parent().is_none() || path == Path::new("/opt") => false,
+        // The run's own `/proc` is not the host's, so there is no telling what exists there.
+        Refusal::Read(path) if path.starts_with("/proc") => true,
         Refusal::Read(path) => exists(path) && !is_optional(path) && !is_sought_upwards(path, layout),
         Refusal::Write(path) => {
             path.parent().is_some_and(exists)

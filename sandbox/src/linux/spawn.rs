@@ -29,10 +29,7 @@ pub(crate) struct Launcher {
 
 impl Launcher {
     pub(crate) fn start(path: &Path, landlock_abi: u32) -> Result<Self, Error> {
-        // Our own filter hides `openat2`, and Landlock too.
-        if root::open(AT_FDCWD, "/".as_ref()).is_err_and(|error| error == Errno::ENOSYS)
-            && nix::sys::prctl::get_no_new_privs() == Ok(true)
-        {
+        if is_confined() {
             return Err(Error::Nested);
         }
         if landlock_abi < landlock::OLDEST_ABI {
@@ -83,4 +80,11 @@ impl Drop for Process {
     fn drop(&mut self) {
         let _ = self.child.take().map(|child| self.reaper.send(child));
     }
+}
+
+/// Whether this process runs in one of our sandboxes.
+pub fn is_confined() -> bool {
+    // Our own filter hides `openat2`, and Landlock too.
+    root::open(AT_FDCWD, "/".as_ref()).is_err_and(|error| error == Errno::ENOSYS)
+        && nix::sys::prctl::get_no_new_privs() == Ok(true)
 }

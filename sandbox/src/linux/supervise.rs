@@ -1,5 +1,6 @@
 //! Starts the program and serves it until it ends, its time is up or the caller is gone.
 
+use std::collections::BTreeSet;
 use std::net::{TcpListener, UdpSocket};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -20,12 +21,18 @@ use super::cgroup::Cgroup;
 use super::files::{Files, Outside};
 use super::host::time_left;
 use super::launcher::{Channels, finish};
+use super::layout::Node;
 use super::ledger::Ledger;
 use super::notify::Supervisor;
+use super::relay::Relay;
 use super::wire::{self, Event, Plan, Report};
 use super::{confine, landlock, lookups, meter, root, sys, tree};
 use crate::error::{Error, Step};
-use crate::{Exit, Sighting};
+use crate::{Exit, Sighting, Stopped};
+
+/// How long the processes that a program leaves behind have to end by themselves.
+const GRACE: Duration = Duration::from_millis(300);
+const MAX_NAMED_PROCESSES: usize = 10;
 
 /// How often a named pipe is tried again, and how soon after a call the journal shows that the run is alive.
 const SHORT_PAUSE: Duration = Duration::from_millis(2);
@@ -50,7 +57,9 @@ pub(super) fn run(plan: &Plan, channels: &Channels, cgroup: Option<&Cgroup>) -> 
     let (started, has_namespaces) = (Instant::now(), plan.profile.has_namespaces());
     let outside = Outside::open(plan)?;
     if !has_namespaces {
-        std::fs::create_dir_all(plan.shared_memory()).step("make a folder for shared memory")?;
+        for (folder, _) in plan.layout.nodes.iter().filter(|(_, node)| **node == Node::Scratch) {
+            std::fs::create_dir_all(folder).step("make a private folder")?;
+        }
         // Before the fork, so that the program's domain lies within ours, and we can still read its memory.
         landlock::restrict_supervisor(plan)?;
     }
@@ -75,16 +84,24 @@ pub(super) fn run(plan: &Plan, channels: &Channels, cgroup: Option<&Cgroup>) -> 
     let names = given.next().map(UdpSocket::from);
     // The listener is closed when this returns, and from then on no process can be made.
     let exit = listener.ok_or("it ended early").step("confine the program").and_then(|listener| {
+        let relay =
+            Relay::new(if has_namespaces { &plan.profile.listen } else { &[] }).step("make a socket")?;
         become_like(program, has_namespaces)?;
         let (caller, ledger) = (Caller::new(plan, channels.events.as_fd()), Arc::<Ledger>::default());
         let events = channels.events.try_clone();
         events
             .and_then(|events| meter::start(&plan.profile, ledger.clone(), events))
             .step("watch the limits")?;
-        let supervisor =
-            Supervisor::new(plan, listener.as_fd(), &caller, Files::new(plan, &caller, outside, ledger)?);
+        let files = Files::new(plan, &caller, outside, ledger)?;
+        let mut supervisor = Supervisor::new(plan, listener.as_fd(), &caller, files, relay);
         let sockets = Sockets { control: &channels.control, listener: &listener, proxy, names };
-        serve(supervisor, &caller, &sockets, program, (started, plan.profile.limits.timeout))
+        let exit = serve(&mut supervisor, &caller, &sockets, program, (started, &plan.profile))?;
+        if exit == Some(Exit::TimedOut) {
+            caller.tell(Event::Stopped(Stopped { processes: Vec::new(), ports: supervisor.ports() }));
+        }
+        supervisor.relay.drain();
+        supervisor.files.report_left();
+        Ok(exit)
     });
     if has_namespaces {
         tree::kill_namespace()
@@ -121,17 +138,23 @@ struct Sockets<'a> {
 
 /// `None` if the caller has gone.
 fn serve(
-    mut supervisor: Supervisor,
+    supervisor: &mut Supervisor,
     to_caller: &Caller,
     Sockets { control, listener, proxy, names }: &Sockets,
     program: Pid,
-    (started, allowed): (Instant, Duration),
+    (started, profile): (Instant, &crate::Profile),
 ) -> Result<Option<Exit>, Error> {
     let signals = watch_signals()?;
     let (mut has_processes, mut last_call, mut last_beat, mut has_journal) = (true, started, started, false);
 
+    // How and when the program ended, while processes that it started go on.
+    let (mut ended, waits_for_all) = (None::<(Exit, Instant)>, !profile.listen.is_empty());
     // The clock runs here and not in the caller, which a user may have suspended.
-    while let Some(left) = time_left(started, allowed) {
+    while let Some(mut left) = time_left(started, profile.limits.timeout) {
+        if let Some((_, at)) = ended.filter(|_| !waits_for_all) {
+            let Some(grace) = time_left(at, GRACE) else { break };
+            left = left.min(grace);
+        }
         if !has_journal || last_beat.elapsed() >= SHORT_PAUSE {
             (has_journal, last_beat) = (supervisor.files.beat(), Instant::now());
         }
@@ -185,16 +208,31 @@ fn serve(
             if signal.ssi_signo != Signal::SIGCHLD as u32 {
                 return Ok(Some(Exit::Signal(signal.ssi_signo.cast_signed())));
             }
-            if let Some(exit) = reap(program) {
+            let (exit, has_children) = reap(program);
+            ended = ended.or(exit.map(|exit| (exit, Instant::now())));
+            if let Some((exit, _)) = ended.filter(|_| !has_children) {
                 return Ok(Some(exit));
             }
         }
     }
-    Ok(Some(Exit::TimedOut))
+    let Some((exit, _)) = ended.filter(|_| !waits_for_all) else { return Ok(Some(Exit::TimedOut)) };
+    let processes: BTreeSet<_> = tree::descendants().iter().filter_map(tree::Process::command).collect();
+    let processes = processes.into_iter().take(MAX_NAMED_PROCESSES).collect();
+    to_caller.tell(Event::Stopped(Stopped { processes, ports: supervisor.ports() }));
+    Ok(Some(exit))
 }
 
-/// Reaps every child that has ended, orphans included, and tells if the program was one.
-fn reap(program: Pid) -> Option<Exit> {
-    let (_, status) = std::iter::from_fn(|| sys::reap().ok().flatten()).find(|(pid, _)| *pid == program)?;
-    status.code().map(Exit::Code).or(status.signal().map(Exit::Signal))
+/// Reaps every child that has ended, orphans included. Returns how the program ended if it was one of them, and
+/// whether any child is left.
+fn reap(program: Pid) -> (Option<Exit>, bool) {
+    let mut exit = None;
+    loop {
+        match sys::reap() {
+            Ok(Some((pid, status))) if pid == program => {
+                exit = status.code().map(Exit::Code).or(status.signal().map(Exit::Signal));
+            }
+            Ok(Some(_)) => {}
+            rest => return (exit, rest.is_ok()),
+        }
+    }
 }

@@ -225,6 +225,55 @@ pub(super) fn try_lease(file: BorrowedFd, kind: libc::c_int) -> nix::Result<()> 
     Errno::result(unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETLEASE, kind) }).map(drop)
 }
 
+/// Makes a TCP socket sign its segments, and ignore every segment from any peer that is not signed with this key.
+pub(super) fn require_key(socket: BorrowedFd, family: libc::c_int, key: &[u8; 32]) -> nix::Result<()> {
+    const BY_PREFIX: u8 = 1;
+    // A `tcp_md5sig`: an address, of which a prefix of no bits counts, flags, that length, and the key's.
+    let mut option = (family as u16).to_ne_bytes().to_vec();
+    option.resize(size_of::<libc::sockaddr_storage>(), 0);
+    option.extend([[BY_PREFIX, 0], 32u16.to_ne_bytes(), [0, 0], [0, 0]].as_flattened());
+    option.extend(key.iter().chain(&[0; 48]));
+    let (name, length) = (super::syscalls::TCP_MD5SIG_EXT, option.len() as libc::socklen_t);
+    // SAFETY: the kernel reads `length` bytes of the option, which outlives the call.
+    let result = unsafe {
+        libc::setsockopt(socket.as_raw_fd(), libc::IPPROTO_TCP, name, option.as_ptr().cast(), length)
+    };
+    Errno::result(result).map(drop)
+}
+
+/// The number of the pseudo-terminal whose master this is.
+pub(super) fn terminal_number(master: BorrowedFd) -> nix::Result<c_uint> {
+    let mut number: c_uint = 0;
+    // SAFETY: this request fills one `unsigned int`, which outlives the call.
+    Errno::result(unsafe { libc::ioctl(master.as_raw_fd(), libc::TIOCGPTN, &raw mut number) }).map(|_| number)
+}
+
+/// The bytes of the `stat` of an open file.
+pub(super) fn status(file: BorrowedFd) -> nix::Result<Vec<u8>> {
+    let mut bytes = vec![0u8; size_of::<libc::stat>()];
+    // SAFETY: the buffer has the size of the structure that the call fills, and outlives it.
+    Errno::result(unsafe { libc::syscall(libc::SYS_fstat, file.as_raw_fd(), bytes.as_mut_ptr()) })
+        .map(|_| bytes)
+}
+
+/// The bytes of its `statx`.
+pub(super) fn extended_status(file: BorrowedFd, mask: libc::c_int) -> nix::Result<Vec<u8>> {
+    let (mut bytes, file) = (vec![0u8; 256], file.as_raw_fd());
+    // SAFETY: the structure has 256 bytes on every architecture, and the buffer and the path outlive the call.
+    let result = unsafe {
+        libc::syscall(libc::SYS_statx, file, c"".as_ptr(), libc::AT_EMPTY_PATH, mask, bytes.as_mut_ptr())
+    };
+    Errno::result(result).map(|_| bytes)
+}
+
+/// The bytes of its `statfs`.
+pub(super) fn file_system_status(file: BorrowedFd) -> nix::Result<Vec<u8>> {
+    let mut bytes = vec![0u8; size_of::<libc::statfs>()];
+    // SAFETY: the buffer has the size of the structure that the call fills, and outlives it.
+    Errno::result(unsafe { libc::syscall(libc::SYS_fstatfs, file.as_raw_fd(), bytes.as_mut_ptr()) })
+        .map(|_| bytes)
+}
+
 /// Whether the socket behind a `/proc/PID/fd/N` link is a TCP one.
 pub(super) fn is_tcp(link: &str) -> bool {
     let Ok(link) = CString::new(link) else { return false };

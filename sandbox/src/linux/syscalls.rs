@@ -4,7 +4,7 @@ use libc::*;
 use nix::errno::Errno;
 
 use super::bpf::{Action, Rule, Test};
-use super::files::{FILE_CALLS, Operation};
+use super::files::{FILE_CALLS, Flags, Operation, PathArg, Query};
 use super::landlock::{ABI_WITH_SCOPES, ABI_WITH_UNIX_PATHS};
 use super::notify;
 use crate::Profile;
@@ -49,6 +49,7 @@ const ABSENT: &[c_long] = &[
     SYS_landlock_create_ruleset, SYS_landlock_restrict_self,
 ];
 
+pub(super) const TCP_MD5SIG_EXT: c_int = 32;
 const F_SETOWN_EX: u32 = 15;
 const PRIORITY_OF_PROCESS: u32 = 0;
 const IO_PRIORITY_OF_PROCESS: u32 = 1;
@@ -120,24 +121,39 @@ pub(super) fn rules(profile: &Profile, landlock_abi: u32) -> Vec<Rule> {
         without_namespaces(&mut table, landlock_abi);
     }
     for (call, operation) in FILE_CALLS {
-        let Operation::Look { path, flags } = operation else {
-            table.notify(*call, &[]);
-            continue;
+        let tests = match operation {
+            Operation::Look { path, flags, query } => tests_of_look(profile, *path, *flags, *query),
+            _ => Some(Vec::new()),
         };
-        // With `AT_EMPTY_PATH` the call is about a descriptor that is open already. Programs that walk a granted
-        // tree ask about every entry, from its folder or without following links, and must not wait each time.
-        let walks_trees = profile.has_named_grants() && !profile.is_watched;
-        let unwatched = [AT_EMPTY_PATH].into_iter().chain(walks_trees.then_some(AT_SYMLINK_NOFOLLOW));
-        let by_flags = flags.iter().flat_map(|index| {
-            unwatched.clone().map(|flag| Test::MaskedIsNot(*index as u32, flag as u32, flag as u32))
-        });
-        let from_here =
-            path.folder.filter(|_| walks_trees).map(|index| Test::Is(index as u32, AT_FDCWD as u32));
-        if profile.has_namespaces() {
-            table.notify(*call, &by_flags.chain(from_here).collect::<Vec<_>>());
-        }
+        tests.iter().for_each(|tests| table.notify(*call, tests));
     }
     table.0
+}
+
+/// When the supervisor must see a question about a path: without mounts to redirect it, and with them only to
+/// explain why something is missing.
+fn tests_of_look(profile: &Profile, path: PathArg, flags: Flags, query: Query) -> Option<Vec<Test>> {
+    // Programs that walk a granted tree ask about every entry, from its folder or without following links, and
+    // must not wait each time.
+    let (has_mounts, walks_trees) =
+        (profile.has_namespaces(), profile.has_named_grants() && !profile.is_watched);
+    let from_here = path.folder.filter(|_| walks_trees || !has_mounts);
+    let mut tests = Vec::from_iter(from_here.map(|index| Test::Is(index as u32, AT_FDCWD as u32)));
+    match flags {
+        Flags::Argument(index) => {
+            let lacks = |flag: c_int| Test::MaskedIsNot(index as u32, flag as u32, flag as u32);
+            // With this flag the call is about a descriptor that is open already.
+            tests.push(lacks(AT_EMPTY_PATH));
+            if has_mounts && walks_trees {
+                tests.push(lacks(AT_SYMLINK_NOFOLLOW));
+            }
+        }
+        Flags::Fixed(flags) if has_mounts && (flags != 0 || matches!(query, Query::FileSystem)) => {
+            return None;
+        }
+        Flags::Fixed(_) => {}
+    }
+    Some(tests)
 }
 
 /// File systems change attributes, and even make names, through `ioctl` on a descriptor that is open only for
@@ -166,6 +182,8 @@ fn for_every_tier(table: &mut Table, landlock_abi: u32) {
     table.refuse(SYS_ioctl, Errno::EPERM, &[Test::Is(1, TIOCSTI as u32)]);
     table.refuse(SYS_ioctl, Errno::EPERM, &[Test::Is(1, TIOCLINUX as u32)]);
 
+    // A pseudo-terminal could be made to load any of the kernel's line disciplines.
+    table.refuse(SYS_ioctl, Errno::EPERM, &[Test::Is(1, TIOCSETD as u32)]);
     // A lease makes every other opener of the file wait, outside the sandbox too.
     table.refuse(SYS_fcntl, Errno::EINVAL, &[Test::Is(1, F_SETLEASE as u32)]);
     // Such memory counts as stack, and so not against the limit.
@@ -201,6 +219,7 @@ fn for_every_tier(table: &mut Table, landlock_abi: u32) {
     }
 
     table.notify(SYS_connect, &[]);
+    table.notify(SYS_bind, &[]);
     notify::SPAWN_CALLS.iter().for_each(|&call| table.notify(call, &[]));
     table.notify(SYS_rt_sigaction, &[Test::Is(0, SIGCHLD as u32)]);
 }
@@ -209,7 +228,7 @@ fn for_every_tier(table: &mut Table, landlock_abi: u32) {
 fn without_namespaces(table: &mut Table, landlock_abi: u32) {
     table.refuse_all(REFUSED_WITHOUT_NAMESPACES, Errno::EPERM);
     table.refuse_all(EXTENDED_ATTRIBUTES, Errno::ENOTSUP);
-    // Only plain TCP sockets, and only so that the supervisor can swap one for the proxy's.
+    // Only plain TCP sockets, and only so that the supervisor can swap one for a socket that it has made.
     table.refuse(SYS_socket, Errno::EAFNOSUPPORT, &[Test::Is(0, AF_NETLINK as u32)]);
     let internet = Test::IsNot(0, AF_UNIX as u32);
     table.notify(SYS_socket, &[internet, Test::MaskedIsNot(1, SOCKET_KIND, SOCK_STREAM as u32)]);
@@ -218,9 +237,14 @@ fn without_namespaces(table: &mut Table, landlock_abi: u32) {
         Errno::EPROTONOSUPPORT,
         &[internet, Test::IsNot(2, 0), Test::IsNot(2, IPPROTO_TCP as u32)],
     );
+    // The key of a listener is what keeps other programs out of it.
+    for option in [TCP_MD5SIG, TCP_MD5SIG_EXT] {
+        let tests = [Test::Is(1, IPPROTO_TCP as u32), Test::Is(2, option as u32)];
+        table.refuse(SYS_setsockopt, Errno::EPERM, &tests);
+    }
     // `listen` binds a port by itself, and a fast open connects without `connect`.
     table.notify(SYS_listen, &[]);
-    table.notify(SYS_bind, &[]);
+
     for (call, flags) in [(SYS_sendto, 3), (SYS_sendmsg, 2), (SYS_sendmmsg, 3)] {
         table.refuse(call, Errno::EOPNOTSUPP, &[Test::HasAny(flags, MSG_FASTOPEN as u32)]);
     }

@@ -16,12 +16,14 @@ pub(super) struct Process {
     pub(super) id: i32,
     parent: i32,
     pub(super) group: i32,
+    /// The device number of its controlling terminal, or 0.
+    pub(super) terminal: u64,
     pub(super) threads: u64,
 }
 
 impl Process {
     /// Takes the id of a thread too.
-    fn read(id: i32) -> Option<Self> {
+    pub(super) fn read(id: i32) -> Option<Self> {
         let stat = fs::read(format!("/proc/{id}/stat")).ok()?;
         // A process chooses its own name, which ends at the last bracket.
         let fields: Vec<_> =
@@ -30,8 +32,17 @@ impl Process {
             id,
             parent: fields.get(1)?.parse().ok()?,
             group: fields.get(2)?.parse().ok()?,
+            terminal: fields.get(4)?.parse().unwrap_or_default(),
             threads: fields.get(17)?.parse().ok()?,
         })
+    }
+
+    /// Its first few words. None is cut, so that a secret in one can still be recognised.
+    pub(super) fn command(&self) -> Option<String> {
+        let line = fs::read(format!("/proc/{}/cmdline", self.id)).ok()?;
+        let words = line.split(|byte| *byte == 0).take(4).take_while(|word| (1..=200).contains(&word.len()));
+        let words: Vec<_> = words.map(String::from_utf8_lossy).collect();
+        (!line.is_empty()).then(|| words.join(" "))
     }
 }
 

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::landlock::Rule;
 use super::layout::Layout;
-use crate::{Error, Exit, Profile, Refusal, Sighting};
+use crate::{Error, Exit, Profile, Refusal, Sighting, Stopped};
 
 /// The only argument of a launcher. It carries the version, because the launcher may be another
 /// build, and one that ignored part of a plan would confine less than was asked.
@@ -35,11 +35,6 @@ impl Plan {
     pub(super) fn scratch(&self) -> PathBuf {
         self.run_dir.join(crate::run_dir::SCRATCH)
     }
-
-    /// The folder that stands in for `/dev/shm` where there are no mounts.
-    pub(super) fn shared_memory(&self) -> PathBuf {
-        self.run_dir.join(crate::run_dir::SHARED_MEMORY)
-    }
 }
 
 /// The first report of a run is its result.
@@ -52,7 +47,10 @@ pub(super) enum Report {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum Event {
     Refused(Refusal),
+    Withdrawn(Refusal),
     Saw(Sighting),
+    Left(PathBuf),
+    Stopped(Stopped),
     /// The program reached a server of its own, so earlier tries were only waiting for that.
     Reached(SocketAddr),
     /// A connection to the proxy. Its descriptor comes with the packet.

@@ -93,7 +93,7 @@ pub(in crate::cli) struct Explain {
     pub(super) root: PathBuf,
     /// The skill's id or name; the worker, for use_tool; anything, for run_command and dispatch
     pub(super) skill: String,
-    /// activate, install, uninstall, read_resource, run_script, run_command, connect, read_path, write_path, use_env, dispatch or use_tool
+    /// activate, install, uninstall, read_resource, run_script, run_command, connect, listen, read_path, write_path, use_env, dispatch or use_tool
     #[arg(value_parser = |text: &str| Action::parse(text).map_err(|choices| format!("it must be {choices}")))]
     pub(super) action: Action,
     /// The file, script, program, host, path or variable; none for activate, install and uninstall

@@ -16,7 +16,7 @@ const BINARY_NAMES: &[&str] =
 /// The words that follow the binary's name when it is run, and not merely mentioned.
 const SUBCOMMANDS: &[&str] = &[
     "policy", "setup", "lint", "validate", "run", "exec", "sandbox", "read", "activate", "mcp", "proxy",
-    "tool", "test", "repo", "workers", "install", "uninstall", "update", "--policy",
+    "tool", "test", "repo", "workers", "install", "uninstall", "update", "allow", "clean", "--policy",
 ];
 /// Commands that change which skills are installed.
 const STORE_COMMANDS: &[&str] = &["install", "uninstall", "update", "--set-skills-dir"];
@@ -25,14 +25,17 @@ const GOVERNED_COMMANDS: &[&str] =
     &["run", "exec", "sandbox", "read", "activate", "mcp", "proxy", "tool", "show", "verify", "--verify"];
 /// Flags that widen what is allowed, or change which policy is read, by the kind of value that they take.
 const PATH_FLAGS: &[&str] = &["--policy", "--workspace", "--allow-read", "--allow-write", "--project"];
-const VALUE_FLAGS: &[&str] = &["--allow-host", "--allow-env", "--timeout-ms", "--judge-url"];
+const VALUE_FLAGS: &[&str] =
+    &["--allow-host", "--allow-listen", "--allow-env", "--timeout-ms", "--judge-url"];
 const SWITCHES: &[&str] = &[
     "--enable-scripts", "--write-waivers", "--observe", "--judge", "--allow-install", "--allow-ci-context",
     "--workers",
 ];
 /// Variables that set where skillbridge finds its policy and its store, or what is loaded into it.
-const SETUP_VARIABLES: &[&str] =
-    &["HOME", "SKILL_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT"];
+const SETUP_VARIABLES: &[&str] = &[
+    "HOME", "SKILL_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "LD_PRELOAD",
+    "LD_LIBRARY_PATH", "LD_AUDIT",
+];
 /// Words of a launcher that change the environment, the folder or the arguments of skillbridge.
 const UNSAFE_LAUNCHER_WORDS: &[&str] =
     &["-", "-i", "--ignore-environment", "-C", "--chdir", "xargs", "parallel"];
@@ -266,6 +269,9 @@ fn refuse_user_only_command(words: &[&str]) -> Result<(), Refusal> {
     if let Some(name) = words.iter().find(|word| STORE_COMMANDS.contains(word)) {
         return Err(Refusal::UserOnly(format!("`{name}`")));
     }
+    if let Some(name @ ("allow" | "clean")) = commands_in(words).next() {
+        return Err(Refusal::UserOnly(format!("`{name}`")));
+    }
     // A test case, which the model can write, may enable scripts and start an agent with the user's keys.
     if runs_skill_tests(words) {
         return Err(Refusal::UserOnly("running skill tests".into()));
@@ -283,12 +289,17 @@ fn has_subcommand(words: &[&str], command: &str, subcommands: &[&str]) -> bool {
     words.iter().skip_while(|word| **word != command).any(|word| subcommands.contains(word))
 }
 
-fn runs_skill_tests(words: &[&str]) -> bool {
+/// The words without the global flags and their values, so that the command comes first.
+fn commands_in<'w>(words: &[&'w str]) -> impl Iterator<Item = &'w str> {
     let previous = [""].iter().chain(words);
-    let mut commands = words.iter().zip(previous).filter_map(|(word, previous)| {
+    words.iter().zip(previous).filter_map(|(word, previous)| {
         let is_global_flag = matches!(*word, "--json" | "--debug" | "--rules" | "--budget" | "--policy");
         (!is_global_flag && !matches!(*previous, "--rules" | "--budget")).then_some(*word)
-    });
+    })
+}
+
+fn runs_skill_tests(words: &[&str]) -> bool {
+    let mut commands = commands_in(words);
     commands.next() == Some("test")
         && !matches!(commands.next(), Some("init" | "list" | "badge" | "compare" | "--help" | "-h"))
 }

@@ -16,7 +16,7 @@ pub use self::atomic::{
     PendingFolder, exchange, is_temporary, replace, replace_in, replace_with_json, write_locked, write_new_in,
 };
 pub use self::paths::{absolute, is_beneath, leads_to, real, slashed};
-pub use self::tree::{copy_tree, private_folder};
+pub use self::tree::{copy_tree, create_private_folders, private_folder};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {

@@ -11,6 +11,14 @@ pub fn private_folder(parent: &Path, prefix: &str) -> io::Result<tempfile::TempD
     builder.prefix(prefix).tempdir_in(parent)
 }
 
+/// Makes a folder and those above it, so that only their owner can enter the new ones.
+pub fn create_private_folders(folder: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
+}
+
 /// Copies a file or folder, and syncs each file to disk. Links are copied as links, and special files are skipped.
 ///
 /// `include` sees each entry first, and can skip it or stop the copy. To copy a skill that has been

@@ -43,6 +43,55 @@ pub fn prepend_to_list(document: &str, section: &str, key: &str, items: &[Json])
     Some(mark.to_owned() + &if body.contains("\r\n") { edited.replace('\n', "\r\n") } else { edited })
 }
 
+/// Sets `section.key` to a map of scalars and lists, and keeps the comments of the value that it replaces.
+///
+/// Returns `None` unless the result reads back as the old document with exactly this change.
+pub fn set_member(document: &str, section: &str, key: &str, value: &Json) -> Option<String> {
+    let (mark, body) = document.strip_prefix('\u{feff}').map_or(("", document), |body| ("\u{feff}", body));
+    let text = text::unix_lines(body);
+    let top = parse(&text).ok()?;
+    let insertion = Insertion { text: &text, items: &[] };
+    let block = |indent: usize, comments: &[&str]| {
+        let margin = " ".repeat(indent);
+        let members = value.as_object().into_iter().flatten().map(|(key, value)| format!("{key}: {value}"));
+        let lines = comments.iter().map(|comment| (*comment).to_owned()).chain(members);
+        format!(
+            "\n{margin}{}:{}",
+            quoted(key),
+            lines.map(|line| format!("\n{margin}  {line}")).collect::<String>()
+        )
+    };
+    let indent_of = |line: &str| line.len() - line.trim_start().len();
+    let edited = match member(&top, section) {
+        None => format!("{}\n{section}:{}\n", text.trim_end(), block(2, &[])).trim_start().into(),
+        Some(outer) => match (member(&outer.node, key), &outer.node.value) {
+            (Some(old), _) => {
+                let (start, line) = insertion.line_of(old)?;
+                let is_blank = |line: &str| line.trim().is_empty() || line.trim_start().starts_with('#');
+                let later = text::lines(&text).filter(|(offset, _)| *offset > start);
+                let inner = later.take_while(|(_, own)| is_blank(own) || indent_of(own) > indent_of(line));
+                let (last, last_line) =
+                    inner.filter(|(_, own)| !is_blank(own)).last().unwrap_or((start, line));
+                let end = last + last_line.len();
+                let comments =
+                    part(&text, start..end).lines().filter_map(|own| own.get(own.find(" #")? + 1..));
+                let new = block(indent_of(line), &comments.collect::<Vec<_>>());
+                [part(&text, ..start), part(&new, 1..), part(&text, end..)].concat()
+            }
+            (None, Value::Map(others)) if let Some(first) = others.first() => {
+                insertion.beneath(outer, &block(indent_of(insertion.line_of(first)?.1), &[]))?
+            }
+            (None, _) => insertion.beneath(outer, &block(2, &[]))?,
+        },
+    };
+    let mut expected = top.to_json().as_object().cloned().unwrap_or_default();
+    let mut members = expected.get(section).and_then(Json::as_object).cloned().unwrap_or_default();
+    members.insert(key.into(), value.clone());
+    expected.insert(section.into(), members.into());
+    (parse(&edited).ok()?.to_json() == Json::Object(expected))
+        .then(|| mark.to_owned() + &if body.contains("\r\n") { edited.replace('\n', "\r\n") } else { edited })
+}
+
 struct Insertion<'a> {
     text: &'a str,
     items: &'a [Json],
@@ -98,6 +147,25 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_member_is_set_in_every_block_layout_and_comments_stay() {
+        let edit =
+            |old| set_member(old, "skills", "a: b", &json!({ "hosts": ["x.invalid"], "listen": [80] }));
+        for old in [
+            "# keep\n",
+            "skills: # keep\nversion: 1\n",
+            "skills: {} # keep\n",
+            "skills:\n    other: { trust: local } # keep\n",
+            "skills:\n  \"a: b\": { trust: local } # keep\n  other: {}\n",
+            "skills:\n  \"a: b\":\n    # keep\n    read:\n    - x\n\n# next\nversion: 1\n",
+            "\u{feff}version: 1 # keep\r\n",
+        ] {
+            let edited = edit(old).expect(old);
+            assert!(edited.contains("# keep") && edited.contains("listen: [80]"), "{edited}");
+        }
+        assert_eq!(edit("skills: { other: {} }"), None);
+    }
 
     #[test]
     fn items_are_added_to_every_layout_and_comments_stay() {

@@ -24,7 +24,7 @@ use self::shebang::Shebang;
 pub struct Toolchain {
     pub python: Option<Interpreter>,
     pub node: Option<Interpreter>,
-    /// The package managers and compilers, which only a repository's commands and a worker get.
+    /// uv, and for a repository's commands and a worker the other package managers and compilers.
     tools: Vec<Interpreter>,
     /// Whether a stranger may have chosen the program. If so, the run is not granted the program's path.
     is_foreign: bool,
@@ -38,7 +38,7 @@ impl Toolchain {
         Self {
             python,
             node: search::on_path("node").or_else(|| search::on_path("nodejs")),
-            tools: Vec::new(),
+            tools: ["uv", "uvx"].into_iter().filter_map(search::on_path).collect(),
             is_foreign: false,
         }
     }
@@ -147,6 +147,10 @@ impl Toolchain {
             // What Python has printed must not be lost in its buffer when a timeout kills it.
             ("PYTHONUNBUFFERED", "1".into()),
             ("PYTHONDONTWRITEBYTECODE", "1".into()),
+            // Without this, every run of npm would report that it was refused its registry.
+            ("npm_config_update_notifier", "false".into()),
+            // No file of a workspace may have a second name outside it.
+            ("UV_LINK_MODE", "copy".into()),
         ];
         let own = own.into_iter().map(|(name, value)| (name.to_owned(), value));
         own.chain(self.with(chosen).flat_map(|interpreter| interpreter.env.iter().cloned())).collect()

@@ -31,9 +31,7 @@ impl Interpreter {
         let find = |name| search::folders().into_iter().find_map(|folder| Self::tool(&folder.join(name)));
         let mut tools: Vec<_> = TOOLS.iter().copied().filter_map(find).collect();
         tools.iter_mut().filter(|tool| tool.program.ends_with("cargo")).for_each(Self::add_rust);
-        // Without this, every run would report that npm was refused its registry.
-        let npm = tools.iter_mut().filter(|tool| tool.program.ends_with("npm"));
-        npm.for_each(|npm| npm.env.push(("npm_config_update_notifier".into(), "false".into())));
+
         tools
     }
 

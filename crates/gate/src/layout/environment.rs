@@ -3,11 +3,13 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use skillbridge_base::files;
 use skillbridge_base::problem::Problem;
+use skillbridge_policy::RunPlan;
 use skillbridge_sandbox::{Access, GIT_SETTINGS, PROXY, RunDir, resolve};
 
-use super::Builder;
+use skillbridge_skill::ledger::{Allowed, Environment};
+
+use super::{Builder, Inputs};
 use crate::interpreter::Interpreter;
 use crate::{Error, Variables, work_dirs};
 
@@ -22,6 +24,17 @@ const GIT_OVERRIDES: &[(&str, &str)] = &[
     ("core.splitIndex", "false"),
     ("rerere.enabled", "false"),
 ];
+
+/// What `install --deps` and `allow --package` have installed for this very version of the skill.
+pub(super) fn dependencies_of(plan: &RunPlan, inputs: &Inputs) -> Vec<Environment> {
+    let Some(skill) = inputs.skill.as_ref().filter(|_| plan.tier.features().native) else {
+        return Vec::new();
+    };
+    let allowed = Allowed::read(&skill.subject.skill.folder.place());
+    let allowed = allowed.filter(|allowed| allowed.digest == skill.subject.inspection.snapshot.digest);
+    let by_allow = allowed.and_then(|allowed| allowed.environment);
+    by_allow.into_iter().chain(skill.subject.skill_policy.provenance.environment.clone()).collect()
+}
 
 impl Builder<'_> {
     /// Returns the names of the variables that a worker's configuration sets and policy does not grant.
@@ -46,7 +59,13 @@ impl Builder<'_> {
             ("USER", "sandbox".into()),
             ("LANG", "C.UTF-8".into()),
         ];
-        env.extend(defaults.map(|(name, value)| (name.to_owned(), value)));
+        for (name, value) in defaults {
+            env.entry(name.into()).or_insert(value);
+        }
+        // Python would load what an earlier run has put in the home, before the script itself.
+        if self.profile.private.is_some() && !env.contains_key("PYTHONUSERBASE") {
+            env.insert("PYTHONNOUSERSITE".into(), "1".into());
+        }
         for name in &self.plan.variables {
             let value = requested.remove(name).map(OsString::from).or_else(|| std::env::var_os(name));
             if let Some(value) = value.filter(|value| !self.inputs.secrets.are_in(value)) {
@@ -85,12 +104,8 @@ impl Builder<'_> {
         for name in ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"] {
             env.insert(name.into(), format!("http://{PROXY}").into());
         }
-        // In a private network `localhost` is the run's own, unless policy grants the machine's.
-        let unproxied = match self.plan.tier.features().private_network {
-            true if confinement.names_loopback() => own_server,
-            true => "localhost,127.0.0.1,::1",
-            false => "",
-        };
+        // `localhost` is the run's own, unless policy grants the machine's.
+        let unproxied = if confinement.names_loopback() { own_server } else { "localhost,127.0.0.1,::1" };
         for name in ["NO_PROXY", "no_proxy"] {
             if unproxied.is_empty() {
                 env.remove(name);
@@ -103,14 +118,25 @@ impl Builder<'_> {
         }
     }
 
-    /// Adds the packages that `install --deps` installed for this very version of the skill.
+    /// The links that a copy of the skill has at its top, each with where it leads.
+    pub(super) fn dependency_links(&self) -> Vec<(String, PathBuf)> {
+        let links = self.dependencies.iter().flat_map(|environment| {
+            let folder = environment.folder().and_then(|folder| folder.canonicalize().ok());
+            environment
+                .links
+                .iter()
+                .filter_map(move |(name, path)| Some((name.clone(), folder.as_ref()?.join(path))))
+        });
+        links.collect()
+    }
+
     pub(super) fn add_dependencies(&mut self) -> Result<(), Error> {
-        let skill = self.inputs.skill.as_ref().filter(|_| self.plan.tier.features().native);
-        let Some(environment) =
-            skill.and_then(|skill| skill.subject.skill_policy.provenance.environment.as_ref())
-        else {
-            return Ok(());
-        };
+        std::mem::take(&mut self.dependencies)
+            .iter()
+            .try_for_each(|environment| self.add_packages(environment))
+    }
+
+    fn add_packages(&mut self, environment: &Environment) -> Result<(), Error> {
         let folder = environment.folder().and_then(|folder| resolve(&folder).ok()).ok_or_else(|| {
             let message = "the skill's dependencies are gone";
             Error::Start(Problem::new("dependencies.missing", message, "run `skillbridge install --deps`"))
@@ -122,12 +148,6 @@ impl Builder<'_> {
             if let Ok(joined) = std::env::join_paths([folder.canonical.join(path)].into_iter().chain(before))
             {
                 self.profile.env.insert(name.clone(), joined);
-            }
-        }
-        if let Some((_, copy)) = &self.notes.skill {
-            for (name, path) in &environment.links {
-                // If the skill has something of that name, that stays.
-                let _ = files::link(&folder.canonical.join(path), &copy.join(name));
             }
         }
         self.profile.provide(folder, Access::Read);

@@ -7,6 +7,8 @@ mod environment;
 mod program;
 mod protection;
 mod skill_copy;
+#[cfg(unix)]
+mod state;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -51,6 +53,12 @@ pub struct AccessNotes {
     pub skill: Option<(PathBuf, PathBuf)>,
     /// The skill's files that are left out of the copy.
     pub withheld: Vec<PathBuf>,
+    /// Where the things are now that were moved out of the skill's copy before this run.
+    pub set_aside: Vec<PathBuf>,
+    /// The folder with the files of the skill's earlier runs, if this run starts without them.
+    pub earlier_state: Option<PathBuf>,
+    /// Why the skill's folders do not outlast this run, if they should.
+    pub why_stateless: Option<String>,
     /// The paths that a `forbid` limits.
     forbids: BTreeMap<PathBuf, Decision>,
 }
@@ -142,12 +150,16 @@ pub(crate) struct Inputs<'a> {
     pub(crate) program: Program,
     pub(crate) run: &'a RunRequest<'a>,
     pub(crate) caller: &'a str,
+    /// If the run is only explained, nothing is copied for it.
+    pub(crate) is_started: bool,
 }
 
 /// A layout, with the things on disk that belong to it.
 pub(crate) struct PreparedRun {
     pub(crate) layout: RunLayout,
     pub(crate) dir: RunDir,
+    /// Marks the skill's state as in use.
+    pub(crate) lease: Option<std::fs::File>,
 
     /// The layers named by `--policy` whose files the program can write.
     pub(crate) writable_layers: Vec<Arc<Layer>>,
@@ -166,6 +178,9 @@ struct Builder<'a> {
     interpreter_folders: Vec<PathBuf>,
     anchors: Vec<Globs>,
     implied_grants: Vec<Decision>,
+    /// The packages that were installed for this very version of the skill.
+    dependencies: Vec<skillbridge_skill::ledger::Environment>,
+    lease: Option<std::fs::File>,
 }
 
 pub(crate) fn build(plan: RunPlan, inputs: &Inputs) -> Result<PreparedRun, Error> {
@@ -190,7 +205,7 @@ pub(crate) fn build(plan: RunPlan, inputs: &Inputs) -> Result<PreparedRun, Error
     builder.add_test_home()?;
     let writable_layers = builder.protect()?;
 
-    let Builder { profile, notes, implied_grants, anchors, .. } = builder;
+    let Builder { profile, notes, implied_grants, anchors, lease, .. } = builder;
     let RunPlan { confinement, task_grant, .. } = plan;
     let scratch = dir.scratch();
     let layout = RunLayout {
@@ -206,7 +221,7 @@ pub(crate) fn build(plan: RunPlan, inputs: &Inputs) -> Result<PreparedRun, Error
         changes_of_scripts: Arc::default(),
         anchors,
     };
-    Ok(PreparedRun { layout, dir, writable_layers, implied_grants })
+    Ok(PreparedRun { layout, dir, lease, writable_layers, implied_grants })
 }
 
 impl<'a> Builder<'a> {
@@ -214,6 +229,9 @@ impl<'a> Builder<'a> {
     fn new(plan: &'a RunPlan, inputs: &'a Inputs<'a>, dir: &RunDir) -> Self {
         let (mut profile, mut notes) = (Profile::new(plan.tier, "", dir.scratch()), AccessNotes::default());
         profile.limits = plan.limits;
+        if plan.tier.features().native {
+            profile.listen.clone_from(&plan.ports);
+        }
         profile.is_watched = matches!(inputs.run.start, Start::Observed(_));
         for right in &plan.paths {
             match right.named {
@@ -231,7 +249,21 @@ impl<'a> Builder<'a> {
             interpreter_folders: Vec::new(),
             anchors: inputs.stack.layers().flat_map(|layer| layer.anchors().cloned()).collect(),
             implied_grants: Vec::new(),
+            dependencies: environment::dependencies_of(plan, inputs),
+            lease: None,
         }
+    }
+
+    /// No native program runs here, so no skill has a state.
+    #[cfg(not(unix))]
+    fn add_state(
+        &mut self,
+        _: &RunDir,
+        _: &[&skillbridge_skill::File],
+        _: &Path,
+        _: &[(String, PathBuf)],
+    ) -> Result<Option<PathBuf>, Error> {
+        Ok(None)
     }
 
     fn is_in_skill(&self, path: &Path) -> bool {

@@ -20,7 +20,7 @@ impl Builder<'_> {
         Some((script, self.skill_dir.as_ref()?.join(script.path.as_path())))
     }
 
-    fn snapshot(&self) -> Option<&Snapshot> {
+    pub(super) fn snapshot(&self) -> Option<&Snapshot> {
         self.inputs.skill.as_ref().map(|skill| &skill.subject.inspection.snapshot)
     }
 
@@ -30,8 +30,13 @@ impl Builder<'_> {
             Program::Agent => self.plan.task_grant.as_ref().map(|task| task.folder.clone()),
             _ => self.start_folder_of_script_or_command()?,
         };
+        // Without mounts, only the copy's own path leads into the folders that a run has made there.
+        let in_copy = |folder: &PathBuf| {
+            let (real, copy) = self.notes.skill.as_ref().filter(|_| !self.plan.tier.features().mounts)?;
+            Some(copy.iter().chain(folder.strip_prefix(real).ok()?).collect())
+        };
         if let Some(folder) = folder {
-            self.profile.cwd = folder;
+            self.profile.cwd = in_copy(&folder).unwrap_or(folder);
         }
         Ok(())
     }
@@ -109,8 +114,11 @@ impl Builder<'_> {
         if self.inputs.program == Program::Agent {
             return Ok((find_agent(name)?, words.map(OsString::from).collect()));
         }
+        // Such as the `python` of an environment that an earlier run has made.
+        let kept = name.contains('/').then(|| self.profile.kept_at(&self.profile.cwd.join(name))).flatten();
+        let kept = kept.filter(|path| path.is_file()).map(Interpreter::bare);
         Ok((
-            toolchain.program(name, &self.profile.cwd)?,
+            kept.map_or_else(|| toolchain.program(name, &self.profile.cwd), Ok)?,
             words.map(|word| self.redirect_to_copy(word)).collect(),
         ))
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use skillbridge_base::files::slashed;
+use skillbridge_base::files::{self, slashed};
 use skillbridge_base::places;
 use skillbridge_base::problem::Problem;
 use skillbridge_policy::{Layer, PathRight, TaskGrant};
@@ -12,7 +12,7 @@ use skillbridge_sandbox::{Access, Effect, Resolved, Survey, resolve, resolve_so_
 
 use super::Builder;
 use crate::Error;
-use crate::workspace::{self, names};
+use crate::workspace::names;
 
 impl Builder<'_> {
     /// Gives the sandbox its rules for names, and protects the gateway's own files by their paths. Returns the
@@ -150,15 +150,18 @@ impl Builder<'_> {
         }
     }
 
-    /// One folder holds every caller's transcripts, and the workers' homes with the keys copied into them. The
-    /// other holds old bytes from every project.
+    /// These folders hold every caller's transcripts, the workers' homes with the keys copied into them, old bytes
+    /// from every project, the other skills' homes, and the scans that the gate relies on.
     fn hide_state(&mut self) {
         let is_readable = |folder: &Path| self.profile.access(folder) != Access::None;
-        // It is made now, or the first journal would appear in it under the run's eyes.
-        let journals =
-            places::journals().filter(|folder| is_readable(&skillbridge_base::files::real(folder)));
-        let folders = [places::workers(), journals.map(|folder| workspace::journals().unwrap_or(folder))];
-        let folders = folders.into_iter().flatten().filter_map(|folder| resolve(&folder).ok());
+        // They are made now, or they could appear under the run's eyes.
+        let made = [places::journals(), places::skill_states(), places::cache()].map(|folder| {
+            let folder = folder.filter(|folder| is_readable(&files::real(folder)))?;
+            let _ = files::create_private_folders(&folder);
+            Some(folder)
+        });
+        let folders =
+            [places::workers()].into_iter().chain(made).flatten().filter_map(|folder| resolve(&folder).ok());
         for folder in Vec::from_iter(folders.filter(|folder| is_readable(&folder.canonical))) {
             let right = self.plan.confinement.guard(folder, true);
             self.notes.note_forbid(&right.path.canonical, right.limited_by);

@@ -1,6 +1,6 @@
-//! Gives a run a read-only copy of its skill, made from the bytes that were scanned.
+//! Gives a run a copy of its skill, made from the bytes that were scanned.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use skillbridge_base::problem::Problem;
 use skillbridge_sandbox::{Access, RunDir, resolve};
@@ -8,6 +8,8 @@ use skillbridge_skill::{File, changed, is_template};
 
 use super::Builder;
 use crate::{Error, stage};
+
+const MAX_STARTABLE: usize = 1000;
 
 impl Builder<'_> {
     /// The copy takes the place of the real folder, so a workspace that holds the skill shows the
@@ -27,8 +29,6 @@ impl Builder<'_> {
             })
         };
         let files: Vec<&File> = self.plan.files.iter().filter(|file| !is_hidden(file)).collect();
-        let copy = dir.path().join("skill").join(folder.canonical.file_name().unwrap_or("skill".as_ref()));
-        stage::copy(snapshot, &files, &copy)?;
 
         // Without mounts, a wider grant still reaches the real files, so the profile must hide each one.
         let is_withheld = |file: &&File| files.binary_search_by(|kept| kept.path.cmp(&file.path)).is_err();
@@ -41,14 +41,39 @@ impl Builder<'_> {
             self.notes.withheld.push(real(file));
         }
 
+        let (name, links) =
+            (Path::new(folder.canonical.file_name().unwrap_or("skill".as_ref())), self.dependency_links());
+        let copy = match self.add_state(dir, &files, name, &links)? {
+            Some(lasting) => lasting,
+            None => self.make_passing_copy(dir.path().join("skill").join(name), &files, &links)?,
+        };
         let found = resolve(&folder.path).ok().filter(|found| found.canonical == folder.canonical);
         let found = found.ok_or_else(|| Error::Skill(changed("the skill's folder", &"it has moved")))?;
         self.profile.substitute(found, copy.clone());
-        // Where the copy is mounted over the original, the script prints the paths that the user knows.
+        self.profile.startable =
+            files.iter().filter(|file| file.executable).take(MAX_STARTABLE).map(|file| real(file)).collect();
+        // A script finds its neighbours from its own path, and prints the paths that the user knows.
         self.skill_dir =
-            Some(if self.plan.tier.features().mounts { &folder.canonical } else { &copy }.clone());
+            Some(if self.plan.tier.features().native { &folder.canonical } else { &copy }.clone());
         self.notes.skill = Some((folder.canonical.clone(), copy));
         Ok(())
+    }
+
+    /// A read-only copy that goes with the run.
+    fn make_passing_copy(
+        &self,
+        copy: PathBuf,
+        files: &[&File],
+        links: &[(String, PathBuf)],
+    ) -> Result<PathBuf, Error> {
+        if let Some(snapshot) = self.snapshot().filter(|_| self.inputs.is_started) {
+            stage::copy(snapshot, files, &copy)?;
+            for (name, target) in links {
+                // If the skill has something of that name, that stays.
+                let _ = skillbridge_base::files::link(target, &copy.join(name));
+            }
+        }
+        Ok(copy)
     }
 }
 
@@ -59,7 +84,7 @@ fn refuse_grant_within_skill(path: &Path, access: Access, skill_dir: &Path) -> R
         return Ok(());
     }
     let message =
-        format!("cannot grant {}: a script sees its own skill only as a read-only copy", path.display());
+        format!("cannot grant {}: a script sees its own skill only as a private copy", path.display());
     let remedy = "keep the script's input and output outside the skill's folder";
     Err(Error::Usage(Problem::new("grant.invalid", message, remedy)))
 }

@@ -23,10 +23,7 @@ const MAX_COMPARED_BYTES: u64 = 4 << 20;
 /// The canonical folder of the user's journals, which only they can enter.
 pub(crate) fn journals() -> io::Result<PathBuf> {
     let folder = places::journals().ok_or(io::ErrorKind::NotFound)?;
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(&folder)?;
+    files::create_private_folders(&folder)?;
     #[cfg(unix)]
     rustix::fs::access(&folder, rustix::fs::Access::WRITE_OK)?;
     folder.canonicalize()

@@ -42,7 +42,19 @@ pub trait Installer: std::fmt::Debug + Send + Sync {
 }
 
 pub(super) fn built_in() -> Vec<Arc<dyn Installer>> {
-    vec![Arc::new(node::Npm), Arc::new(python::Pip)]
+    vec![Arc::new(node::Npm), Arc::new(python::Pip::default())]
+}
+
+/// Installs Python packages for one skill, in the sandbox and as wheels, into a new folder of the state folder.
+pub fn install_packages(
+    request: &mut Request,
+    skill: (&str, &Path),
+    packages: &[String],
+    index_hosts: &[String],
+) -> Result<Environment, Error> {
+    let (scratch, pip) = (Scratch::new().map_err(into_error)?, Arc::new(python::Pip(packages.into())));
+    let built = build(request, &[pip], skill, index_hosts, &scratch)?;
+    built.keep().map(|()| built.environment).map_err(into_error)
 }
 
 /// An empty folder, and a sandbox in which a program can write only there.

@@ -39,8 +39,9 @@ static FROM_THE_INDEX: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(&parts.concat()).ok()
 });
 
-#[derive(Debug)]
-pub(super) struct Pip;
+/// Installs these packages, or without any those that the skill declares.
+#[derive(Debug, Default)]
+pub(super) struct Pip(pub(super) Vec<String>);
 
 impl Installer for Pip {
     fn kind(&self) -> &str {
@@ -48,14 +49,13 @@ impl Installer for Pip {
     }
 
     fn detect(&self, skill: &Path) -> bool {
-        requirements(skill).ok().is_none_or(|requirements| !requirements.is_empty())
+        !self.0.is_empty() || requirements(skill).ok().is_none_or(|requirements| !requirements.is_empty())
     }
 
     fn install(&self, workbench: &mut Workbench) -> Result<(), InstallerError> {
-        std::fs::write(
-            workbench.folder().join("requirements.txt"),
-            requirements(workbench.skill())?.join("\n"),
-        )?;
+        let wanted =
+            if self.0.is_empty() { requirements(workbench.skill()) } else { from_the_index(self.0.clone()) };
+        std::fs::write(workbench.folder().join("requirements.txt"), wanted?.join("\n"))?;
         configure_indexes(workbench)?;
         let authorities = setting("cert").or_else(|| env::first_of(&["REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"]));
         workbench.certificates(authorities, &["PIP_CERT", "SSL_CERT_FILE"])?;
@@ -130,6 +130,10 @@ fn requirements(skill: &Path) -> Result<Vec<String>, String> {
         let source = read(&skill.join(script.path.as_path())).unwrap_or_default();
         all.extend(in_header(&source).map_err(|why| format!("the header of {} {why}", script.path))?);
     }
+    from_the_index(all)
+}
+
+fn from_the_index(mut all: Vec<String>) -> Result<Vec<String>, String> {
     all.sort();
     all.dedup();
     match all.iter().find(|line| !FROM_THE_INDEX.as_ref().is_some_and(|form| form.is_match(line))) {

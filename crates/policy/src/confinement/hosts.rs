@@ -76,6 +76,19 @@ impl Confinement {
         granted.chain(self.named_hosts.iter().map(|(pattern, rank)| (pattern, *rank)))
     }
 
+    /// A phrase for each grant of hosts that is in force, and one for the Cedar policies as a whole. A run with
+    /// no phrase beyond another's can reach no host beyond the other's.
+    pub fn reach(&self) -> impl Iterator<Item = String> {
+        let is_in_force = |(pattern, rank): &(&HostPattern, LayerRank)| {
+            self.engine.settings.network_enabled.value
+                && self.engine.exceeded(Grant::Hosts(pattern)).binding(*rank).is_none()
+        };
+        let policies: String =
+            self.engine.own_policies().map(|(written, _)| written.policy.to_string()).collect();
+        let hosts = self.host_patterns().filter(is_in_force).map(|(pattern, _)| format!("host {pattern}"));
+        hosts.chain([format!("cedar {}", skillbridge_base::digest::Digest::of(policies).hex(8))])
+    }
+
     pub fn names_a_host(&self) -> bool {
         self.host_patterns().next().is_some()
     }

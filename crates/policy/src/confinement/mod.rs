@@ -87,6 +87,37 @@ impl Confinement {
         Ok(names.into_iter().collect())
     }
 
+    pub(super) fn decide_ports(&self, decisions: &mut Vec<Decision>) -> Result<Vec<u16>, Box<Decision>> {
+        let granted = self.grants.ports.iter().map(|port| (port.value, Some(port.rank)));
+        let permitted =
+            self.engine.permitted("Port").filter_map(|(port, _)| Some((port.parse().ok()?, None)));
+        let mut ports = BTreeSet::new();
+        for (port, grantor) in granted.chain(permitted) {
+            let decision = self.about_port(port);
+            if decision.allowed && !ports.insert(port) {
+                continue;
+            }
+            match grantor {
+                Some(grantor) => require_unless_cancelled(decision, grantor, decisions)?,
+                None if decision.allowed || decision.basis == Basis::Error => require(decision, decisions)?,
+                None => {}
+            }
+        }
+        Ok(ports.into_iter().collect())
+    }
+
+    /// Whether the run may serve this machine on a port.
+    pub fn about_port(&self, port: u16) -> Decision {
+        let grants = self.grants.ports.iter().filter(|given| given.value == port);
+        self.ask(&ResourceQuery {
+            action: Action::Listen,
+            target: &port.to_string(),
+            resource: &|| facts::port(port),
+            grant: Grant::Port(port),
+            grants: grants.map(|given| (&given.origin, Some(given.rank))).collect(),
+        })
+    }
+
     /// The decision that bears on one variable: an allowing one if there is any.
     pub fn about_variable(&self, name: &str) -> Decision {
         let grants = self.grants.variables.iter().filter(|given| given.value.0 == name);

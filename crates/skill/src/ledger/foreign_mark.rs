@@ -16,7 +16,7 @@ fn mark_file(folder: &Path) -> Option<PathBuf> {
     Some(record::folder()?.join(Digest::of(format!("v1 {identity}")).hex(32) + ".stranger"))
 }
 
-pub(super) fn is_marked(folder: &Path) -> bool {
+pub(crate) fn is_marked(folder: &Path) -> bool {
     mark_file(folder).is_some_and(|file| file.exists())
 }
 

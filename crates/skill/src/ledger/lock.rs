@@ -9,6 +9,7 @@ use skillbridge_base::problem::Problem;
 use skillbridge_base::words::count;
 use skillbridge_base::{files, json};
 
+use crate::layout::is_bytecode;
 use crate::{Item, Snapshot};
 
 pub const LOCK: &str = "skillbridge.lock";
@@ -117,7 +118,7 @@ pub fn digests_of(snapshot: &Snapshot) -> BTreeMap<String, String> {
 
 impl Locked {
     pub fn difference(&self, now: &BTreeMap<String, String>) -> Difference {
-        let lacking = |one: &BTreeMap<String, String>, other: &BTreeMap<String, String>| {
+        let lacking = |one: &BTreeMap<String, String>, other: &BTreeMap<String, String>| -> Vec<String> {
             one.keys().filter(|path| !other.contains_key(*path)).cloned().collect()
         };
         let changed =
@@ -125,7 +126,10 @@ impl Locked {
         Difference {
             changed: changed.map(|(path, _)| path.clone()).collect(),
             added: lacking(now, &self.files),
-            missing: lacking(&self.files, now),
+            missing: lacking(&self.files, now)
+                .into_iter()
+                .filter(|path: &String| !is_bytecode(path))
+                .collect(),
         }
     }
 
@@ -149,7 +153,10 @@ impl Locked {
     /// could be an instruction.
     pub fn drift(&self, snapshot: &Snapshot) -> Option<Problem> {
         let message = match self.difference(&digests_of(snapshot)).files().count() {
-            0 if self.digest == snapshot.digest => return None,
+            // Such a lock is of version 0.1.0, whose digests covered files that Python writes anew.
+            0 if self.digest == snapshot.digest || self.files.keys().any(|path| is_bytecode(path)) => {
+                return None;
+            }
             0 => "the skill's digest is not the one in its lock".into(),
             files => format!("the skill differs from its lock in {}", count(files, "file")),
         };

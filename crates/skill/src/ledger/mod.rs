@@ -1,6 +1,7 @@
 //! Locks and records of installed skills. A lock travels with a project and is untrusted, so it can only lower a
 //! skill's trust. The records in the user's state folder say where each skill came from.
 
+mod allowed;
 pub mod foreign_mark;
 mod lock;
 pub mod project;
@@ -16,6 +17,7 @@ use skillbridge_base::problem::Problem;
 use skillbridge_base::sync::lock;
 use skillbridge_base::words::fold;
 
+pub use self::allowed::{Allowed, Refused, Want};
 pub use self::lock::{Difference, LOCK, Lock, Locked, digests_of, is_foreign};
 pub use self::record::{Environment, Installation, Record, Track};
 use crate::{Folder, Snapshot, Trust};
@@ -130,7 +132,7 @@ impl Ledger {
             .filter_map(|place| Record::read(&place).transpose())
             .collect::<Result<_, _>>()?;
         let installations = || records.iter().flat_map(Record::installations);
-        let own = installations().find(|installation| installation.digest == snapshot.digest);
+        let own = installations().find(|installation| snapshot.has_digest(installation.digest));
         let mut provenance = own.map(Provenance::from).unwrap_or_else(|| Provenance {
             is_foreign: installations().any(|other| other.is_foreign)
                 || folder.canonical.ancestors().any(foreign_mark::is_marked),

@@ -38,6 +38,18 @@ pub(in crate::linux) enum Change {
     RemoveAttribute,
 }
 
+/// What a call asks about a path. Its other arguments follow the path.
+#[derive(Clone, Copy)]
+pub(in crate::linux) enum Query {
+    Status,
+    ExtendedStatus,
+    FileSystem,
+    Access,
+    LinkText,
+    /// Whether it can become the working directory.
+    Enter,
+}
+
 #[derive(Clone, Copy)]
 pub(in crate::linux) enum Operation {
     Open {
@@ -45,10 +57,11 @@ pub(in crate::linux) enum Operation {
         flags: Flags,
         mode: usize,
     },
-    /// Asking whether a path exists. It is only watched, since a minimal root answers differently from the host.
+    /// Asking about a path. The kernel answers, unless the path is redirected.
     Look {
         path: PathArg,
-        flags: Option<usize>,
+        flags: Flags,
+        query: Query,
     },
     Run {
         path: PathArg,
@@ -114,6 +127,10 @@ const fn change(file: FileArg, change: Change) -> Operation {
     Operation::Change { file, change }
 }
 
+const fn look(path: PathArg, flags: Flags, query: Query) -> Operation {
+    Operation::Look { path, flags, query }
+}
+
 const FOLLOWED: FileArg = FileArg::Named(plain(0), Flags::Fixed(0));
 const NOT_FOLLOWED: FileArg = FileArg::Named(plain(0), Flags::Fixed(AT_SYMLINK_NOFOLLOW));
 
@@ -126,14 +143,16 @@ pub(in crate::linux) const FILE_CALLS: &[(c_long, Operation)] = {
     use Change::{Length, Mode, Owner, RemoveAttribute, SetAttribute, Times};
     use FileArg::Named;
     use Flags::{Argument, Fixed};
-    use Operation::{Allocate, Link, Look, MakeFolder, MakeLink, MakeNode, Open, Remove, Rename, Run};
+    use Operation::{Allocate, Link, MakeFolder, MakeLink, MakeNode, Open, Remove, Rename, Run};
     &[
         (SYS_openat, Open { path: at(0), flags: Argument(2), mode: 3 }),
-        (SYS_newfstatat, Look { path: at(0), flags: Some(3) }),
-        (SYS_statx, Look { path: at(0), flags: Some(2) }),
-        (SYS_faccessat, Look { path: at(0), flags: None }),
-        (SYS_faccessat2, Look { path: at(0), flags: Some(3) }),
-        (SYS_chdir, Look { path: plain(0), flags: None }),
+        (SYS_newfstatat, look(at(0), Argument(3), Query::Status)),
+        (SYS_statx, look(at(0), Argument(2), Query::ExtendedStatus)),
+        (SYS_statfs, look(plain(0), Fixed(0), Query::FileSystem)),
+        (SYS_faccessat, look(at(0), Fixed(0), Query::Access)),
+        (SYS_faccessat2, look(at(0), Argument(3), Query::Access)),
+        (SYS_readlinkat, look(at(0), Fixed(AT_SYMLINK_NOFOLLOW), Query::LinkText)),
+        (SYS_chdir, look(plain(0), Fixed(0), Query::Enter)),
         (SYS_execve, Run { path: plain(0) }),
         (SYS_mkdirat, MakeFolder { path: at(0) }),
         (SYS_mknodat, MakeNode { path: at(0) }),
@@ -162,9 +181,13 @@ pub(in crate::linux) const FILE_CALLS: &[(c_long, Operation)] = {
         #[cfg(target_arch = "x86_64")]
         (SYS_creat, Open { path: plain(0), flags: Fixed(O_CREAT | O_WRONLY | O_TRUNC), mode: 1 }),
         #[cfg(target_arch = "x86_64")]
-        (SYS_stat, Look { path: plain(0), flags: None }),
+        (SYS_stat, look(plain(0), Fixed(0), Query::Status)),
         #[cfg(target_arch = "x86_64")]
-        (SYS_access, Look { path: plain(0), flags: None }),
+        (SYS_lstat, look(plain(0), Fixed(AT_SYMLINK_NOFOLLOW), Query::Status)),
+        #[cfg(target_arch = "x86_64")]
+        (SYS_access, look(plain(0), Fixed(0), Query::Access)),
+        #[cfg(target_arch = "x86_64")]
+        (SYS_readlink, look(plain(0), Fixed(AT_SYMLINK_NOFOLLOW), Query::LinkText)),
         #[cfg(target_arch = "x86_64")]
         (SYS_mkdir, MakeFolder { path: plain(0) }),
         #[cfg(target_arch = "x86_64")]

@@ -130,6 +130,7 @@ impl Files<'_> {
         self.judged(&place.path, verdict)?;
         // Programs copy a file where they get this error, and the copy is then judged like any other.
         let is_plain = self.is_writable(&source.path)
+            && !self.is_fixed(&source.path)
             && self.is_in_workspace(&source.path) == self.is_in_workspace(&place.path)
             && self.guard.may_share(&source.path, &place.path, &held.found);
         if !is_plain {

@@ -17,7 +17,7 @@ use super::Files;
 use super::calls::PathArg;
 use crate::Access;
 use crate::journal::Held;
-use crate::linux::layout::SHARED_MEMORY;
+
 use crate::linux::notify::Call;
 use crate::linux::tree;
 
@@ -117,12 +117,12 @@ impl Files<'_> {
         path: &Path,
         follow: Follow,
     ) -> Result<Place, Missed> {
+        self.has_redirected = false;
         if path.as_os_str().is_empty() {
             return Err(Errno::ENOENT.into());
         }
         let start = path.is_relative().then(|| descriptor_of(call, arg.start(call))).transpose()?;
-        let place =
-            self.walk(call, (start, self.with_private_memory(path).into_os_string().into_vec()), follow)?;
+        let place = self.walk(call, (start, path.as_os_str().as_bytes().into()), follow)?;
         call.still_waits()?;
         Ok(place)
     }
@@ -133,20 +133,17 @@ impl Files<'_> {
         call.still_waits().map(|()| place)
     }
 
-    /// POSIX semaphores and shared memory are files in `/dev/shm`. Without mounts, the run has a folder in its place.
-    fn with_private_memory(&self, path: &Path) -> PathBuf {
-        match path.strip_prefix(SHARED_MEMORY) {
-            Ok(rest)
-                if !self.plan.profile.has_namespaces() && self.plan.layout.access(path) == Access::None =>
-            {
-                self.plan.shared_memory().join(rest)
-            }
-            _ => path.into(),
-        }
+    fn redirected(&self, at: Option<&OwnedFd>, rest: &[u8]) -> Option<Vec<u8>> {
+        self.plan.layout.redirects.first()?;
+        let start = at.filter(|_| !rest.starts_with(b"/")).map_or(Ok("/".into()), |at| self.path_of(at));
+        self.plan.layout.redirect(&start.ok().filter(|start| start.is_absolute())?, rest)
     }
 
     fn walk(&mut self, call: &Call, (mut at, mut rest): Position, follow: Follow) -> Result<Place, Missed> {
         for _ in 0..=MAX_LINKS {
+            if let Some(elsewhere) = self.redirected(at.as_ref(), &rest) {
+                (at, rest, self.has_redirected) = (None, elsewhere, true);
+            }
             let (above, name, has_slash) = split_last(&rest);
             let start = at.as_ref().map_or(AT_FDCWD, AsFd::as_fd);
             let (folder, link, after) = match open_folder(start, above) {

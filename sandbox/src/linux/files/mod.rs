@@ -5,6 +5,7 @@
 //! the descriptors that it holds. One thread does this, so nothing that the program does can come in between.
 
 mod calls;
+mod enter;
 mod entries;
 mod git;
 mod guard;
@@ -12,20 +13,25 @@ mod lookup;
 mod metadata;
 mod open;
 mod pipes;
+mod private;
+mod redirect;
 mod rename;
+mod sockets;
+mod terminals;
 mod watch;
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, open};
 use nix::sys::stat::{Mode, umask};
 
-pub(super) use self::calls::{FILE_CALLS, Operation};
+pub(super) use self::calls::{FILE_CALLS, Flags, Operation, PathArg, Query};
 use self::guard::{Guard, Use};
 use self::lookup::Place;
 use super::caller::Caller;
@@ -70,11 +76,15 @@ pub(super) struct Files<'a> {
     ledger: Arc<Ledger>,
     /// The supervisor's own `/proc/self/fd`.
     descriptors: OwnedFd,
-    /// Whether Landlock would let the program read something that it must not, so that no `open` is left to it.
-    opens_everything: bool,
+    /// Whether the last lookup was led to a folder that stands in for another, where the kernel would not go.
+    has_redirected: bool,
     /// Whether the kernel by itself lets the program list just the folders that it may.
     lists_only_grants: bool,
     pipes: pipes::Waiting,
+    terminals: terminals::Terminals,
+    /// The paths that the program has changed in its private folders, and those of them that it moved a folder to.
+    written: BTreeSet<PathBuf>,
+    moved_folders: BTreeSet<PathBuf>,
 }
 
 impl<'a> Files<'a> {
@@ -94,17 +104,28 @@ impl<'a> Files<'a> {
             turns: outside.turns,
             ledger,
             descriptors: descriptors.step("open /proc")?,
-            opens_everything: plan.profile.has_named_grants() || plan.profile.holes().next().is_some(),
+            has_redirected: false,
             lists_only_grants: plan.profile.has_namespaces() || plan.profile.holes().next().is_none(),
             pipes: pipes::Waiting::default(),
+            terminals: terminals::Terminals::default(),
+            written: BTreeSet::new(),
+            moved_folders: BTreeSet::new(),
         })
     }
 
     pub(super) fn answer(&mut self, call: &Call, operation: Operation) -> Result<Answer, Errno> {
-        let turns = self.turns.as_ref().filter(|_| operation.may_change(call));
+        self.in_turn(operation.may_change(call), |files| files.perform(call, operation))
+    }
+
+    fn in_turn<T>(
+        &mut self,
+        may_change: bool,
+        act: impl FnOnce(&mut Self) -> Result<T, Errno>,
+    ) -> Result<T, Errno> {
+        let turns = self.turns.as_ref().filter(|_| may_change);
         let has_turn = turns.map(File::lock).transpose().map_err(errno)?.is_some();
         self.guard.begin();
-        let answer = self.perform(call, operation);
+        let answer = act(self);
         if let Some(turns) = self.turns.as_ref().filter(|_| has_turn) {
             // This fails only for a descriptor that is not open.
             let _ = turns.unlock();
@@ -118,7 +139,11 @@ impl<'a> Files<'a> {
             Operation::Open { path, flags, mode } => {
                 return self.open(call, path, flags.read(call), call.int(mode));
             }
-            Operation::Look { path, flags: index } => return Ok(self.look(call, path, flags(index))),
+            Operation::Look { path, flags, query } => {
+                let found = self.look(call, path, flags.read(call))?;
+                return found
+                    .map_or(Ok(Answer::Continue), |place| self.answer_query(call, path, &place, query));
+            }
             Operation::Run { path } => return self.run(call, path),
             Operation::Allocate => return self.allocate(call),
             Operation::MakeFolder { path } => self.make_folder(call, path),
@@ -149,7 +174,7 @@ impl<'a> Files<'a> {
     fn is_writable(&self, path: &Path) -> bool {
         matches!(
             self.plan.layout.governing(path),
-            Some((_, Node::Bind { writable: true, .. } | Node::Scratch))
+            Some((_, Node::Bind { writable: true, .. } | Node::Scratch | Node::Private(_)))
         )
     }
 
@@ -174,6 +199,7 @@ impl<'a> Files<'a> {
 
     /// Moving what leads to a restricted path, or to a grant, would put it where the next run does not look.
     fn require_unpinned(&self, path: &Path) -> Result<(), Errno> {
+        self.require_unfixed(path)?;
         let links = self.plan.profile.links.iter().map(|link| &*link.path);
         let mut pinned = self
             .plan
@@ -200,6 +226,9 @@ impl<'a> Files<'a> {
     }
 
     fn require_use(&mut self, path: &Path, held: &Held, wanted: Use) -> Result<(), Errno> {
+        if wanted == Use::Write {
+            self.require_unfixed(path)?;
+        }
         let verdict = self.guard.may_use(path, &held.found, wanted);
         self.judged(path, verdict)
     }
@@ -207,6 +236,9 @@ impl<'a> Files<'a> {
     /// Records what lies at a place, before it is changed. With `saves`, a file's bytes are kept too.
     fn record(&mut self, place: &Place, saves: bool) -> Result<(), Errno> {
         let (path, held) = (&place.path, place.held.as_ref());
+        if saves || held.is_none() {
+            self.note_if_private(path);
+        }
         let is_in_packages = saves && held.is_some() && self.guard.is_in_packages(path);
         self.in_journal(path, |journal| {
             if place.entry.is_some() {
@@ -240,11 +272,11 @@ fn with_umask_of<T>(call: &Call, make: impl FnOnce() -> Result<T, Errno>) -> Res
     made
 }
 
-fn errno(error: io::Error) -> Errno {
+pub(super) fn errno(error: io::Error) -> Errno {
     error.raw_os_error().map_or(Errno::EIO, Errno::from_raw)
 }
 
 /// Events are JSON, which has no room for a name that is not UTF-8.
-fn lossy(path: &Path) -> std::path::PathBuf {
+fn lossy(path: &Path) -> PathBuf {
     path.to_string_lossy().into_owned().into()
 }

@@ -2,29 +2,31 @@
 
 use std::fs::{File, FileTimes, Metadata};
 use std::io::{Seek, Write};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
 use nix::errno::Errno;
-use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat, openat2};
+use nix::fcntl::{OFlag, openat};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::stat::Mode;
 
 use super::calls::PathArg;
 use super::guard::{Arrival, Use};
 use super::lookup::{Follow, Missed, Place, is_of_the_run, is_proc};
-use super::watch::is_plainly_of_system;
-use super::{Files, errno, with_umask_of};
+use super::{Files, errno, lossy, with_umask_of};
 use crate::journal::Held;
-use crate::linux::landlock::MACHINE_FACTS;
-use crate::linux::layout::{Node, SHARED_MEMORY};
+use crate::linux::layout::Node;
 use crate::linux::notify::{Answer, Call};
-use crate::linux::root;
-use crate::{Access, Guarded, Sighting};
+use crate::{Access, Guarded, Refusal, Sighting, public};
 
-/// What a process may read of itself where it has no `/proc` of its own: Node measures its memory by these.
-const OWN_FACTS: &[&str] = &["stat", "statm", "status", "cmdline", "limits", "maps"];
+/// What a program may read of the host's `/proc`, beside its own processes. Runtimes size themselves by these.
+const MACHINE_FACTS: &[&str] = &[
+    "cpuinfo", "filesystems", "loadavg", "meminfo", "stat", "sys/crypto", "sys/fs/inotify",
+    "sys/kernel/cap_last_cap", "sys/kernel/ngroups_max", "sys/kernel/osrelease", "sys/kernel/ostype",
+    "sys/kernel/pid_max", "sys/kernel/random/uuid", "sys/net/core/somaxconn", "sys/vm", "uptime", "version",
+    "vmstat",
+];
 /// What `ps` reads of every process, and so of the supervisor.
 const PUBLIC_FACTS: &[&str] = &["stat", "statm", "status", "cmdline", "comm", "cgroup"];
 
@@ -40,17 +42,16 @@ impl Files<'_> {
         let no_follow = flags.contains(OFlag::O_NOFOLLOW);
         // Such a descriptor gives no access, and the flags are in a register, where no thread can change them.
         if flags.contains(OFlag::O_PATH) {
-            return Ok(self.look(call, arg, if no_follow { libc::AT_SYMLINK_NOFOLLOW } else { 0 }));
+            let found = self.look(call, arg, if no_follow { libc::AT_SYMLINK_NOFOLLOW } else { 0 })?;
+            // The kernel hands no such descriptor over, so one for reading takes its place.
+            let flags = flags & (OFlag::O_DIRECTORY | OFlag::O_CLOEXEC) | OFlag::O_NONBLOCK;
+            return found.map_or(Ok(Answer::Continue), |place| self.open_existing(call, &place, flags));
         }
         if flags.contains(OFlag::O_CREAT | OFlag::O_DIRECTORY) {
             return Err(Errno::EINVAL);
         }
         let only_reads = !flags.intersects(OFlag::O_ACCMODE | OFlag::O_CREAT | OFlag::O_TRUNC);
-        let is_left_to_kernel = only_reads && !self.opens_everything;
         let path = call.path(arg.path)?;
-        if is_left_to_kernel && is_plainly_of_system(&path) {
-            return Ok(Answer::Continue);
-        }
         let follow = match (flags.contains(OFlag::O_CREAT), no_follow) {
             (true, false) if !flags.contains(OFlag::O_EXCL) => Follow::UnlessSlash,
             (true, _) => Follow::Never,
@@ -59,14 +60,17 @@ impl Files<'_> {
         };
         let found = self.find(call, arg, &path, follow);
         let reached = found.as_ref().map_or_else(|missed| missed.path.as_ref(), |place| Some(&place.path));
-        if let Some(file) = reached.filter(|_| only_reads).and_then(|path| self.stand_in(path, flags)) {
-            return file.map(|file| opened(file, flags));
+        match reached.and_then(|path| self.plan.layout.nodes.get(path)) {
+            Some(Node::File(text)) if only_reads => {
+                return in_memory(text.as_bytes(), None).map(|file| opened(file, flags));
+            }
+            _ if reached.is_some_and(|path| path == Path::new("/dev/tty")) => {
+                return self.terminals.open_controlling(call, flags).map(|file| opened(file, flags));
+            }
+            _ => {}
         }
         let wanted = if only_reads { Access::Read } else { Access::Write };
-        let place = match found.map_err(|missed| self.explain(missed, wanted)) {
-            Err(_) if is_left_to_kernel => return Ok(Answer::Continue),
-            place => place?,
-        };
+        let place = found.map_err(|missed| self.explain(missed, wanted))?;
         if flags.contains(OFlag::O_CREAT) && place.entry.as_ref().is_some_and(|entry| entry.has_slash()) {
             return Err(Errno::EISDIR);
         }
@@ -84,16 +88,15 @@ impl Files<'_> {
             Some(_) if flags.contains(OFlag::O_TMPFILE) => {
                 self.create_unnamed(call, &place, flags, mode).map(|file| opened(file, flags))
             }
-            Some(held) if is_left_to_kernel && held.found.file_type().is_fifo() => {
-                self.require_readable(&place, held).map(|()| Answer::Continue)
-            }
+
             // With this flag the kernel opens nothing but a folder, and a listing shows no secret. That saves handing
             // a descriptor over, which takes as long as all the rest. Only Landlock cannot keep a hole from being listed.
             Some(held)
                 if only_reads
                     && flags.contains(OFlag::O_DIRECTORY)
                     && self.lists_only_grants
-                    && !path.starts_with(SHARED_MEMORY) =>
+                    && !self.has_redirected
+                    && self.plan.layout.access(&place.path) != Access::None =>
             {
                 self.require_readable(&place, held).map(|()| Answer::Continue)
             }
@@ -112,6 +115,9 @@ impl Files<'_> {
             () if kind.is_dir() && (writes || flags.contains(OFlag::O_CREAT)) => return Err(Errno::EISDIR),
             () => {}
         }
+        if let Some(terminal) = kind.is_char_device().then(|| self.terminals.open(held, flags)).flatten() {
+            return terminal.map(|file| opened(file, flags));
+        }
         let is_device = matches!(self.plan.layout.nodes.get(path), Some(Node::Device));
         if !place.is_anonymous() && !is_device {
             self.require_known(place, held)?;
@@ -123,6 +129,12 @@ impl Files<'_> {
             }
             if kind.is_char_device() || kind.is_block_device() {
                 return Err(Errno::EACCES);
+            }
+            if matches!(self.plan.layout.governing(path), Some((_, Node::Public)))
+                && let Some(bytes) = public::without_credentials(path, held)
+            {
+                self.caller.refused(Refusal::Read(lossy(path)));
+                return in_memory(&bytes, Some(&held.found)).map(|file| opened(file, flags));
             }
             if reads && !kind.is_dir() {
                 let content = self.guard.may_read(path, held);
@@ -166,7 +178,22 @@ impl Files<'_> {
     fn require_readable(&self, place: &Place, held: &Held) -> Result<(), Errno> {
         let (path, has_mounts) = (&place.path, self.plan.profile.has_namespaces());
         if libc::major(held.found.dev()) == 0 && is_proc(&held.file) {
-            return if self.may_read_in_proc(path) { Ok(()) } else { Err(Errno::EACCES) };
+            if self.may_read_in_proc(path) {
+                return Ok(());
+            }
+            if !has_mounts {
+                self.caller.refused(Refusal::Read(lossy(path)));
+            }
+            return Err(Errno::EACCES);
+        }
+        if let Some((top, Node::Public)) = self.plan.layout.governing(path) {
+            if crate::is_system_path(path) || public::is_public(top, path, held) {
+                return Ok(());
+            }
+            self.caller.saw(Sighting::Read, path);
+            self.caller.refused(Refusal::Read(lossy(path)));
+            // Programs do without a setting that is missing, and often stop at one that they may not read.
+            return Err(Errno::ENOENT);
         }
         self.caller.saw(Sighting::Read, path);
         self.report_unreadable(path);
@@ -183,8 +210,11 @@ impl Files<'_> {
         let Some(within) = path.strip_prefix("/proc").ok().and_then(Path::to_str) else { return false };
         let (process, fact) = within.split_once('/').unwrap_or((within, ""));
         if !self.plan.profile.has_namespaces() {
-            return MACHINE_FACTS.iter().any(|fact| path == Path::new(fact))
-                || (OWN_FACTS.contains(&fact) && is_of_the_run(process));
+            // A process's `net` is about the whole machine's sockets.
+            let is_own = || !fact.split('/').any(|name| name == "net") && is_of_the_run(process);
+            return within.is_empty()
+                || MACHINE_FACTS.iter().any(|fact| Path::new(within).starts_with(fact))
+                || is_own();
         }
         process.parse::<u32>().is_err()
             || fact.is_empty()
@@ -226,23 +256,6 @@ impl Files<'_> {
         self.ledger.watch(&held)?;
         self.ledger.opened();
         Ok(file)
-    }
-
-    /// Without mounts, opens what a mount would have put at this path. All of it is the program's to read anyway.
-    fn stand_in(&self, path: &Path, flags: OFlag) -> Option<Result<OwnedFd, Errno>> {
-        match self.plan.layout.governing(path).filter(|_| !self.plan.profile.has_namespaces())? {
-            (at, Node::Bind { source, .. }) if at != source => {
-                Some(root::open(AT_FDCWD, source).and_then(|copy| {
-                    let kept = flags & (OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK);
-                    let how = OpenHow::new()
-                        .flags(OFlag::O_RDONLY | OFlag::O_CLOEXEC | kept)
-                        .resolve(ResolveFlag::RESOLVE_BENEATH | ResolveFlag::RESOLVE_NO_MAGICLINKS);
-                    openat2(copy.as_fd(), &Path::new(".").join(path.strip_prefix(at).unwrap_or(path)), how)
-                }))
-            }
-            (at, Node::File(content)) if at == path => Some(in_memory(content.as_bytes(), None)),
-            _ => None,
-        }
     }
 }
 

@@ -98,6 +98,10 @@ impl Files<'_> {
         }
         self.guard.left(&from.path, &moved.found, Some(&to.path));
         self.guard.arrived(&to.path, &moved.found);
+        self.note_if_private(&to.path);
+        if moved.found.is_dir() && self.written.contains(&to.path) {
+            self.moved_folders.insert(to.path.clone());
+        }
         Ok(())
     }
 

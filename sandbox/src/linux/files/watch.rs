@@ -1,79 +1,83 @@
-//! Calls that the kernel performs and checks. The supervisor only watches them, so that it can say what was refused.
+//! Calls that the kernel performs and checks. The supervisor watches them, so that it can say what was refused, and
+//! steps in only where a path is redirected.
 
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path};
 
 use nix::errno::Errno;
 
 use super::calls::PathArg;
-use super::lookup::{Follow, Missed};
+use super::lookup::{Follow, Missed, Place};
 use super::{Files, lossy};
 use crate::linux::layout::Node;
 use crate::linux::notify::{Answer, Call};
 use crate::{Access, Refusal, Sighting, is_system_path};
 
 /// Most calls load a library or a module, and need no closer look.
-pub(super) fn is_plainly_of_system(path: &Path) -> bool {
+fn is_plainly_of_system(path: &Path) -> bool {
     is_system_path(path) && path.components().all(|part| part != Component::ParentDir)
 }
 
 impl Files<'_> {
-    pub(super) fn look(&mut self, call: &Call, arg: PathArg, flags: libc::c_int) -> Answer {
+    /// Returns the place if the lookup was redirected, so that the kernel would answer for another.
+    pub(super) fn look(
+        &mut self,
+        call: &Call,
+        arg: PathArg,
+        flags: libc::c_int,
+    ) -> Result<Option<Place>, Errno> {
+        let Some(path) = call.path(arg.path).ok().filter(|path| !is_plainly_of_system(path)) else {
+            return Ok(None);
+        };
         let follow =
             if flags & libc::AT_SYMLINK_NOFOLLOW == 0 { Follow::Always } else { Follow::BeforeSlash };
-        if let Some(path) = call.path(arg.path).ok().filter(|path| !is_plainly_of_system(path)) {
-            match self.find(call, arg, &path, follow) {
-                Ok(place) if place.held.is_some() => {}
-                Ok(place) => self.report_unreadable(&place.path),
-                Err(missed) => missed.path.iter().for_each(|path| self.report_unreadable(path)),
+        let has_mounts = self.plan.profile.has_namespaces();
+        // Git asks this about every file of a repository, so its spelling alone decides.
+        if !has_mounts && follow != Follow::Always {
+            let start = path.is_relative().then(|| std::fs::read_link(call.link_to(arg.start(call))).ok());
+            let start = start.flatten().unwrap_or_else(|| "/".into());
+            if self.plan.layout.redirect(&start, path.as_os_str().as_bytes()).is_none() {
+                return Ok(None);
             }
         }
-        Answer::Continue
+        let found = self.find(call, arg, &path, follow);
+        match &found {
+            _ if !has_mounts && !self.has_redirected => {}
+            Ok(Place { held: None, path, .. }) | Err(Missed { path: Some(path), .. }) => {
+                self.report_missing(path)
+            }
+            _ => {}
+        }
+        if self.has_redirected { found.map(Some).map_err(|missed| missed.errno) } else { Ok(None) }
     }
 
     pub(super) fn run(&mut self, call: &Call, arg: PathArg) -> Result<Answer, Errno> {
         let Some(path) = call.path(arg.path).ok().filter(|path| !is_plainly_of_system(path)) else {
             return Ok(Answer::Continue);
         };
-        let path = match self.find(call, arg, &path, Follow::Always) {
-            Ok(place) if !place.is_anonymous() => {
+        match self.find(call, arg, &path, Follow::Always) {
+            Ok(place) if place.is_anonymous() => Ok(Answer::Continue),
+            Ok(Place { held: None, path, .. }) => {
+                self.run_missing(Missed { errno: Errno::ENOENT, path: Some(path) })
+            }
+            Ok(place) if self.has_redirected => self.run_redirected(call, arg, &place),
+            Ok(place) => {
                 // The kernel opens a program itself, so a racing thread gets past this. It then learns at most a
                 // `#!` line, and only of a secret that was executable before the run.
                 if let Some(held) = place.held.as_ref().filter(|held| held.found.is_file()) {
                     let verdict = self.guard.may_read(&place.path, held);
                     self.judged(&place.path, verdict)?;
                 }
-                place.path
+                self.report_unreadable(&place.path);
+                Ok(Answer::Continue)
             }
-            Err(Missed { path: Some(path), .. }) => path,
-            _ => return Ok(Answer::Continue),
-        };
-        self.report_unreadable(&path);
-        if self.plan.profile.has_namespaces() { Ok(Answer::Continue) } else { self.run_without_mounts(&path) }
+            Err(missed) => self.run_missing(missed),
+        }
     }
 
-    /// A program cannot be swapped for its copy as a descriptor can. Where a copy stands in for it,
-    /// it starts by its real path only if a wider grant covers that and its bytes are the same.
-    fn run_without_mounts(&self, path: &Path) -> Result<Answer, Errno> {
-        let layout = &self.plan.layout;
-        let Some((at, Node::Bind { source, .. })) = layout.governing(path) else {
-            return Ok(Answer::Continue);
-        };
-        let Some(within) = path.strip_prefix(at).ok().filter(|_| at != source && path.exists()) else {
-            return Ok(Answer::Continue);
-        };
-        let copy = source.join(within);
-        let size =
-            |file: &Path| file.metadata().ok().filter(std::fs::Metadata::is_file).map(|found| found.len());
-        let is_covered = at.parent().is_some_and(|above| layout.access(above) >= Access::Read);
-        if is_covered
-            && size(path).is_some()
-            && size(path) == size(&copy)
-            && std::fs::read(path).ok() == std::fs::read(&copy).ok()
-        {
-            return Ok(Answer::Continue);
-        }
-        self.caller.refused(Refusal::Read(lossy(path)));
-        Err(Errno::EACCES)
+    fn run_missing(&self, missed: Missed) -> Result<Answer, Errno> {
+        missed.path.iter().for_each(|path| self.report_missing(path));
+        if self.has_redirected { Err(missed.errno) } else { Ok(Answer::Continue) }
     }
 
     /// Reports a failed lookup if it was headed outside the grants, and returns its error.
@@ -82,15 +86,24 @@ impl Files<'_> {
             (Some(path), Access::Write) => _ = self.require_writable(&path),
             (Some(path), _) => {
                 self.caller.saw(Sighting::Read, &path);
-                self.report_unreadable(&path);
+                self.report_missing(&path);
             }
             (None, _) => {}
         }
         missed.errno
     }
 
+    /// The caller drops the report unless the host has something there.
+    pub(super) fn report_missing(&self, path: &Path) {
+        match self.of_the_host(path) {
+            Some(path) => self.caller.refused(Refusal::Read(lossy(&path))),
+            None => self.report_unreadable(path),
+        }
+    }
+
     pub(super) fn report_unreadable(&self, path: &Path) {
-        if self.plan.layout.access(path) == Access::None && !path.starts_with("/proc") {
+        let is_public = matches!(self.plan.layout.governing(path), Some((_, Node::Public)));
+        if self.plan.layout.access(path) == Access::None && !is_public && !path.starts_with("/proc") {
             self.caller.refused(Refusal::Read(lossy(path)));
         }
     }

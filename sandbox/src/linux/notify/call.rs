@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs;
 use std::io::{IoSlice, IoSliceMut, Read};
-use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
@@ -41,9 +41,10 @@ impl<'a> Call<'a> {
 
     /// If this fails, the thread has been killed.
     pub(in crate::linux) fn answer(&self, answer: Result<Answer, Errno>) {
+        let val = if let Ok(Answer::Returned(number)) = answer { number as i64 } else { 0 };
         let (error, flags) = match answer {
             Ok(Answer::Continue) => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
-            Ok(Answer::Done) => (0, 0),
+            Ok(Answer::Done | Answer::Returned(_)) => (0, 0),
             Ok(Answer::Later) => return,
             Ok(Answer::Opened { file, close_on_exec }) => {
                 match self.give(file.as_raw_fd(), None, close_on_exec) {
@@ -53,9 +54,13 @@ impl<'a> Call<'a> {
             }
             Err(errno) => (-(errno as i32), 0),
         };
+        self.reply(val, error, flags);
+    }
+
+    pub(in crate::linux) fn reply(&self, val: i64, error: i32, flags: u32) {
         let _ = sys::answer_notification(
             self.listener,
-            libc::seccomp_notif_resp { id: self.id, val: 0, error, flags },
+            libc::seccomp_notif_resp { id: self.id, val, error, flags },
         );
     }
 
@@ -157,6 +162,12 @@ impl<'a> Call<'a> {
 
     pub(in crate::linux) fn process(&self) -> Result<Pid, Errno> {
         self.proc_value("status", "Tgid:")?.parse().map(Pid::from_raw).map_err(|_| Errno::ESRCH)
+    }
+
+    /// A copy of the descriptor that an argument names.
+    pub(in crate::linux) fn borrow(&self, index: usize) -> Result<OwnedFd, Errno> {
+        let copy = sys::borrow_descriptor(self.process()?, self.int(index))?;
+        self.still_waits().map(|()| copy)
     }
 
     /// Puts our descriptor in the place of one of the caller's, or else returns it from the call.

@@ -8,6 +8,7 @@
 mod call;
 mod network;
 mod processes;
+mod servers;
 
 use std::os::fd::{BorrowedFd, OwnedFd};
 
@@ -17,6 +18,7 @@ pub(super) use self::call::Call;
 pub(super) use self::processes::{CALLS_ON_A_PROCESS, SIGNAL_CALLS, SPAWN_CALLS};
 use super::caller::Caller;
 use super::files::{FILE_CALLS, Files};
+use super::relay::Relay;
 use super::sys;
 use super::wire::Plan;
 
@@ -25,9 +27,11 @@ pub(super) enum Answer {
     Continue,
     /// The supervisor has made it.
     Done,
+    /// The supervisor has made it, and it returns this number.
+    Returned(usize),
     /// The call returns this descriptor.
     Opened { file: OwnedFd, close_on_exec: bool },
-    /// The call waits for something, and is answered when that has come.
+    /// The call is answered elsewhere, as when it waits for something.
     Later,
 }
 
@@ -37,6 +41,8 @@ pub(super) struct Supervisor<'a> {
     caller: &'a Caller<'a>,
     pub(super) files: Files<'a>,
     census: processes::Census,
+    servers: servers::Servers,
+    pub(super) relay: Relay,
 }
 
 impl<'a> Supervisor<'a> {
@@ -45,10 +51,11 @@ impl<'a> Supervisor<'a> {
         listener: BorrowedFd<'a>,
         caller: &'a Caller<'a>,
         files: Files<'a>,
+        relay: Relay,
     ) -> Self {
         // Older kernels lack this, and are only slower.
         let _ = sys::wake_synchronously(listener);
-        Self { plan, listener, caller, files, census: processes::Census::default() }
+        Self { plan, listener, caller, files, census: Default::default(), servers: Default::default(), relay }
     }
 
     /// An error in receiving means that the calling thread was interrupted or killed.
@@ -67,7 +74,8 @@ impl<'a> Supervisor<'a> {
         match call.number {
             libc::SYS_socket => self.socket(call),
             libc::SYS_connect | libc::SYS_sendto => self.connect(call),
-            libc::SYS_bind | libc::SYS_listen => self.serve(call),
+            libc::SYS_bind => self.bind(call),
+            libc::SYS_listen => self.listen(call),
             libc::SYS_rt_sigaction => Ok(processes::restart_after_sigchld(call)),
             libc::SYS_setpriority | libc::SYS_ioprio_set => processes::act_on(call.int(1)),
             _ if is(SPAWN_CALLS) => self.spawn(call),

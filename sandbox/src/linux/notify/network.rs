@@ -1,11 +1,12 @@
 //! Sockets. With namespaces the supervisor only watches. Without, it makes every connection
-//! itself, and only ever to the proxy.
+//! itself, and only ever to the proxy or to one of the run's own [`servers`].
 
 use std::ffi::OsStr;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
@@ -14,9 +15,10 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::socket::{Backlog, UnixAddr, getsockname, listen};
 
 use super::call::Call;
-use super::{Answer, Supervisor};
+use super::{Answer, Supervisor, servers};
+use crate::linux::files::errno;
 use crate::linux::landlock::ABI_WITH_UNIX_PATHS;
-use crate::linux::layout::Node;
+
 use crate::linux::lookups::DNS_PORT;
 use crate::linux::sys;
 use crate::linux::wire::Event;
@@ -49,8 +51,7 @@ impl Address {
             }
             libc::AF_UNIX => {
                 let path = rest.split(|byte| *byte == 0).next().filter(|path| !path.is_empty());
-                let cwd = || std::fs::read_link(call.link_to(libc::AT_FDCWD)).unwrap_or_default();
-                Ok(Self::Unix(path.map(|path| cwd().join(OsStr::from_bytes(path)))))
+                Ok(Self::Unix(path.map(|path| OsStr::from_bytes(path).into())))
             }
             _ => Ok(Self::Other),
         }
@@ -76,22 +77,24 @@ impl Supervisor<'_> {
         let address = Address::read(call, if call.number == libc::SYS_sendto { 4 } else { 1 });
         match &address {
             Ok(Address::Internet(PROXY)) if !self.has_namespaces() => return self.swap_for_proxy(call),
+            Ok(Address::Internet(address)) if !self.has_namespaces() && is_local(*address) => {
+                return self.swap_for_own_server(call, *address);
+            }
             Ok(Address::Internet(address)) if *address != PROXY => self.watch_connection(call, *address),
             Ok(Address::Unix(Some(path)))
-                if !matches!(self.plan.layout.governing(path), Some((_, Node::Scratch))) =>
+                if self.files.connect_socket(call, path, self.has_unix_sockets())? =>
             {
-                self.caller.refused(Refusal::UnixSocket(Some(path.clone())));
+                return Ok(Answer::Done);
             }
             _ => {}
         }
         // From this ABI on, the kernel refuses whatever else the call may have become meanwhile.
-        let is_checked =
-            matches!(address, Ok(Address::Unix(_))) && self.plan.landlock_abi >= ABI_WITH_UNIX_PATHS;
+        let is_checked = matches!(address, Ok(Address::Unix(_))) && self.has_unix_sockets();
         if self.has_namespaces() || is_checked { Ok(Answer::Continue) } else { Err(Errno::EACCES) }
     }
 
     fn watch_connection(&mut self, call: &Call, address: SocketAddr) {
-        let is_own = self.has_namespaces() && (address.ip().is_loopback() || address.ip().is_unspecified());
+        let is_own = self.has_namespaces() && is_local(address);
         if !sys::is_tcp(&call.link_to(call.int(0))) {
             if !is_own || address.port() == DNS_PORT {
                 self.caller.refused(Refusal::Datagram);
@@ -99,7 +102,7 @@ impl Supervisor<'_> {
             if !is_own && self.plan.profile.is_watched {
                 self.caller.tell(Event::Saw(Sighting::Datagram(address)));
             }
-        } else if is_own && is_listening(call, address.port()) {
+        } else if is_own && servers::listeners().any(|(port, _)| port == address.port()) {
             self.caller.tell(Event::Reached(address));
         } else {
             self.caller.refused(Refusal::Connect(address));
@@ -108,40 +111,104 @@ impl Supervisor<'_> {
 
     /// Replaces the caller's descriptor, whatever it was, with a connection to the proxy.
     fn swap_for_proxy(&mut self, call: &Call) -> Result<Answer, Errno> {
-        let flags = call.proc_value(format_args!("fdinfo/{}", call.int(0)), "flags:")?;
-        let flags = OFlag::from_bits_retain(i32::from_str_radix(&flags, 8).map_err(|_| Errno::EBADF)?);
         // Clients set TCP's options, so a Unix pair serves only where loopback is down.
         let pair = tcp_pair().or_else(|_| UnixStream::pair().map(|(a, b)| (a.into(), b.into())));
         let (theirs, ours) = pair.map_err(|_| Errno::ECONNREFUSED)?;
-        fcntl(&theirs, FcntlArg::F_SETFL(flags & OFlag::O_NONBLOCK))?;
-        call.give(theirs.as_raw_fd(), Some(call.int(0)), flags.contains(OFlag::O_CLOEXEC))?;
+        swap(call, &theirs)?;
         self.caller.forward(ours.as_fd());
         Ok(Answer::Done)
     }
 
-    /// `bind` and `listen`, without namespaces. Only a Unix socket can be kept private.
-    pub(super) fn serve(&mut self, call: &Call) -> Result<Answer, Errno> {
-        if self.plan.landlock_abi >= ABI_WITH_UNIX_PATHS {
-            if call.number == libc::SYS_bind && matches!(Address::read(call, 1), Ok(Address::Unix(_))) {
-                return Ok(Answer::Continue);
-            }
-            let socket = call.process().and_then(|process| sys::borrow_descriptor(process, call.int(0)));
-            if let (libc::SYS_listen, Ok(socket)) = (call.number, socket)
-                && getsockname::<UnixAddr>(socket.as_raw_fd()).is_ok()
-            {
-                return call
-                    .still_waits()
-                    .and_then(|()| listen(&socket, Backlog::MAXCONN))
-                    .map(|()| Answer::Done);
-            }
-        }
-        // urllib3 binds to `::1` to learn whether the machine has IPv6.
-        if !matches!(Address::read(call, 1), Ok(Address::Internet(SocketAddr::V6(address))) if address.port() == 0)
-        {
-            self.caller.refused(Refusal::Listen);
-        }
-        Err(Errno::EACCES)
+    fn swap_for_own_server(&mut self, call: &Call, address: SocketAddr) -> Result<Answer, Errno> {
+        let Some(connection) = self.servers.connect(address) else {
+            self.caller.refused(Refusal::Connect(address));
+            // As in a network of the run's own, so that a program that waits for its server tries again.
+            return Err(Errno::ECONNREFUSED);
+        };
+        self.caller.tell(Event::Reached(address));
+        swap(call, &connection)
     }
+
+    pub(super) fn bind(&mut self, call: &Call) -> Result<Answer, Errno> {
+        match Address::read(call, 1)? {
+            Address::Unix(path) if self.has_unix_sockets() => {
+                let is_done = path.map_or(Ok(false), |path| self.files.bind_socket(call, &path))?;
+                // Landlock refuses whatever else the call may have become meanwhile.
+                Ok(if is_done { Answer::Done } else { Answer::Continue })
+            }
+            Address::Internet(address)
+                if self.has_namespaces() && sys::is_tcp(&call.link_to(call.int(0))) =>
+            {
+                self.relay.open(address.port()).map(|()| Answer::Continue).map_err(errno)
+            }
+            _ if self.has_namespaces() => Ok(Answer::Continue),
+            Address::Internet(address) if is_local(address) => self.swap_for_listener(call, address),
+            _ => {
+                self.caller.refused(Refusal::Listen);
+                Err(Errno::EACCES)
+            }
+        }
+    }
+
+    /// Without namespaces. The kernel never gets the program's own call, which would bind any address.
+    pub(super) fn listen(&mut self, call: &Call) -> Result<Answer, Errno> {
+        let link = call.link_to(call.int(0));
+        if self.servers.has(std::fs::metadata(&link).map_err(|_| Errno::EBADF)?.ino()) {
+            return Ok(Answer::Done);
+        }
+        if sys::is_tcp(&link) {
+            return self.swap_for_listener(call, (Ipv4Addr::LOCALHOST, 0).into());
+        }
+        let socket = call.borrow(0).ok().filter(|socket| getsockname::<UnixAddr>(socket.as_raw_fd()).is_ok());
+        match socket.filter(|_| self.has_unix_sockets()) {
+            Some(socket) => listen(&socket, Backlog::MAXCONN).map(|()| Answer::Done),
+            None => {
+                self.caller.refused(Refusal::Listen);
+                Err(Errno::EACCES)
+            }
+        }
+    }
+
+    fn swap_for_listener(&mut self, call: &Call, address: SocketAddr) -> Result<Answer, Errno> {
+        match self.servers.listen(address, self.plan.profile.listen.contains(&address.port())).map_err(errno)
+        {
+            Ok(listener) => swap(call, &listener),
+            // The kernel cannot sign segments.
+            Err(Errno::ENOPROTOOPT | Errno::EOPNOTSUPP) => {
+                self.caller.refused(Refusal::Listen);
+                Err(Errno::EACCES)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn has_unix_sockets(&self) -> bool {
+        self.plan.landlock_abi >= ABI_WITH_UNIX_PATHS
+    }
+
+    /// The ports on which the program is listening.
+    pub(in crate::linux) fn ports(&mut self) -> Vec<u16> {
+        let mut ports: Vec<_> = match self.has_namespaces() {
+            true => servers::listeners().map(|(port, _)| port).filter(|port| *port != PROXY.port()).collect(),
+            false => self.servers.ports(),
+        };
+        ports.sort_unstable();
+        ports.dedup();
+        ports
+    }
+}
+
+fn is_local(address: SocketAddr) -> bool {
+    address.ip().is_loopback() || address.ip().is_unspecified()
+}
+
+/// Puts one of our sockets in the place of the call's first argument, whatever that was.
+fn swap(call: &Call, ours: &impl AsFd) -> Result<Answer, Errno> {
+    let flags = call.proc_value(format_args!("fdinfo/{}", call.int(0)), "flags:")?;
+    let flags = OFlag::from_bits_retain(i32::from_str_radix(&flags, 8).map_err(|_| Errno::EBADF)?);
+    fcntl(ours, FcntlArg::F_SETFL(flags & OFlag::O_NONBLOCK))?;
+    call.give(ours.as_fd().as_raw_fd(), Some(call.int(0)), flags.contains(OFlag::O_CLOEXEC))
+        .map(|()| Answer::Done)
 }
 
 fn tcp_pair() -> io::Result<(OwnedFd, OwnedFd)> {
@@ -154,13 +221,4 @@ fn tcp_pair() -> io::Result<(OwnedFd, OwnedFd)> {
             return Ok((client.into(), server.into()));
         }
     }
-}
-
-/// Whether something in the caller's network namespace listens on a port.
-fn is_listening(call: &Call, port: u16) -> bool {
-    const LISTEN: &str = "0A";
-    let port = format!(":{port:04X}");
-    ["net/tcp", "net/tcp6"].into_iter().filter_map(|table| std::fs::read_to_string(call.proc(table)).ok()).any(|table| {
-        table.lines().any(|line| matches!(line.split_whitespace().take(4).collect::<Vec<_>>().as_slice(), [_, local, _, LISTEN] if local.ends_with(&port)))
-    })
 }

@@ -1,0 +1,159 @@
+//! The entry that `allow` keeps for a skill in the user's policy, pinned to the skill's place and digest.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use serde_json::{Map, Value, json};
+use skillbridge_base::files::{self, slashed};
+use skillbridge_base::problem::Problem;
+use skillbridge_base::words::excerpt;
+use skillbridge_base::{places, yaml};
+use skillbridge_policy::document::Document;
+use skillbridge_policy::listing::unreadable;
+use skillbridge_policy::{MAX_FILE_BYTES, Subject};
+use skillbridge_skill::ledger::{Allowed, Want, digests_of};
+
+/// A variable with one of these in its name is passed on as a secret, and so redacted from output.
+const SECRET_WORDS: &[&str] = &["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL", "AUTH", "URL", "DSN"];
+
+pub struct Entry {
+    pub file: PathBuf,
+    text: String,
+    key: String,
+    /// Its `path` and `digest`.
+    anchors: Map<String, Value>,
+    /// What it grants the skill as it is now.
+    members: Map<String, Value>,
+    /// What it grants another version of the skill.
+    pub lapsed: Vec<Want>,
+}
+
+impl Entry {
+    pub fn read(subject: &Subject) -> Result<Self, Problem> {
+        let folder = places::user()
+            .ok_or_else(|| Problem::new("policy.unreadable", "there is no home folder", "set HOME"))?;
+        let file = Some(folder.join("policy.yml"))
+            .filter(|file| file.exists())
+            .unwrap_or(folder.join("policy.yaml"));
+        let bytes =
+            files::read_state_or_config(&file, MAX_FILE_BYTES).map_err(|error| unreadable(&file, &error))?;
+        let text = String::from_utf8(bytes.unwrap_or_else(|| "version: 1\n".into())).map_err(|_| {
+            Problem::new("policy.unwritable", "`allow` edits only a policy in UTF-8", "save it as UTF-8")
+                .at(&*file)
+        })?;
+        let document = yaml::parse(&skillbridge_base::text::unix_lines(text.trim_start_matches('\u{feff}')));
+        let document = document.map(|node| node.to_json()).unwrap_or_default();
+        let entries = document.get("skills").and_then(Value::as_object).cloned().unwrap_or_default();
+
+        let snapshot = &subject.inspection.snapshot;
+        let path = Value::from(globset::escape(&slashed(&subject.skill.folder.canonical)));
+        let keys = [&subject.skill.ids.declared, &subject.skill.ids.alias].map(|id| globset::escape(id));
+        // An entry with the skill's name may be another skill's, or one that the user wrote without a pin.
+        let is_ours = |entry: &Value| entry.get("path") == Some(&path) && entry.get("digest").is_some();
+        let key = keys.iter().find(|key| entries.get(*key).is_some_and(is_ours));
+        let key = key.or(keys.iter().find(|key| !entries.contains_key(*key))).cloned().ok_or_else(|| {
+            let message = format!(
+                "the entries for `{}` were not written by `allow`",
+                excerpt(&subject.skill.ids.declared)
+            );
+            Problem::new("policy.unwritable", message, "edit them yourself").at(&*file)
+        })?;
+        let mut members = entries.get(&key).and_then(Value::as_object).cloned().unwrap_or_default();
+        members.shift_remove("path");
+        let pinned = members.shift_remove("digest").and_then(|digest| serde_json::from_value(digest).ok());
+        let mut lapsed = Vec::new();
+        if !pinned.is_none_or(|pinned| snapshot.has_digest(pinned)) {
+            lapsed = wants_in(&std::mem::take(&mut members));
+        }
+        let anchors = Map::from_iter([("path".into(), path), ("digest".into(), json!(snapshot.digest))]);
+        Ok(Self { file, text, key, anchors, members, lapsed })
+    }
+
+    pub fn has(&self, want: &Want) -> bool {
+        wants_in(&self.members).iter().any(|own| match (own, want) {
+            (Want::Write(own), Want::Read(path)) => own == path,
+            _ => own == want,
+        })
+    }
+
+    pub fn add(&mut self, want: &Want) {
+        let (key, value) = match want {
+            _ if self.has(want) => return,
+            Want::Package(_) => return,
+            Want::Scripts => return drop(self.members.insert("enableScripts".into(), true.into())),
+            Want::Trust(trust) => return drop(self.members.insert("trust".into(), json!(trust))),
+            Want::Script(path) => ("scripts", json!(path)),
+            Want::Read(path) => ("read", path.to_string_lossy().into()),
+            Want::Write(path) => ("write", path.to_string_lossy().into()),
+            Want::Host(host) => ("hosts", json!(host)),
+            Want::Listen(port) => ("listen", json!(port)),
+            Want::Env(name) if SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word)) => {
+                ("secrets", json!(name))
+            }
+            Want::Env(name) => ("env", json!(name)),
+        };
+        let list = items(self.members.get(key)).cloned().chain([value]).collect();
+        self.members.insert(key.into(), list);
+    }
+
+    /// The whole policy with this entry. It has been read back, so writing it cannot break the policy.
+    pub fn policy(&self) -> Result<String, Problem> {
+        let entry = Value::Object(self.anchors.clone().into_iter().chain(self.members.clone()).collect());
+        let text = yaml::edit::set_member(&self.text, "skills", &self.key, &entry).ok_or_else(|| {
+            let remedy = format!("add this to its `skills` yourself: {}: {entry}", Value::from(&*self.key));
+            Problem::new("policy.unwritable", "its layout is not one that `allow` can edit", remedy)
+                .at(&*self.file)
+        })?;
+        Document::parse(text.as_bytes(), &self.file, self.file.parent().unwrap_or(&self.file), false)
+            .map(|_| text)
+    }
+}
+
+/// The items of a list, or the one value that stands in its place.
+fn items(list: Option<&Value>) -> impl Iterator<Item = &Value> {
+    let list = list.filter(|list| !list.is_null());
+    list.into_iter().flat_map(|list| list.as_array().map_or(std::slice::from_ref(list), Vec::as_slice))
+}
+
+fn wants_in(members: &Map<String, Value>) -> Vec<Want> {
+    let kinds = [
+        ("trust", "trust"),
+        ("scripts", "script"),
+        ("read", "read"),
+        ("write", "write"),
+        ("hosts", "host"),
+        ("listen", "listen"),
+        ("env", "env"),
+        ("secrets", "env"),
+    ];
+    let listed = kinds.into_iter().flat_map(|(key, kind)| {
+        items(members.get(key))
+            .filter_map(move |target| serde_json::from_value(json!({ "kind": kind, "target": target })).ok())
+    });
+    let switch = (members.get("enableScripts") == Some(&Value::Bool(true))).then_some(Want::Scripts);
+    switch.into_iter().chain(listed).collect()
+}
+
+/// The skill as it is now, for comparing a later version with.
+pub fn record_of(subject: &Subject) -> Allowed {
+    let (snapshot, used) = (&subject.inspection.snapshot, &subject.inspection.capabilities);
+    let kinds =
+        [("host", &used.hosts), ("variable", &used.env), ("program", &used.programs), ("path", &used.paths)];
+    let uses = kinds
+        .into_iter()
+        .flat_map(|(kind, names)| names.iter().map(move |name| format!("the {kind} {name}")));
+    let findings =
+        subject.open_findings().map(|finding| format!("what `{}` finds in {}", finding.rule, finding.path));
+    Allowed::new(snapshot.digest, digests_of(snapshot), uses.chain(findings).collect())
+}
+
+/// How a skill differs from the version that was allowed, a line each.
+pub fn changes(then: &Allowed, now: &Allowed) -> Vec<String> {
+    let paths: BTreeSet<_> = then.files.keys().chain(now.files.keys()).collect();
+    let files = paths.into_iter().filter_map(|path| match (then.files.get(path), now.files.get(path)) {
+        (None, _) => Some(format!("added {path}")),
+        (_, None) => Some(format!("removed {path}")),
+        (old, new) => (old != new).then(|| format!("changed {path}")),
+    });
+    now.uses.difference(&then.uses).map(|new| format!("now uses {new}")).chain(files).collect()
+}
