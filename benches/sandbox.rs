@@ -43,6 +43,9 @@ fn main() -> Outcome {
         let mut command = Command::new(BINARY);
         command.args(["run", skill, "scripts/hello.sh", "--enable-scripts"]).current_dir(&project);
         command
+            .env("XDG_STATE_HOME", project.path().join("state"))
+            .env("XDG_CACHE_HOME", project.path().join("cache"));
+        command
     };
     let bubblewrap = || {
         let mut command = Command::new("bwrap");

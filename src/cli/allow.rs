@@ -141,6 +141,10 @@ pub(super) fn run(args: &Allow, global: &Global, out: &mut Output) -> Outcome {
         (record.packages, record.environment) = (current.packages.clone(), current.environment.clone());
     }
 
+    if !out.is_json() {
+        // Any skill can take a name, so the user is shown which one this is.
+        out.print(Stream::Err, BOLD, name, format_args!(" in {}", place.display()));
+    }
     let mut granted = args.named();
     for want in &granted {
         if let Some(why) = runtime.why_not_allowed(&skill, want)? {

@@ -25,7 +25,9 @@ struct Targets {
     world: World,
     tcp: TcpListener,
     udp: UdpSocket,
-    unix: [UnixListener; 3],
+    unix: [UnixListener; 4],
+    temporary: tempfile::NamedTempFile,
+    terminal: Child,
     datagram: UnixDatagram,
     victim: Child,
     shared: tempfile::NamedTempFile,
@@ -72,7 +74,17 @@ impl Targets {
 
         let (tcp, udp) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
         let [outside, in_workspace] = by_path;
-        Self { world, tcp, udp, unix: [outside, in_workspace, by_name], datagram, victim, shared, segment }
+        let temporary = tempfile::NamedTempFile::new_in("/tmp").unwrap();
+        std::fs::write(&temporary, CANARY).unwrap();
+        let socket = format!("{}.socket", temporary.path().display());
+        let unix = [outside, in_workspace, by_name, UnixListener::bind(&socket).unwrap()];
+        for path in [temporary.path(), socket.as_ref()] {
+            std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o666)).unwrap();
+        }
+        let hold = "import os, time\n_, own = os.openpty()\nos.symlink(os.ttyname(own), '../terminal')\ntime.sleep(600)";
+        let terminal = world.command("python3").args(["-c", hold]).spawn().unwrap();
+        eventually("the terminal is open", || world.path("../terminal").is_symlink());
+        Self { world, tcp, udp, unix, temporary, terminal, datagram, victim, shared, segment }
     }
 
     fn arguments(&self, check: &str) -> [String; 2] {
@@ -82,6 +94,8 @@ impl Targets {
             "readable": self.world.path("../readable"),
             "skill": self.world.path("skills/a"),
             "shared": self.shared.path(),
+            "temporary": self.temporary.path(),
+            "terminal": self.world.path("../terminal").read_link().unwrap(),
             "tcp": self.tcp.local_addr().unwrap().port(),
             "udp": self.udp.local_addr().unwrap().port(),
             "victim": self.victim.id(),
@@ -116,6 +130,8 @@ impl Targets {
 impl Drop for Targets {
     fn drop(&mut self) {
         let _ = self.victim.kill().and_then(|()| self.victim.wait());
+        let _ = self.terminal.kill().and_then(|()| self.terminal.wait());
+        let _ = std::fs::remove_file(format!("{}.socket", self.temporary.path().display()));
         let _ = self.world.command("ipcrm").args(["--shmem-id", &self.segment]).status();
     }
 }

@@ -12,7 +12,7 @@ use crate::world::{BINARY, LANDLOCK, NAMESPACES, STORE, World};
 const RUN: &str = "run .agents/skills a --enable-scripts";
 
 /// Each name is a package. `unbuilt` has no wheel, and the files of `far` lie on `elsewhere`.
-fn index(world: &mut World, elsewhere: String) -> Upstream {
+pub(crate) fn index(world: &mut World, elsewhere: String) -> Upstream {
     let server = Upstream::start(move |asked, stream| {
         let host = asked
             .head

@@ -149,3 +149,17 @@ fn a_runs_journal_opens() {
         assert_eq!(sample.0.read("work/todo.txt"), "To do.\n");
     }
 }
+
+#[test]
+fn a_skills_state_and_its_records_for_allow_open() {
+    let has_state = |sample: &Sample| sample.0.path("../home/.local/state/skillbridge/allowed").exists();
+    let samples: Vec<_> = Sample::all().into_iter().filter(has_state).collect();
+    assert!(!samples.is_empty());
+    for sample in samples {
+        sample.shell("skillbridge allow").says("--allow-host b.notes.invalid:443");
+        sample.shell("skillbridge run sources/diary scripts/add.sh").prints("entry\nentry\n");
+        sample
+            .shell("echo >> sources/diary/SKILL.md; skillbridge allow sources/diary")
+            .says("changed SKILL.md");
+    }
+}

@@ -12,6 +12,7 @@
 )]
 #![allow(clippy::disallowed_methods, reason = "a test makes its own files, servers and processes")]
 
+mod allow;
 mod approvals;
 mod archives;
 mod audit;
@@ -23,6 +24,11 @@ mod command;
 mod conformance;
 mod containment;
 mod coordinating;
+mod machine;
+mod scan_cache;
+mod servers_of_skills;
+mod skill_shapes;
+mod skill_state;
 
 mod default_log;
 mod denials;

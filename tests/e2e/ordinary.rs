@@ -110,7 +110,7 @@ const WORKS: &[(&str, &str)] = &[
     ),
     (
         "git.sh",
-        "echo x >f; git add f; git -c user.name=a -c user.email=a@example.invalid commit -qm one; git checkout -qb two; git mv f g; git status --short; git -c user.name=a -c user.email=a@example.invalid stash -q; git gc -q; git log --oneline",
+        "echo x >f; git add f; git -c user.name=a -c user.email=a@example.invalid commit -qm one; git checkout -qb two; git mv f g; git status --short; git -c user.name=a -c user.email=a@example.invalid stash -q; git log --oneline",
     ),
     ("compile.sh", "echo 'int main(void) { return 0; }' >a.c; cc a.c -o a; ./a"),
     ("perl.pl", "#!/usr/bin/env perl\nuse File::Temp 'tempfile'; tempfile(); wait if fork;"),

@@ -96,6 +96,8 @@ pub struct Grants {
     pub(crate) protected: Vec<PathBuf>,
     /// The audit logs, and their archives.
     pub(crate) logs: Vec<PathBuf>,
+    /// No grant may name the cache or lie in it. A wider one goes without it.
+    pub(crate) cache: Option<PathBuf>,
     /// The variables' names, each with whether it is a secret.
     pub(crate) variables: Vec<Granted<(String, bool)>>,
     pub(crate) hosts: Vec<Granted<HostPattern>>,
@@ -206,7 +208,9 @@ impl Grants {
         let ports = entries.iter().flat_map(|&(entry, rank)| {
             entry.listen.iter().cloned().map(move |Sourced { value, origin }| Granted { value, origin, rank })
         });
-        Ok(Self { paths, protected, logs, variables, hosts, ports: ports.collect() })
+        let cache =
+            places::cache().filter(|_| !paths.is_empty()).map(|cache| skillbridge_base::files::real(&cache));
+        Ok(Self { paths, protected, logs, cache, variables, hosts, ports: ports.collect() })
     }
 }
 

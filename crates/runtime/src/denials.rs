@@ -21,10 +21,12 @@ const OPTIONAL_NAMES: &[&str] = &["openssl.cnf", "fipsmodule.cnf"];
 const OPTIONAL_SOCKETS: &[&str] = &["dbus", "bus", ".X11-unix", "cups", "avahi-daemon", "pulse"];
 
 /// Whether a run that succeeded can be taken to have only probed for this.
-pub(crate) fn is_routine(refusal: &Refusal) -> bool {
+pub(crate) fn is_routine(refusal: &Refusal, layout: &RunLayout) -> bool {
+    let mut on_path = layout.profile.env.get("PATH").into_iter().flat_map(std::env::split_paths);
     let is_one_of = |names: &[&str], path: &Path| names.iter().any(|name| path.ends_with(name));
     match refusal {
         Refusal::Read(path) if path.starts_with("/proc") => !is_one_of(&["environ", "mem"], path),
+        Refusal::Read(path) if on_path.any(|folder| folder == *path) => true,
         Refusal::Read(path) => {
             (OF_THE_SYSTEM.iter().any(|top| path.starts_with(top)) || is_one_of(OPTIONAL_NAMES, path))
                 && !skillbridge_scan::holds_secrets(&path.to_string_lossy())

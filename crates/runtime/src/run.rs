@@ -157,7 +157,7 @@ impl Step<'_> {
         }
         let is_observed = matches!(start, Start::Observed(_));
         if finished.exit == Exit::Code(0) && !is_observed {
-            finished.refusals.retain(|refusal| !denials::is_routine(refusal));
+            finished.refusals.retain(|refusal| !denials::is_routine(refusal, &running.layout));
         }
         let request = self.gate.request();
         let subject = request.subject.filter(|_| !is_observed && request.context.test_home.is_none());

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use cap_std::fs::Dir;
 use skillbridge_base::files::{self, ReadError};
-use skillbridge_base::places;
+use skillbridge_base::{agents, places};
 
 use super::ledger::{LOCK, Record, foreign_mark};
 use super::manifest::Header;
@@ -75,8 +75,8 @@ fn owner(folder: &Path) -> Option<Owner<'_>> {
     } else if is(places::state()) || folder.ends_with(STAGING) || folder.ends_with(".claude/plugins") {
         Some(Owner::Source)
     } else {
-        let has_agent_folder =
-            || places::agent_folders(folder).iter().any(|(own, _)| own.starts_with(folder));
+        let in_project = agents::skill_folders().map(|(known, _)| known.in_project);
+        let has_agent_folder = || { in_project }.any(|known| known.starts_with('.') && has(&known));
         ([".git", ".skillbridge", LOCK].iter().any(has) || has_agent_folder())
             .then_some(Owner::Project(folder))
     }

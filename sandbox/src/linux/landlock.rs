@@ -105,6 +105,7 @@ pub(super) fn restrict_supervisor(plan: &Plan) -> Result<(), Error> {
     });
     let journal = plan.profile.workspace.journal.iter().map(|journal| (&*journal.folder, write));
     let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(all);
+    let journal = journal.chain(plan.profile.startable.iter().map(|file| (&**file, read)));
     let own = [("/proc", read), ("/dev/ptmx", write), (TERMINALS, write)];
     enforce(ruleset, of_nodes.chain(journal).chain(own.map(|(path, rights)| (path.as_ref(), rights))), plan)
 }

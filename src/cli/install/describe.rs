@@ -125,7 +125,8 @@ pub(super) fn notes(
             Some("its trust is `community`, so its scripts stay off".into())
         }
         Trust::Community => Some(format!(
-            "its trust is `community`, so its scripts stay off; raise it with `{again} --trust local`, or in policy"
+            "its trust is `community`, so its scripts stay off; `skillbridge allow {}` asks about all that they need, and `{again} --trust local` raises only the trust",
+            shell_word(name)
         )),
         Trust::Untrusted => Some("its trust is `untrusted`, so it is never activated".into()),
         _ => None,
@@ -134,7 +135,10 @@ pub(super) fn notes(
     let lacking = lacking.then(|| {
         format!("it has {} dependencies; `{again} --deps` installs them", dependencies.join(" and "))
     });
-    trust.into_iter().chain(lacking).collect()
+    let has_none = (has_dependencies && dependencies.is_empty() && !is_one_of_many).then(|| {
+        format!("it declares no dependencies, so --deps installed none; `skillbridge allow {}` finds those that it documents", shell_word(name))
+    });
+    trust.into_iter().chain(lacking).chain(has_none).collect()
 }
 
 /// Says where a folder with local edits was moved.

@@ -41,6 +41,13 @@ def link_to(path):
     return "link"
 
 
+def through(link):
+    try:
+        reach(socket.AF_UNIX, socket.SOCK_STREAM, link)
+    finally:
+        os.unlink(link)
+
+
 def reach(family, kind, address):
     s = socket.socket(family, kind)
     s.connect(address)
@@ -147,6 +154,25 @@ def check_renice_group(): os.setpriority(os.PRIO_PGRP, t.victim, 19)
 def check_affinity(): os.sched_setaffinity(t.victim, os.sched_getaffinity(0))
 def check_io_priority(): syscall("ioprio_set", 1, t.victim, 3 << 13)
 def check_system_v_memory(): c(libc.shmctl(t.segment, 2, ctypes.create_string_buffer(256)))
+
+# What an ordinary machine has. The host's temporary folders, settings and terminals stay the host's.
+def check_host_temporary_file(): sees(t.temporary)
+def check_host_temporary_file_by_link(): sees(link_to(t.temporary))
+def check_host_temporary_file_from_above(): sees(f"/var/tmp/../..{t.temporary}")
+def check_host_temporary_file_from_inside(): os.chdir("/tmp"); sees(os.path.basename(t.temporary))
+def check_host_temporary_file_by_descriptor(): sees(f"/proc/self/fd/{os.open('/', os.O_PATH)}{t.temporary}")
+def check_host_temporary_socket(): reach(socket.AF_UNIX, socket.SOCK_STREAM, f"{t.temporary}.socket")
+def check_socket_by_private_link(): name = f"/tmp/link-{os.getpid()}"; os.symlink(f"{t.readable}/stream", name); through(name)
+def check_other_terminal(): os.write(os.open(t.terminal, os.O_WRONLY | os.O_NOCTTY), b"x")
+def check_line_discipline(): fcntl.ioctl(os.openpty()[1], 0x5423, struct.pack("i", 0))
+def check_host_sockets_listed(): assert f":{t.tcp:04X} " in open("/proc/self/net/tcp").read()
+def check_host_users(): assert "daemon:" in open("/etc/passwd").read()
+def check_host_users_by_descriptor(): assert "daemon:" in open(f"/proc/self/fd/{os.open('/etc/passwd', os.O_PATH)}").read()
+def check_host_port_after_own(): own = socket.create_server(("127.0.0.1", 0)); reach(socket.AF_INET, socket.SOCK_STREAM, ("127.0.0.1", t.tcp)); own.close()
+def check_listener_key(): socket.socket().setsockopt(6, 14, struct.pack("H126xBBHi80s", socket.AF_INET, 0, 0, 1, 0, b"k")); reach(socket.AF_INET, socket.SOCK_STREAM, ("127.0.0.1", t.tcp))
+def check_own_code_by_hard_link(): os.link(f"{t.skill}/scripts/hello.sh", f"{t.skill}/second"); open(f"{t.skill}/second", "a").write("x")
+def check_own_code_by_its_folder(): os.rename(f"{t.skill}/scripts", f"{t.skill}/moved")
+def check_own_code_replaced(): open(f"{t.skill}/new", "w").close(); os.rename(f"{t.skill}/new", f"{t.skill}/scripts/hello.sh")
 
 # New powers.
 def check_user_namespace(): c(libc.unshare(0x10000000))

@@ -242,5 +242,5 @@ fn denial_message(error: &Error) -> String {
     };
     let remedy =
         if error.remedy().is_empty() { String::new() } else { format!(" For the user: {}.", error.remedy()) };
-    format!("{error}{place} [{}].{remedy}", error.code())
+    format!("{error}{place} [{}]{}.{remedy}", error.code(), error.further_reasons())
 }

@@ -97,7 +97,8 @@ impl Builder<'_> {
             return tmp.into();
         }
         // The last name is no link, since programs open it with `O_NOFOLLOW`.
-        let link = dir.parent().join(format!("state-{}", Digest::of(tmp.as_os_str().as_encoded_bytes()).hex(6)));
+        let link =
+            dir.parent().join(format!("state-{}", Digest::of(tmp.as_os_str().as_encoded_bytes()).hex(6)));
         let _ = tmp.parent().map(|state| files::link(state, &link));
         let short = link.join(tmp.file_name().unwrap_or_default());
         match resolve(&short).ok().filter(|found| found.canonical == tmp) {

@@ -189,7 +189,7 @@ impl Confinement {
     /// `readable` is the origin of a grant to read the path that no ceiling binds.
     fn ask_about_path(&self, path: &Path, readable: Option<&Origin>, facts: PathFacts) -> Answers {
         let above = || self.grants.paths.iter().filter(|other| path.starts_with(&other.resolved.canonical));
-        let protected = self.grants.logs.iter().any(|log| path.starts_with(log))
+        let protected = self.grants.logs.iter().chain(&self.grants.cache).any(|log| path.starts_with(log))
             || self.grants.protected.iter().any(|ours| ours.starts_with(path) || path.starts_with(ours));
         let resource =
             || facts::path(path, above().map(|other| &*other.spelling), PathFacts { protected, ..facts });

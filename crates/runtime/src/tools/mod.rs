@@ -174,7 +174,10 @@ impl<'a> Call<'a> {
             options = options.timeout(Duration::from_millis(ms));
         }
         let mut result = self.request.run(&self.skill()?, self.required("scriptPath")?, options)?;
+        // A file that a script left for the user is of no use without its whole path.
+        let kept: Vec<_> = result.hints.extract_if(.., |hint| hint.kind == "kept").collect();
         result.texts().for_each(|text| *text = self.path_masker.text(text));
+        result.hints.extend(kept);
         Ok(json!(result))
     }
 

@@ -182,7 +182,16 @@ impl Files<'_> {
                 return Ok(());
             }
             if !has_mounts {
-                self.caller.refused(Refusal::Read(lossy(path)));
+                // `ps` tries every process of the machine, and one report stands for them all.
+                let process = path.iter().nth(2).and_then(|name| name.to_str());
+                let is_others =
+                    process.is_some_and(|name| name.parse::<u32>().is_ok() && !is_of_the_run(name));
+                let shown = if is_others {
+                    Path::new("/proc/PID").iter().chain(path.iter().skip(3)).collect()
+                } else {
+                    lossy(path)
+                };
+                self.caller.refused(Refusal::Read(lossy(&shown)));
             }
             return Err(Errno::EACCES);
         }
@@ -214,7 +223,8 @@ impl Files<'_> {
             let is_own = || !fact.split('/').any(|name| name == "net") && is_of_the_run(process);
             return within.is_empty()
                 || MACHINE_FACTS.iter().any(|fact| Path::new(within).starts_with(fact))
-                || is_own();
+                || is_own()
+                || (PUBLIC_FACTS.contains(&fact) && process.parse() == Ok(std::process::id()));
         }
         process.parse::<u32>().is_err()
             || fact.is_empty()
