@@ -50,6 +50,8 @@ fn main() -> Outcome {
 
     println!("| Case | Cold ms | Warm ms | Ratio | Warm peak MB |\n|---|---|---|---|---|");
     for (name, case) in cases {
+        fs::create_dir_all(top.path().join(".cache"))
+            .and_then(|()| fs::remove_dir_all(top.path().join(".cache")))?;
         let cold = milliseconds(case())?;
         let mut warm = (0..WARM_ROUNDS).map(|_| milliseconds(case())).collect::<Outcome<Vec<_>>>()?;
         warm.sort_by(f64::total_cmp);
