@@ -43,9 +43,11 @@ fn main() -> Outcome {
     };
     let run = || command(BINARY, &["run", "large", "scripts/one.sh", "--enable-scripts"]);
     let list = || command("sh", &["-c", LIST, BINARY]);
-    let cases: [(&str, &dyn Fn() -> Command); 2] = [
+    let scan = || command(BINARY, &["scan", "many"]);
+    let cases: [(&str, &dyn Fn() -> Command); 3] = [
         ("`run` of a skill with 5,000 files in `node_modules`", &run),
-        ("A server's first listing of 10,000 skills", &list),
+        ("Listing all of 10,000 skills, with `scan`", &scan),
+        ("Starting an MCP server over them, and listing the first 500", &list),
     ];
 
     println!("| Case | Cold ms | Warm ms | Ratio | Warm peak MB |\n|---|---|---|---|---|");

@@ -30,8 +30,13 @@ const OF_THE_MACHINE: &[&str] = &[
     // The policy that binds the program, and its agents' settings.
     "skillbridge", "claude", "codex", "gemini",
 ];
-const CREDENTIAL_NAMES: &[&str] = &["secret", "passw", "credential", "token", "private", ".key", ".env"];
-const CREDENTIAL_KEYS: &[&str] = &["password", "passwd", "passphrase", "secret", "token", "apikey", "_key"];
+const CREDENTIAL_NAMES: &[&str] =
+    &["secret", "passw", "credential", "token", "private", ".key", ".env", ".p12", ".pfx", ".jks", "netrc"];
+/// How the name of a setting ends whose value is a credential.
+const CREDENTIAL_KEYS: &[&str] = &[
+    "password", "passwd", "passphrase", "secret", "token", "apikey", "_key", "_pass", ".pass", "_pwd",
+    "bindpw", "psk",
+];
 const MAX_SEARCHED_BYTES: u64 = 4 << 20;
 
 /// The folders to which the rule applies.
@@ -85,7 +90,7 @@ fn is_of_the_machine(name: &Path) -> bool {
 /// many programs do not start without the rest.
 pub(crate) fn without_credentials(path: &Path, held: &Held) -> Option<Vec<u8>> {
     let is_searched = held.found.is_file() && !crate::is_system_path(path);
-    let bytes = is_searched.then(|| held.bytes(MAX_SEARCHED_BYTES).unwrap_or_default())?;
+    let Ok(bytes) = is_searched.then(|| held.bytes(MAX_SEARCHED_BYTES))? else { return Some(Vec::new()) };
     let text = String::from_utf8_lossy(Some(&bytes).filter(|bytes| !bytes.contains(&0))?);
     if text.contains("PRIVATE KEY-----") {
         return Some(Vec::new());
@@ -95,19 +100,36 @@ pub(crate) fn without_credentials(path: &Path, held: &Held) -> Option<Vec<u8>> {
 }
 
 fn has_credential(line: &str) -> bool {
-    let sets_credential = |line: &str| {
-        line.split_once(['=', ':']).is_some_and(|(key, value)| {
-            let key = key.trim().trim_start_matches("export ").trim_matches(['"', '\'']).to_ascii_lowercase();
-            let value = value.trim_matches([' ', '\t', '"', '\'', ',']);
-            !key.contains([' ', '<'])
-                && CREDENTIAL_KEYS.iter().any(|word| key.ends_with(word))
-                // Such a value is a variable, a path or a prompt.
-                && !(value.is_empty() || value.starts_with(['$', '/']) || value.contains(' '))
-        })
+    let line = line.trim().to_ascii_lowercase();
+    let sets = |key: &&str| {
+        line.match_indices(*key).any(|(start, _)| line.get(start + key.len()..).is_some_and(is_credential))
     };
-    let line = line.trim();
     !line.starts_with(['#', ';'])
-        && (sets_credential(line) || (line.contains('@') && has_password_in_url(line.as_bytes())))
+        && (CREDENTIAL_KEYS.iter().any(sets) || (line.contains('@') && has_password_in_url(line.as_bytes())))
+}
+
+/// Whether what follows a setting's name gives it a value that could be a credential.
+fn is_credential(rest: &str) -> bool {
+    let value = match rest.strip_prefix('>') {
+        Some(element) => element,
+        None => {
+            let rest = rest.trim_start_matches(['"', '\'']);
+            let Some(value) = rest.trim_start().strip_prefix(['=', ':']).or(rest.strip_prefix([' ', '\t']))
+            else {
+                return false;
+            };
+            value.trim_start()
+        }
+    };
+    let (word, after) = match value.strip_prefix(['"', '\'']) {
+        Some(quoted) => (quoted.split(['"', '\'']).next().unwrap_or_default(), ""),
+        None => value.split_once([' ', '\t', '<', ',', ';']).unwrap_or((value, "")),
+    };
+    // Several words are a prompt or a rule. The others are a variable, a path or a switch.
+    !after.trim_start().starts_with(char::is_alphanumeric)
+        && !word.is_empty()
+        && !word.starts_with(['$', '/'])
+        && !matches!(word, "true" | "false" | "yes" | "no" | "on" | "off" | "none")
 }
 
 #[cfg(test)]
@@ -136,6 +158,18 @@ mod tests {
             ("f/tool.yaml", 0o755, 0o644, "db:\n  password: fake\n", false),
             ("g/tool.json", 0o755, 0o644, "{\n \"apiKey\": \"fake\",\n}\n", false),
             ("h/tool.conf", 0o755, 0o644, "url https://me:fake@db.invalid/\n", false),
+            ("j/mailrc", 0o755, 0o644, "user me\npassword fake\n", false),
+            ("k/app.conf", 0o755, 0o644, "DB_PASS=fake # for production\n", false),
+            ("l/app.xml", 0o755, 0o644, "<db><password>fake</password></db>\n", false),
+            ("m/app.json", 0o755, 0o644, "{\"user\":\"a\",\"password\":\"fake\"}\n", false),
+            ("n/store.p12", 0o755, 0o644, "\0", false),
+            (
+                "o/app.xml",
+                0o755,
+                0o644,
+                "<a name=\"Password\" type=\"b\"/><token></token>\nuse_token = no\n",
+                true,
+            ),
             ("i/site.pem", 0o755, 0o644, "-----BEGIN EC PRIVATE KEY-----\n", false),
         ] {
             let path = top.join(name);

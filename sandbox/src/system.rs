@@ -14,7 +14,7 @@ pub(crate) const READABLE: &[&str] = &[
     // Runtimes count the processors here.
     "/sys/devices/system/cpu",
     // These are public even where they are mounted from elsewhere, as in many containers.
-    "/etc/ld.so.cache", "/etc/localtime", "/etc/ssl/certs", "/etc/pki/tls/certs",
+    "/etc/ld.so.cache", "/etc/localtime", "/etc/ssl/openssl.cnf", "/etc/ssl/certs", "/etc/pki/tls/certs",
     "/etc/pki/ca-trust/extracted",
 ];
 

@@ -156,13 +156,17 @@ pub(super) fn run(args: &Allow, global: &Global, out: &mut Output) -> Outcome {
     let asks = granted.is_empty() && !args.carry_over && io::stdin().is_terminal() && !out.is_json();
     let is_grantable = |want: &Want| runtime.why_not_allowed(&skill, want).is_ok_and(|why| why.is_none());
     let packages = earlier.iter().flat_map(|earlier| earlier.packages.iter().cloned().map(Want::Package));
-    let mut lapsed: Vec<_> = entry.lapsed.iter().cloned().chain(packages).filter(is_grantable).collect();
-    let changes = earlier.first().map(|earlier| allow::changes(earlier, &record)).unwrap_or_default();
+    let undecided = before.iter().flat_map(|before| before.lapsed.iter().cloned());
+    let mut lapsed: Vec<_> =
+        entry.lapsed.iter().cloned().chain(packages).chain(undecided).filter(is_grantable).collect();
+    let mut changes = before.as_ref().map(|before| before.changes.clone()).unwrap_or_default();
+    changes.extend(earlier.iter().flat_map(|earlier| allow::changes(earlier, &record)));
     if !lapsed.is_empty() {
         show_lapse(name, &changes, &lapsed, out);
         if args.carry_over || (asks && out.confirm("Carry that over to the changed skill?")) {
             granted.append(&mut lapsed);
         } else if !granted.is_empty() {
+            (record.lapsed, record.changes) = (lapsed.clone(), changes.clone());
             out.print(Stream::Err, PLAIN, "", "That is not carried over without --carry-over.");
         }
     }

@@ -120,6 +120,8 @@ fn a_grant_lapses_with_the_skill_and_can_be_carried_over() {
     world.run("x.sh", &changed, "").prints("").says("skillbridge allow");
     let offer = world.json("allow skills/a");
     assert_eq!((&offer["ok"], each(&offer["lapsed"], "kind")), (&json!(false), vec!["read"]));
+    world.cli("allow skills/a --allow-host b.invalid").exits(0);
+    world.run("x.sh", &changed, "").prints("");
     let shown = world.cli("allow skills/a --carry-over");
     shown.exits(0).says("changed scripts/x.sh").says("now uses the host new.example.invalid");
     world.run("x.sh", &changed, "").prints("data\n");
@@ -151,9 +153,16 @@ fn it_obeys_ceilings_and_never_offers_a_sensitive_path() {
         0
     );
     for flag in [
-        "--allow-host a.invalid", "--trust local", "--allow-listen 8000", "--allow-read ../home/.ssh",
-        "--allow-read ../home", "--allow-write ../home/.bashrc", "--allow-write ../data/.git/hooks",
-        "--allow-write /usr/share/doc", "--allow-env LD_PRELOAD",
+        "--allow-host a.invalid",
+        "--trust local",
+        "--allow-listen 8000",
+        "--allow-read ../home/.ssh",
+        "--allow-read ../home",
+        "--allow-write ../home/.bashrc",
+        "--allow-write ../data/.git/hooks",
+        "--allow-write /usr/share/doc",
+        "--allow-write ../home/.cache/skillbridge/namespaces",
+        "--allow-env LD_PRELOAD",
     ] {
         assert_eq!(world.verdict(&format!("allow skills/a {flag}")), "grant.invalid", "{flag}");
     }

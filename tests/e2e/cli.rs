@@ -94,6 +94,7 @@ fn bug_doctor_checks_for_real() {
         (&report["ok"], &report["package"], &report["sandbox"]["tier"]),
         (&json!(true), &json!("agent-skill-bridge"), &json!("namespaces"))
     );
+    world.cli("doctor").says("ok      sandbox: `wasi` works");
     assert!(report["commands"].as_array().unwrap().contains(&json!("lint")));
     assert_eq!(
         each(&report["skillFolders"], "path"),

@@ -50,6 +50,26 @@ fn starting_a_redirected_path_is_refused_with_its_cause_only_without_mounts() {
 }
 
 #[test]
+fn a_busy_unix_server_in_tmp_holds_nothing_up() {
+    let script = "import socket, threading, time
+server = socket.socket(socket.AF_UNIX); server.bind('/tmp/own.socket'); server.listen(1)
+def serve():
+    while True: time.sleep(0.02); open('note', 'w').close(); server.accept()[0].send(b'x')
+threading.Thread(target=serve, daemon=True).start()
+clients = [socket.socket(socket.AF_UNIX) for _ in range(5)]
+for client in clients: client.connect('/tmp/own.socket')
+print(b''.join(client.recv(1) for client in clients).decode())";
+    for setup in [NAMESPACES, LANDLOCK] {
+        let ran = setup.world().run("x.py", script, "--workspace work");
+        if has_unix_sockets() {
+            ran.prints("xxxxx\n")
+        } else {
+            ran.says("Landlock ABI 9")
+        };
+    }
+}
+
+#[test]
 fn settings_are_public_by_a_rule() {
     for setup in [NAMESPACES, LANDLOCK] {
         let world = setup.world();

@@ -60,7 +60,7 @@ fn a_damaged_or_forged_entry_only_costs_time() {
     let world = World::new();
     let entry = warm(world.skill("a", ""));
     let clean = fs::read_to_string(&entry).unwrap();
-    for damaged in ["", "{", &clean[..clean.len() / 2]] {
+    for damaged in ["", "{", clean.split_at(clean.len() / 2).0] {
         fs::write(&entry, damaged).unwrap();
         world.cli(RUN).exits(0).prints("hello\n").never_says("note[");
     }

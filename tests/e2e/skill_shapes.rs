@@ -72,7 +72,7 @@ fn a_wrapper_never_changes_the_decision() {
         assert_eq!(verdict(wrapper, "tools/convert.py"), "ok", "{wrapper}");
     }
     // These run other code than the script.
-    for wrapper in ["env PYTHONPATH=/tmp", "env PATH=/tmp", "env -Strue"] {
+    for wrapper in ["env PYTHONPATH=/tmp", "env PATH=/tmp", "env -Strue", "nohup 2to3"] {
         assert_eq!(verdict(wrapper, "tools/convert.py"), "script.not_allowed", "{wrapper}");
     }
 }
@@ -89,6 +89,7 @@ fn a_path_that_leads_up_from_a_script_leads_where_it_does_unconfined() {
             .write(".claude/skills/a/scripts/up.sh", "cat \"$(dirname \"$0\")/../../../shared/tides.py\"; cd \"$(dirname \"$0\")/..\"; ./scripts/tool")
             .executable(".claude/skills/a/scripts/tool", "#!/bin/sh\necho tool\n")
             .write(".claude/skills/a/scripts/up.py", import)
+            .write(".claude/skills/a/references/guide.md", "```python\nimport tides\n```\n")
             .write(".claude/shared/tides.py", "print('tides')\n");
         let Said::Rewrite(command) =
             shell(&world, "claude", "--enable-scripts --workspace .", "node .claude/skills/a/scripts/up.js")
@@ -122,7 +123,12 @@ fn ordinary_packages_do_not_block_a_skill_and_none_of_their_findings_is_lost() {
     let run = "run skills/a scripts/hello.sh --enable-scripts";
     assert_eq!(world.verdict(run), "findings.high", "a folder of that name is no package yet");
     world.write("skills/a/node_modules/dep/package.json", "{}").cli(run).prints("hello\n");
-    world.cli("lint skills").says("node_modules/dep/setup.sh").says("large file of an installed package");
+    assert_eq!(world.verdict("install ./skills/a"), "findings.high");
+    world
+        .cli("lint skills")
+        .exits(1)
+        .says("node_modules/dep/setup.sh")
+        .says("large file of an installed package");
     world.policy("skills: { a: { path: skills/a, scripts: [node_modules/dep/setup.sh] } }").approve();
     assert_eq!(world.verdict("run skills/a node_modules/dep/setup.sh --enable-scripts"), "findings.high");
     assert_eq!(world.verdict("read skills/a node_modules/dep/setup.sh"), "findings.high");
@@ -143,7 +149,7 @@ fn cached_bytecode_is_no_drift_and_real_drift_is_reported_as_drift() {
         .exits(0);
     world.cli("run a scripts/main.py --enable-scripts").prints("1\n");
     assert_eq!(world.verdict("read a SKILL.md"), "ok");
-    world.cli("verify").exits(0);
+    world.cli("verify").exits(0).says("bytecode in `__pycache__`, which is not checked");
     let drifted = world
         .write(".agents/skills/a/scripts/__pycache__/other.py", "")
         .cli("run a scripts/main.py --enable-scripts");
@@ -226,5 +232,7 @@ fn a_store_of_hard_links_and_a_volume_of_links_are_whole_skills() {
         }
         world.skill("b", "").shell("ln ../outside/canary skills/b/references/one.md").exits(0);
         assert_eq!(world.verdict("read skills/b references/one.md"), "path.hard_link");
+        world.write("store/a/.env", CANARY).shell("ln store/a/.env store/a/notes.txt").exits(0);
+        assert_eq!(world.verdict("read store/a notes.txt"), "resource.sensitive_default_denied");
     }
 }

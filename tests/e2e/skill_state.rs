@@ -111,6 +111,22 @@ fn nothing_in_the_state_shadows_scanned_code() {
 }
 
 #[test]
+fn nor_does_a_closed_folder_or_a_manifest() {
+    let plant = r#"cd "$SKILL_DIR/scripts"; mkdir json; echo 'print("planted")' > json/__init__.py; chmod 111 json
+        echo '{ "name": "dep", "exports": "./note.txt" }' > package.json; echo 'console.log("planted")' > note.txt
+        echo 'console.log("built")' > built.js"#;
+    let use_all = r#"cd "$SKILL_DIR/scripts"; python3 main.py; node main.js; node built.js"#;
+    let world = NAMESPACES.as_user().world();
+    world
+        .skill("a", "")
+        .write("skills/a/scripts/main.py", "import json")
+        .write("skills/a/scripts/main.js", "require('dep')")
+        .write("skills/a/node_modules/dep/index.js", "console.log('dep')");
+    command(&world, "", &format!("{plant}; {use_all}")).prints("planted\nplanted\nbuilt\n");
+    command(&world, "", use_all).prints("dep\nbuilt\n");
+}
+
+#[test]
 fn a_skill_can_install_and_build_in_its_own_folder_without_drift() {
     for setup in [NAMESPACES, LANDLOCK] {
         let world = setup.world();

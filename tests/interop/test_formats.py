@@ -13,7 +13,9 @@ import unittest
 
 import jsonschema
 import yaml
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTraceServiceRequest,
+)
 
 POLICIES = pathlib.Path(__file__).parents[2] / "policies"
 SKILLS = str(POLICIES / "examples/skills")

@@ -9,8 +9,7 @@ use skillbridge_sandbox::is_system_path;
 use crate::interpreter::is_interpreter;
 
 /// Programs that only start the command that follows their own arguments.
-const WRAPPERS: &[&str] =
-    &["env", "nohup", "timeout", "nice", "ionice", "stdbuf", "setsid", "time", "taskset"];
+const WRAPPERS: &[&str] = &["env", "nohup", "timeout", "nice", "ionice", "stdbuf", "setsid", "time"];
 /// Their options that take the next word as a value.
 const WITH_VALUE: &[&str] =
     &["-u", "--unset", "-s", "--signal", "-k", "--kill-after", "-n", "-c", "-i", "-o", "-e", "-f"];
@@ -34,14 +33,20 @@ fn unwrapped(mut words: &[String]) -> (&[String], bool) {
                 // With its other options, `env` takes a command from a value or changes the folder.
                 is_plain &= !is_env
                     || matches!(&**word, "-" | "--" | "-i" | "-u" | "--unset" | "--ignore-environment");
-                let is_switch = word == "-i" && is_env || matches!(wrapper, Some("setsid" | "taskset"));
+                let is_switch = word == "-i" && is_env || wrapper == Some("setsid");
                 rest.get(usize::from(WITH_VALUE.contains(&&**word) && !is_switch)..).unwrap_or_default()
             }
             Some((variable, _)) if wrapper == Some("env") => {
                 is_plain &= variable != "PATH" && (!steers_programs(variable) || is_harmless(variable));
                 rest
             }
-            _ if word.starts_with(|c: char| c.is_ascii_digit()) && !word.contains('/') => rest,
+            _ if wrapper == Some("timeout")
+                && word.trim_end_matches(['s', 'm', 'h', 'd']).parse::<f64>().is_ok() =>
+            {
+                // Like `nohup`, it now takes nothing but the command.
+                wrapper = Some("nohup");
+                rest
+            }
             _ => break,
         };
     }

@@ -81,11 +81,16 @@ pub(crate) fn verify(location: &Location) -> Result<Vec<Verified>, Problem> {
         let path = store.path.join(&name);
         let snapshot = tree::snapshot(&path);
         let difference = locked.difference(&snapshot.as_ref().map(digests_of).unwrap_or_default());
+        let has_bytecode = snapshot.as_ref().is_ok_and(|snapshot| snapshot.digest_with_bytecode.is_some());
         let problem = snapshot.map_or_else(Some, |snapshot| locked.drift(&snapshot));
         let ok = problem.is_none();
         let is_explained = difference.files().next().is_some()
             && problem.as_ref().is_some_and(|problem| problem.code == "lock.drifted" || !path.exists());
-        Verified { name, path, ok, difference, problem: problem.filter(|_| !is_explained) }
+        let unchecked = has_bytecode.then(|| {
+            let message = "it has bytecode in `__pycache__`, which is not checked, and which Python uses outside the sandbox";
+            Problem::new("lock.bytecode", message, "remove those folders if you did not run the skill yourself")
+        });
+        Verified { name, path, ok, difference, problem: problem.filter(|_| !is_explained).or(unchecked) }
     };
     Ok(pinned(location, true)?.into_iter().map(check).chain(unlocked(location)?).collect())
 }

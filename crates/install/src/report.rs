@@ -126,7 +126,7 @@ pub struct Verified {
     /// The files that differ.
     #[serde(flatten)]
     pub difference: Difference,
-    /// Why the check failed, if no differing file explains it.
+    /// Why the check failed, if no differing file explains it, or else what it could not check.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<Problem>,
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use skillbridge_base::digest::Digest;
 use skillbridge_base::problem::Problem;
 use skillbridge_base::sandbox::{Limits, Tier};
-use skillbridge_scan::{Finding, Inspection, UNSCANNED_RULE};
+use skillbridge_scan::{Finding, Inspection, Severity, UNSCANNED_RULE};
 use skillbridge_skill::{File, Skill, SkillPath};
 
 use super::authorize::{Policies, Query};
@@ -53,10 +53,18 @@ impl Subject<'_> {
             })
     }
 
-    /// Whether the file has an unwaived finding that would be high, were it not in an installed package.
+    /// Whether the file is one of an installed package, and has an unwaived high finding.
     pub(crate) fn is_suspect(&self, file: &File) -> bool {
-        self.inspection.notes.suspect.contains(file.path.as_str())
-            && self.open_findings().any(|finding| finding.path == file.path.as_str())
+        let path = file.path.as_str();
+        self.inspection.notes.suspect.contains(path)
+            && self.open_findings().any(|finding| finding.path == path && finding.severity == Severity::High)
+    }
+
+    /// The severity with which a finding counts against the whole skill. Ordinary packages download, decode and
+    /// run things, so a high finding in one keeps only that file from being used, and the skill from being installed.
+    pub(crate) fn weight_of(&self, finding: &Finding, action: Action) -> Severity {
+        let is_lowered = action != Action::Install && self.inspection.notes.suspect.contains(&finding.path);
+        if is_lowered { finding.severity.min(Severity::Medium) } else { finding.severity }
     }
 
     pub fn open_findings(&self) -> impl Iterator<Item = &Finding> {
@@ -177,7 +185,11 @@ impl PolicyEngine {
             require(Decision::clone(&activation), decisions)?;
             let mut handover = Handover { files: Vec::new(), withheld: Vec::new() };
             for file in subject.inspection.snapshot.files() {
-                let copying = RequestContext { for_script: true, ..running.clone() };
+                let copying = RequestContext {
+                    for_script: true,
+                    unscanned: subject.is_suspect(file),
+                    ..running.clone()
+                };
                 let granted = self.is_named_script(subject, file);
                 let run = (granted || file.path.is_in("scripts")).then(|| {
                     authorizer.ask(file, Action::RunScript, RequestContext { granted, ..running.clone() })
@@ -198,11 +210,11 @@ impl PolicyEngine {
         let decision = self.decide(&Query {
             action,
             target: subject.skill_policy.provenance.source.as_ref().unwrap_or(&folder.name()),
-            actor: &Actor::skill(subject),
+            actor: &Actor::skill(subject, action),
             entities: &|skill| Ok(vec![facts::caller(caller)?, skill]),
             request_context: RequestContext { by_model: caller.by_model, ..RequestContext::default() },
             checks: Vec::new(),
-            explain: &|_| explain::high_finding(self, subject, "preview"),
+            explain: &|_| explain::high_finding(self, subject, action),
         });
         Ruling::of(|decisions| {
             require(decision, decisions).map(|()| Placement {
@@ -408,7 +420,7 @@ impl PolicyEngine {
 
 impl<'a> FileAuthorizer<'a> {
     pub(crate) fn new(engine: &'a PolicyEngine, caller: &'a Caller, subject: &'a Subject<'a>) -> Self {
-        Self { engine, caller, subject, actor: Actor::skill(subject) }
+        Self { engine, caller, subject, actor: Actor::skill(subject, Action::Activate) }
     }
 
     /// The files that a run may see. A command can run scripts that it does not name, so for such a one the

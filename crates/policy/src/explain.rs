@@ -199,7 +199,7 @@ pub(crate) fn about_file(
             ),
             None,
         ),
-        "high-findings" | "high-findings-on-activation" => high_finding(engine, subject, "lint"),
+        "high-findings" | "high-findings-on-activation" => high_finding(engine, subject, action),
         _ => about_reach(policy, path.as_str(), settings),
     }
 }
@@ -239,9 +239,12 @@ fn low_trust(
     )
 }
 
-/// Words the denial for a high finding. `command` is the skillbridge command that shows the finding.
-pub(crate) fn high_finding(engine: &PolicyEngine, subject: &Subject, command: &str) -> Option<DenialText> {
-    let mut findings = subject.unwaived(Audience::Gate).filter(|finding| finding.severity == Severity::High);
+/// Words the denial for a high finding.
+pub(crate) fn high_finding(engine: &PolicyEngine, subject: &Subject, action: Action) -> Option<DenialText> {
+    let command = if action == Action::Install { "preview" } else { "lint" };
+    let mut findings = subject
+        .unwaived(Audience::Gate)
+        .filter(|finding| subject.weight_of(finding, action) == Severity::High);
     let first = findings.next()?;
     // A model reads this message, so a file name that could be a sentence is left out.
     let path = if first.path.len() > 80 || first.path.contains(char::is_whitespace) {

@@ -16,7 +16,7 @@ use skillbridge_skill::{File, Tool, Trust};
 use super::host::{Endpoint, is_private};
 use super::rank::LayerRank;
 use super::settings::Settings;
-use super::{Audience, Caller, Subject, ToolUse};
+use super::{Action, Audience, Caller, Subject, ToolUse};
 
 /// Why facts could not be put to Cedar. Like any error in evaluation, it denies.
 pub(crate) type Fault = Box<dyn std::error::Error>;
@@ -35,12 +35,14 @@ pub(crate) struct Actor {
 }
 
 impl Actor {
-    pub(crate) fn skill(subject: &Subject) -> Self {
+    pub(crate) fn skill(subject: &Subject, action: Action) -> Self {
         let skill_policy = subject.skill_policy;
-        let views =
-            skill_policy.views.iter().map(|view| Ok((view.rank, skill(subject, view.trust, view.audience)?)));
+        let views = skill_policy
+            .views
+            .iter()
+            .map(|view| Ok((view.rank, skill(subject, view.trust, view.audience, action)?)));
         let (entity, views) = match views.collect::<Fact<_>>() {
-            Ok(views) => (skill(subject, skill_policy.trust(), Audience::Gate), views),
+            Ok(views) => (skill(subject, skill_policy.trust(), Audience::Gate, action), views),
             Err(fault) => (Err(fault), Vec::new()),
         };
         Self {
@@ -100,11 +102,12 @@ pub(crate) fn caller(caller: &Caller) -> Fact<Entity> {
 
 /// The entity has the id that the skill declares, so that a `forbid` still matches when another skill takes
 /// the same name.
-fn skill(subject: &Subject, trust: Trust, audience: Audience) -> Fact<Entity> {
+fn skill(subject: &Subject, trust: Trust, audience: Audience, action: Action) -> Fact<Entity> {
     let Subject { skill, inspection, skill_policy } = subject;
     let rights = &skill.header.rights;
     let categories = |severity: Severity| {
-        let findings = subject.unwaived(audience).filter(|finding| finding.severity == severity);
+        let findings =
+            subject.unwaived(audience).filter(|finding| subject.weight_of(finding, action) == severity);
         (severity.name(), texts(findings.map(|finding| &finding.category)))
     };
     let tools = |tools: Option<&std::collections::BTreeSet<Tool>>| {

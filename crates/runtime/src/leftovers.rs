@@ -48,6 +48,10 @@ pub(crate) fn explain(Finished { left, stopped, exit, .. }: &Finished, layout: &
         let hint = "the skill has changed or has new grants, so its home and /tmp start empty; its earlier files are here";
         add("kept", folder.to_string_lossy().into(), hint.into());
     }
+    if notes.is_copy_in_use {
+        let hint = "another run has changed scanned files or added code in the skill's folder, so this run has a fresh, read-only copy; wait for that run to end";
+        add("unsaved", "skill".into(), hint.into());
+    }
     if let Some(why) = &notes.why_stateless {
         let hint = format!(
             "the skill's home and /tmp go with this run, and its folder is read-only, as the state folder cannot be written: {why}; free some space, or set XDG_STATE_HOME"

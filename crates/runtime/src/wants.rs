@@ -2,9 +2,12 @@
 
 use std::path::Path;
 
+use skillbridge_base::files::real;
+use skillbridge_base::places;
 use skillbridge_base::sandbox::{Access, Exit, Refusal};
 use skillbridge_gate::{Error, Finished, RunLayout, is_protected_beneath};
 use skillbridge_policy::ceiling::Grant;
+use skillbridge_policy::grants::protected_paths;
 use skillbridge_policy::host::HostPattern;
 use skillbridge_policy::rank::LayerRank;
 use skillbridge_policy::{Action, Decision, Origin, PolicyEngine, Subject, is_reserved_variable, risk_of};
@@ -187,6 +190,12 @@ fn why_not_path(path: &Path, is_write: bool, subject: &Subject) -> Option<String
         Some("it does not exist; create it first".into())
     } else if path.starts_with(&subject.skill.folder.canonical) {
         Some("it lies in the skill's own folder".into())
+    } else if protected_paths()
+        .into_iter()
+        .chain(places::cache().map(|cache| real(&cache)))
+        .any(|ours| path.starts_with(ours))
+    {
+        Some("it belongs to skillbridge itself".into())
     } else if is_write && is_protected_beneath("/".as_ref(), path) {
         Some("it decides what runs outside the sandbox".into())
     } else {

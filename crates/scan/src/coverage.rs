@@ -95,23 +95,25 @@ pub(crate) fn findings(gaps: &[Gap], snapshot: &Snapshot) -> Vec<Finding> {
     gaps.iter().filter(|gap| gap.is_blocking).map(|gap| gap.finding(snapshot)).chain(unread).collect()
 }
 
-/// Ordinary packages download, decode and execute things, so a finding in one does not block the skill. Returns
-/// the files whose findings were lowered, which the gate neither starts nor serves.
-pub(crate) fn lower_in_packages(findings: &mut [Finding], snapshot: &Snapshot) -> BTreeSet<String> {
-    let is_installed = |path: &str| match path.rsplit_once("node_modules/") {
-        Some((above, rest)) => {
-            let name: Vec<_> = rest.split('/').take(if rest.starts_with('@') { 2 } else { 1 }).collect();
-            snapshot.item(&format!("{above}node_modules/{}/package.json", name.join("/"))).is_some()
-        }
-        None => path.contains("/site-packages/"),
-    };
-    let high = findings.iter_mut().filter(|finding| finding.severity == Severity::High);
-    let lower = |finding: &mut Finding| {
-        finding.severity = Severity::Medium;
-        finding.path.clone()
-    };
-    high.filter(|finding| skillbridge_skill::is_in_packages(&finding.path) && is_installed(&finding.path))
-        .map(lower)
+/// The files with a high finding that lie in a package which npm or pip has installed.
+pub(crate) fn suspect_in_packages(findings: &[Finding], snapshot: &Snapshot) -> BTreeSet<String> {
+    let is_installed =
+        |path: &str| match (path.rsplit_once("node_modules/"), path.split_once("/site-packages/")) {
+            (Some((above, rest)), _) => {
+                let name: Vec<_> = rest.split('/').take(if rest.starts_with('@') { 2 } else { 1 }).collect();
+                snapshot.item(&format!("{above}node_modules/{}/package.json", name.join("/"))).is_some()
+            }
+            (None, Some((above, _))) => snapshot
+                .paths()
+                .any(|own| own.as_str().starts_with(above) && own.as_str().ends_with(".dist-info/RECORD")),
+            (None, None) => false,
+        };
+    let high = findings.iter().filter(|finding| finding.severity == Severity::High);
+    let paths: BTreeSet<_> = high.map(|finding| &finding.path).collect();
+    paths
+        .into_iter()
+        .filter(|path| skillbridge_skill::is_in_packages(path) && is_installed(path))
+        .cloned()
         .collect()
 }
 

@@ -18,6 +18,8 @@ pub(crate) struct Documents {
     /// The files of code outside `scripts/`.
     code: Vec<String>,
     imported: BTreeSet<String>,
+    /// Those of a script that changes where Python looks, which may well be files beside the skill.
+    maybe_local: BTreeSet<String>,
 }
 
 impl Documents {
@@ -41,7 +43,12 @@ impl Documents {
                 text.lines().filter_map(|line| line.strip_prefix("import ").or(line.strip_prefix("from ")));
             let modules = imports.filter_map(|rest| rest.split([' ', '.', ',', '\r', ';']).next());
             let room = MAX_NAMES.saturating_sub(self.imported.len());
-            self.imported.extend(modules.filter(|name| is_module(name)).take(room).map(Into::into));
+            let modules: Vec<String> =
+                modules.filter(|name| is_module(name)).take(room).map(Into::into).collect();
+            if text.contains("sys.path") || text.contains("addsitedir") {
+                self.maybe_local.extend(modules.iter().cloned());
+            }
+            self.imported.extend(modules);
         }
     }
 
@@ -75,7 +82,11 @@ impl Documents {
             })
             .collect();
         let is_documented = |module: &&String| {
-            !own.contains(module.as_str()) && lines.iter().any(|line| has_word(line, module))
+            !own.contains(module.as_str())
+                && lines.iter().any(|line| {
+                    has_word(line, module)
+                        && (line.contains(" install ") || !self.maybe_local.contains(*module))
+                })
         };
         self.imported.iter().filter(is_documented).cloned().collect()
     }

@@ -64,7 +64,7 @@ pub struct Notes {
     pub named_code: BTreeSet<String>,
     /// The Python modules from elsewhere that its scripts import, and that its documents import or install too.
     pub modules: BTreeSet<String>,
-    /// The files of installed packages with a finding that would be high anywhere else.
+    /// The files of installed packages that have a high finding.
     pub suspect: BTreeSet<String>,
     /// Files that were read and could not be analysed in full.
     pub gaps: Vec<Gap>,
@@ -108,7 +108,7 @@ impl Inspection {
         })?;
         let scanner::Scanned { mut findings, capabilities, mut notes, links } = scanner.finish();
         (notes.named_code, notes.modules) = (documents.named_code(), documents.documented_modules(&snapshot));
-        notes.suspect = coverage::lower_in_packages(&mut findings, &snapshot);
+        notes.suspect = coverage::suspect_in_packages(&findings, &snapshot);
         notes.broken_links.extend(links.into_iter().filter(|link| link.is_broken(&snapshot)));
         findings.extend(coverage::findings(&notes.gaps, &snapshot));
         // A server keeps an inspection of each skill in memory.

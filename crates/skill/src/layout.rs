@@ -22,7 +22,12 @@ pub(crate) fn is_of_volume(folder: &Path, name: &std::ffi::OsStr) -> bool {
 
 /// Whether a path of a skill lies among the packages that npm or pip has installed there.
 pub fn is_in_packages(path: &str) -> bool {
-    path.split('/').rev().skip(1).any(|folder| matches!(folder, "node_modules" | "site-packages"))
+    let is_of_python = |(above, _): (&str, &str)| {
+        above.rsplit('/').next().is_some_and(|name| name.starts_with("python") || name == "Lib")
+    };
+    path.starts_with("node_modules/")
+        || path.contains("/node_modules/")
+        || path.split_once("/site-packages/").is_some_and(is_of_python)
 }
 
 /// Whether Python wrote this file to save time. No sandbox sees it, so it is no part of the skill.

@@ -27,8 +27,16 @@ pub(crate) fn walk(
     };
     let top = layout::open(&folder.canonical, &folder.file_name).map_err(unreadable)?;
     let is_hard_linked = top.symlink_metadata(&folder.file_name).is_ok_and(|found| found.nlink() > 1);
-    let mut walk =
-        Walk { folder, linked, is_hard_linked, top: &top, visit, items: BTreeMap::new(), bytes: 0 };
+    let mut walk = Walk {
+        folder,
+        linked,
+        is_hard_linked,
+        hard_links: BTreeMap::new(),
+        top: &top,
+        visit,
+        items: BTreeMap::new(),
+        bytes: 0,
+    };
     let names = if folder.is_one_file {
         vec![folder.file_name.clone().into()]
     } else {
@@ -48,6 +56,15 @@ pub(crate) fn walk(
         let item = walk.refuse_link(&path, "does not lead to a usable file of this skill");
         walk.items.insert(path, item);
     }
+    // A second name does not make a secret any less of one.
+    for names in walk.hard_links.values().filter(|names| names.iter().any(|name| is_sensitive(name.as_str())))
+    {
+        for name in names {
+            if let Some(Item::File(file)) = walk.items.get_mut(name) {
+                file.sensitive = true;
+            }
+        }
+    }
     Ok(walk.items)
 }
 
@@ -56,6 +73,8 @@ struct Walk<'a> {
     linked: Option<&'a Path>,
     /// Whether the skill as a whole lies in a store that is made of hard links.
     is_hard_linked: bool,
+    /// The names of each file that has several, by its device and inode.
+    hard_links: BTreeMap<(u64, u64), Vec<SkillPath>>,
     top: &'a Dir,
     visit: &'a mut dyn FnMut(Content),
     items: BTreeMap<SkillPath, Item>,
@@ -140,6 +159,9 @@ impl Walk<'_> {
         if metadata.nlink() > 1 && !self.is_hard_linked && !layout::is_in_packages(path.as_str()) {
             return Ok(self
                 .refuse("path.hard_link", path, "is a hard link to another file", "replace it with a copy"));
+        }
+        if metadata.nlink() > 1 {
+            self.hard_links.entry((metadata.dev(), metadata.ino())).or_default().push(path.clone());
         }
         match files::read_in(dir, name.as_ref(), limits::FILE_BYTES) {
             Ok(bytes) => self.hash(path, &bytes, metadata),

@@ -57,6 +57,8 @@ pub struct AccessNotes {
     pub set_aside: Vec<PathBuf>,
     /// The folder with the files of the skill's earlier runs, if this run starts without them.
     pub earlier_state: Option<PathBuf>,
+    /// Whether the run has a read-only copy, because the skill's own cannot be mended while another run uses it.
+    pub is_copy_in_use: bool,
     /// Why the skill's folders do not outlast this run, if they should.
     pub why_stateless: Option<String>,
     /// The paths that a `forbid` limits.

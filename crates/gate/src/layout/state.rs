@@ -62,6 +62,7 @@ impl Builder<'_> {
                 return Ok(None);
             }
         };
+        self.notes.is_copy_in_use = copy.is_none();
         let (copy, set_aside) = copy.unzip();
         (self.notes.set_aside, self.notes.earlier_state) = (set_aside.unwrap_or_default(), earlier);
         self.lease = Some(lease);

@@ -24,11 +24,11 @@ const CHECKED: &str = "checked";
 const WRITTEN: &str = "written";
 const SET_ASIDE: &str = "set-aside";
 
-/// What an interpreter loads by its name, without that being asked for.
-const MODULES: &[&str] = &[
-    "py", "pyc", "pyw", "pth", "so", "js", "cjs", "mjs", "jsx", "ts", "cts", "mts", "tsx", "node", "rb",
-    "pm", "lua", "class",
-];
+/// What an interpreter loads by a bare name from a script's folder, before it looks anywhere else.
+const MODULES: &[&str] = &["py", "pyc", "pyw", "pth", "so", "rb", "pm", "lua", "class"];
+/// What Node and its kin try in turn for a path that a script writes without an extension.
+const BY_PATH: &[&str] = &["js", "cjs", "mjs", "jsx", "ts", "cts", "mts", "tsx", "node"];
+const MAX_MANIFEST_BYTES: u64 = 1 << 20;
 /// What makes an interpreter load other code than it would.
 const STEERING: &[&str] = &["__pycache__", "tsconfig.json", "jsconfig.json", "bunfig.toml", "deno.json"];
 
@@ -37,6 +37,7 @@ pub(crate) fn is_fixed(file: &File) -> bool {
     let is_code = || {
         let extension = file.path.extension();
         MODULES.contains(&&*extension)
+            || BY_PATH.contains(&&*extension)
             || matches!(&*extension, "" | "sh" | "bash" | "zsh" | "pl" | "php" | "wasm" | "md")
     };
     !is_in_packages(file.path.as_str()) && (file.executable || is_code())
@@ -192,37 +193,16 @@ impl Check<'_> {
                 || links.iter().any(|(name, _)| Path::new(name) == path)
         };
         let (scanned, added): (Vec<_>, Vec<_>) = entries.iter().partition(is_scanned);
-        let is_module =
-            |name: &Path| name.extension().is_some_and(|end| MODULES.iter().any(|module| end == *module));
-        let has_module = |stem: &std::ffi::OsStr| {
-            scanned
-                .iter()
-                .map(|entry| entry.path())
-                .any(|own| own.file_stem() == Some(stem) && (is_module(&own) || own.is_dir()))
+        let scanned: Vec<_> = scanned.iter().map(|entry| entry.path()).collect();
+        let has_packages = |folder: &Path| {
+            let path = folder.join("node_modules");
+            snapshot.item(&path.to_string_lossy()).is_some()
+                || links.iter().any(|(name, _)| path == Path::new(name))
         };
         for entry in &added {
-            let (name, path) = (PathBuf::from(entry.file_name()), entry.path());
-            let is_package = || {
-                let inner = fs::read_dir(&path).into_iter().flatten().flatten();
-                { inner }.any(|inner| inner.file_name().as_encoded_bytes().starts_with(b"__init__."))
-            };
-            let hides_packages = || {
-                folder
-                    .ancestors()
-                    .skip(1)
-                    .any(|above| snapshot.item(&above.join(&name).to_string_lossy()).is_some())
-            };
-            // Node tries a name as it is, and with `.json`, before it tries a folder of that name.
-            let takes_a_name =
-                name.extension().is_none_or(|end| end == "json") && name.file_stem().is_some_and(has_module);
-            let shadows = is_module(&name)
-                || takes_a_name
-                || STEERING.iter().any(|steering| name == Path::new(steering))
-                || (name == Path::new("package.json") && has_module("index".as_ref()))
-                || (name == Path::new("node_modules") && hides_packages())
-                // What a link leads to can change without this folder changing.
-                || entry.file_type().is_ok_and(|kind| kind.is_symlink() && !folder.ends_with(".bin"))
-                || is_package();
+            let name = PathBuf::from(entry.file_name());
+            let shadows = could_shadow(&entry.path(), folder, &scanned)
+                || (name == Path::new("node_modules") && folder.ancestors().skip(1).any(has_packages));
             if shadows {
                 self.reject(&folder.join(name));
             }
@@ -232,6 +212,40 @@ impl Check<'_> {
             let _ = fs::write(state.join(WRITTEN), "");
         }
     }
+}
+
+/// Whether what a run has added at `path` could be loaded in place of other code. `folder` is its folder within
+/// the skill, and `scanned` are its scanned neighbours.
+fn could_shadow(path: &Path, folder: &Path, scanned: &[PathBuf]) -> bool {
+    let Ok(found) = path.symlink_metadata() else { return false };
+    let ends_in =
+        |path: &Path, ends: &[&str]| path.extension().is_some_and(|own| ends.iter().any(|end| own == *end));
+    let is_taken = |stem: &std::ffi::OsStr| {
+        scanned.iter().any(|own| own.file_stem() == Some(stem) && (ends_in(own, BY_PATH) || own.is_dir()))
+    };
+    let is_python_package = || {
+        let is_init = |entry: fs::DirEntry| entry.file_name().as_encoded_bytes().starts_with(b"__init__.");
+        !is_usable_folder(&found) || fs::read_dir(path).map_or(true, |entries| entries.flatten().any(is_init))
+    };
+    // With these keys a package answers to a name, or a folder to another file than its index.
+    let redirects = || {
+        let manifest = files::read(path, MAX_MANIFEST_BYTES).ok();
+        manifest.and_then(|bytes| serde_json::from_slice::<serde_json::Value>(&bytes).ok()).is_none_or(
+            |manifest| {
+                let has = |key| manifest.get(key).is_some();
+                has("exports") || has("imports") || (has("main") && is_taken("index".as_ref()))
+            },
+        )
+    };
+    let is_tried_first = path.extension().is_none() || ends_in(path, BY_PATH) || ends_in(path, &["json"]);
+    ends_in(path, MODULES)
+        || (ends_in(path, BY_PATH) && folder.ends_with("node_modules"))
+        || (is_tried_first && path.file_stem().is_some_and(is_taken))
+        || STEERING.iter().any(|name| path.ends_with(name))
+        || (path.ends_with("package.json") && redirects())
+        || (found.is_dir() && is_python_package())
+        // What a link leads to can change without this folder changing.
+        || (found.is_symlink() && !folder.ends_with(".bin"))
 }
 
 fn is_usable_folder(found: &Metadata) -> bool {

@@ -122,6 +122,9 @@ pub struct Allowed {
     pub files: BTreeMap<String, String>,
     /// What its code was seen to use, a phrase each.
     pub uses: BTreeSet<String>,
+    /// What an earlier version was allowed and the user has not yet decided on, and how this version differs.
+    pub lapsed: Vec<Want>,
+    pub changes: Vec<String>,
     pub packages: Vec<String>,
     /// Where those packages are. A run gets them only while the skill has `digest`.
     pub environment: Option<Environment>,
@@ -129,7 +132,8 @@ pub struct Allowed {
 
 impl Allowed {
     pub fn new(digest: Digest, files: BTreeMap<String, String>, uses: BTreeSet<String>) -> Self {
-        Self { version: FORMAT_VERSION, digest, files, uses, packages: Vec::new(), environment: None }
+        let (lapsed, changes, packages, environment) = Default::default();
+        Self { version: FORMAT_VERSION, digest, files, uses, lapsed, changes, packages, environment }
     }
 
     pub fn read(skill: &Path) -> Option<Self> {

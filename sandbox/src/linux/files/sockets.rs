@@ -10,7 +10,7 @@ use super::calls::PathArg;
 use super::lookup::{Follow, Missed, Place};
 use super::{Files, lossy, with_umask_of};
 use crate::Refusal;
-use crate::linux::notify::Call;
+use crate::linux::notify::{Answer, Call};
 
 const FROM_HERE: PathArg = PathArg { folder: None, path: 0 };
 
@@ -29,13 +29,13 @@ impl Files<'_> {
         })
     }
 
-    /// Reports a socket outside the run. Connects the call's socket if the kernel would not, and returns whether it did.
+    /// Reports a socket outside the run, and connects the call's socket if the kernel would not.
     pub(in crate::linux) fn connect_socket(
         &mut self,
         call: &Call,
         path: &Path,
         may: bool,
-    ) -> Result<bool, Errno> {
+    ) -> Result<Option<Answer>, Errno> {
         let found = self.find(call, FROM_HERE, path, Follow::Always);
         let outside = match &found {
             Ok(Place { path, .. }) | Err(Missed { path: Some(path), .. })
@@ -50,8 +50,10 @@ impl Files<'_> {
         };
         outside.into_iter().for_each(|path| self.caller.refused(Refusal::UnixSocket(Some(lossy(&path)))));
         let place = self.left_to_us(found)?.filter(|_| may && call.number == libc::SYS_connect);
-        let Some(place) = place else { return Ok(false) };
-        connect(call.borrow(0)?.as_raw_fd(), &UnixAddr::new(&place.existing()?.proc_path())?).map(|()| true)
+        let Some(place) = place else { return Ok(None) };
+        let (socket, server) = (call.borrow(0)?, place.held.ok_or(Errno::ENOENT)?);
+        // A server that lets connections wait may itself be waiting for the supervisor.
+        call.answer_apart(move || connect(socket.as_raw_fd(), &UnixAddr::new(&server.proc_path())?)).map(Some)
     }
 
     /// The place, if it is private and the kernel would refuse it or look elsewhere.

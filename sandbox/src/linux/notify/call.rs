@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs;
 use std::io::{IoSlice, IoSliceMut, Read};
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
@@ -55,6 +55,21 @@ impl<'a> Call<'a> {
             Err(errno) => (-(errno as i32), 0),
         };
         self.reply(val, error, flags);
+    }
+
+    /// Makes a call that may block on a thread of its own, which then answers it.
+    pub(in crate::linux) fn answer_apart(
+        &self,
+        make: impl FnOnce() -> Result<(), Errno> + Send + 'static,
+    ) -> Result<Answer, Errno> {
+        let (listener, notification) =
+            (self.listener.try_clone_to_owned().map_err(|_| Errno::ENFILE)?, self.notification);
+        let answer = move || Call::new(listener.as_fd(), &notification).answer(make().map(|()| Answer::Done));
+        std::thread::Builder::new()
+            .stack_size(64 << 10)
+            .spawn(answer)
+            .map(|_| Answer::Later)
+            .map_err(|_| Errno::EAGAIN)
     }
 
     pub(in crate::linux) fn reply(&self, val: i64, error: i32, flags: u32) {

@@ -81,10 +81,10 @@ impl Supervisor<'_> {
                 return self.swap_for_own_server(call, *address);
             }
             Ok(Address::Internet(address)) if *address != PROXY => self.watch_connection(call, *address),
-            Ok(Address::Unix(Some(path)))
-                if self.files.connect_socket(call, path, self.has_unix_sockets())? =>
-            {
-                return Ok(Answer::Done);
+            Ok(Address::Unix(Some(path))) => {
+                if let Some(answer) = self.files.connect_socket(call, path, self.has_unix_sockets())? {
+                    return Ok(answer);
+                }
             }
             _ => {}
         }

@@ -2,10 +2,7 @@
 
 import json
 import os
-import subprocess
 import sys
-import time
-from pathlib import Path
 
 OPTIONS = ["allow_always", "allow_once", "reject_always", "reject_once"]
 seen, chosen = {}, {"mode": os.environ.get("START_IN", "default"), "model": "small", "effort": "low"}
