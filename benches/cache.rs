@@ -21,7 +21,7 @@ const WARM_ROUNDS: usize = 9;
 /// A server is asked for its skills, and ends with its input once it has answered.
 const LIST: &str = r#"{ printf '%s\n' '{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"bench","version":"0"}}}' \
   '{"jsonrpc":"2.0","method":"notifications/initialized"}' '{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"skillbridge_list_skills","arguments":{}}}'
-  until grep -qs '"id":2' reply; do sleep 0.01; done; } | "$0" mcp many > reply; grep -q '"id":2,"result"' reply && rm reply"#;
+  for _ in $(seq 6000); do grep -qs '"id":2' reply && break; sleep 0.01; done; } | "$0" mcp --skill-dir many > reply; grep -q '"id":2,"result"' reply && rm reply"#;
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 

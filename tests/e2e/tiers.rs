@@ -139,8 +139,9 @@ fn leaves_nothing(setup: Setup, signal: Option<&str>, timeout_ms: u64) -> bool {
     let mut gateway = command.stderr(std::process::Stdio::null()).spawn().unwrap();
     let mut was_seen = false;
     eventually("the script starts or the run ends", || {
-        was_seen =
-            world.path("work/up").exists() && !processes_with(&marker).is_empty() && leftovers(&world) == 1;
+        // With namespaces, a skill's run needs no folder on disk.
+        let has_folder = setup.tier == NAMESPACES.tier || leftovers(&world) == 1;
+        was_seen = world.path("work/up").exists() && !processes_with(&marker).is_empty() && has_folder;
         was_seen || gateway.try_wait().unwrap().is_some()
     });
     if was_seen && let Some(signal) = signal {

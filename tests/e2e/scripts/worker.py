@@ -2,7 +2,10 @@
 
 import json
 import os
+import subprocess  # noqa: F401 (prompts use it)
 import sys
+import time  # noqa: F401
+from pathlib import Path  # noqa: F401
 
 OPTIONS = ["allow_always", "allow_once", "reject_always", "reject_once"]
 seen, chosen = {}, {"mode": os.environ.get("START_IN", "default"), "model": "small", "effort": "low"}

@@ -78,6 +78,8 @@ pub(super) struct Files<'a> {
     descriptors: OwnedFd,
     /// Whether the last lookup was led to a folder that stands in for another, where the kernel would not go.
     has_redirected: bool,
+    /// Whether a process has asked to enter a redirected folder, from which any relative path may be redirected.
+    has_entered_redirected: bool,
     /// Whether the kernel by itself lets the program list just the folders that it may.
     lists_only_grants: bool,
     pipes: pipes::Waiting,
@@ -105,6 +107,10 @@ impl<'a> Files<'a> {
             ledger,
             descriptors: descriptors.step("open /proc")?,
             has_redirected: false,
+            has_entered_redirected: matches!(
+                plan.layout.governing(&plan.profile.cwd),
+                Some((_, Node::Redirect(_)))
+            ),
             lists_only_grants: plan.profile.has_namespaces() || plan.profile.holes().next().is_none(),
             pipes: pipes::Waiting::default(),
             terminals: terminals::Terminals::default(),
@@ -141,6 +147,7 @@ impl<'a> Files<'a> {
             }
             Operation::Look { path, flags, query } => {
                 let found = self.look(call, path, flags.read(call))?;
+                self.has_entered_redirected |= found.is_some() && matches!(query, Query::Enter);
                 return found
                     .map_or(Ok(Answer::Continue), |place| self.answer_query(call, path, &place, query));
             }

@@ -34,6 +34,12 @@ impl Files<'_> {
         let has_mounts = self.plan.profile.has_namespaces();
         // Git asks this about every file of a repository, so its spelling alone decides.
         if !has_mounts && follow != Follow::Always {
+            let layout = &self.plan.layout;
+            let may_lead_in =
+                |name| name == ".." || layout.redirects.iter().any(|(at, _)| at.file_name() == Some(name));
+            if !self.has_entered_redirected && !path.iter().any(may_lead_in) {
+                return Ok(None);
+            }
             let start = path.is_relative().then(|| std::fs::read_link(call.link_to(arg.start(call))).ok());
             let start = start.flatten().unwrap_or_else(|| "/".into());
             if self.plan.layout.redirect(&start, path.as_os_str().as_bytes()).is_none() {
