@@ -27,7 +27,7 @@ when { context.granted };
 
 @id("use-grants")
 @code("grant.allowed")
-permit (principal, action in [Action::"read_path", Action::"write_path", Action::"connect", Action::"listen", Action::"use_env"], resource)
+permit (principal, action in [Action::"read_path", Action::"write_path", Action::"connect", Action::"http_request", Action::"listen", Action::"use_env"], resource)
 when { context.granted };
 
 // What a skill says of itself can only narrow, and cannot keep its scripts from being observed or its evaluators from running.
@@ -233,3 +233,8 @@ when { resource.private && !resource.named };
 @code("network.disabled")
 forbid (principal, action in [Action::"connect", Action::"listen"], resource)
 unless { context.settings.networkEnabled };
+
+@id("ambiguous-requests")
+@code("request.ambiguous")
+forbid (principal, action == Action::"http_request", resource)
+when { resource.ambiguous };

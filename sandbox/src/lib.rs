@@ -33,7 +33,7 @@ pub use error::Error;
 pub use io::{Io, PROXY, Stream};
 #[cfg(target_os = "linux")]
 use linux as native;
-pub use native::is_confined;
+pub use native::{is_confined, is_port_of_a_sandbox};
 pub use outcome::{Exit, Guarded, Outcome, Refusal, Sighting, Stopped};
 pub use profile::{Access, Grant, Limits, PrivateFolders, Profile, Purpose};
 #[cfg(target_os = "linux")]
@@ -156,6 +156,9 @@ impl Ready {
             std::fs::create_dir_all(dir.scratch())
                 .map_err(|error| Error::setup("make the scratch folder", error))?;
         }
+        #[cfg(target_os = "linux")]
+        let _marks = linux::granted_ports::mark(&profile.listen)
+            .map_err(|error| Error::setup("mark its ports", error))?;
         let launcher = self.launcher.map_or_else(|| self.sandbox.start_launcher(), Ok);
         match (profile.tier, launcher) {
             (Tier::Wasi, _) if !cfg!(feature = "wasi") => Err(Error::NoWasi),

@@ -39,3 +39,8 @@ pub fn is_public_path(_: &std::path::Path) -> bool {
 pub fn is_confined() -> bool {
     false
 }
+
+/// No sandboxed program can listen here.
+pub fn is_port_of_a_sandbox(_: u16) -> bool {
+    false
+}

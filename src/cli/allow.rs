@@ -52,9 +52,12 @@ pub(super) struct Allow {
     /// Let it serve this machine on this port
     #[arg(long, value_name = "PORT", alias = "listen", value_parser = clap::value_parser!(u16).range(1..))]
     allow_listen: Vec<u16>,
-    /// Give it this variable of your environment
+    /// Give it this variable of your environment. For a token it gets a placeholder, bound to its hosts
     #[arg(long, value_name = "NAME", alias = "env")]
     allow_env: Vec<String>,
+    /// Give it the values of tokens, which it needs to sign with them or to send them in a body
+    #[arg(long)]
+    plain_secrets: bool,
     /// Give the changed skill what its earlier version was allowed
     #[arg(long)]
     carry_over: bool,
@@ -146,6 +149,9 @@ pub(super) fn run(args: &Allow, global: &Global, out: &mut Output) -> Outcome {
         out.print(Stream::Err, BOLD, name, format_args!(" in {}", place.display()));
     }
     let mut granted = args.named();
+    if !args.plain_secrets {
+        entry.bind_secrets(&mut granted, &subject);
+    }
     for want in &granted {
         if let Some(why) = runtime.why_not_allowed(&skill, want)? {
             let message = format!("`allow` does not let `{name}` {want}");
@@ -175,10 +181,14 @@ pub(super) fn run(args: &Allow, global: &Global, out: &mut Output) -> Outcome {
     if granted.is_empty() {
         offered.extend(foreseen(&runtime, &skill, refused.is_none()));
     }
+    offered.retain(|want| !entry.has(want));
+    if !args.plain_secrets {
+        entry.bind_secrets(&mut offered, &subject);
+    }
     let mut left = Vec::new();
     for want in offered.into_iter().filter(is_grantable) {
         let is_installed = matches!(&want, Want::Package(package) if record.packages.contains(package));
-        if entry.has(&want) || is_installed || granted.contains(&want) || left.contains(&want) {
+        if is_installed || granted.iter().any(|own| own.flag() == want.flag()) || left.contains(&want) {
             continue;
         }
         if asks && out.confirm(&format!("May `{name}` {want}?")) {
@@ -214,7 +224,7 @@ pub(super) fn run(args: &Allow, global: &Global, out: &mut Output) -> Outcome {
         // What stays of these two only takes space, or is offered again.
         let _ = replaced.filter(|folder| Some(folder) != in_use.as_ref()).map(std::fs::remove_dir_all);
         let _ = refused.map(|mut refused| {
-            refused.wants.retain(|want| left.contains(want));
+            refused.wants.retain(|want| left.iter().any(|own| own.flag() == want.flag()));
             refused.write()
         });
     }

@@ -168,7 +168,7 @@ fn it_obeys_ceilings_and_never_offers_a_sensitive_path() {
     }
     assert!(!world.path(POLICY).exists());
     world.cli("allow skills/a --allow-host b.invalid --allow-env API_TOKEN").exits(0);
-    assert!(world.read(POLICY).contains("secrets: [\"API_TOKEN\"]"));
+    assert!(world.read(POLICY).contains(r#"secrets: [{"name":"API_TOKEN","hosts":["#));
 
     world.organisation("scripts: { enabled: false }");
     assert_eq!(world.verdict("allow skills/a --enable-scripts"), "grant.invalid");

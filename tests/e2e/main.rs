@@ -13,10 +13,12 @@
 #![allow(clippy::disallowed_methods, reason = "a test makes its own files, servers and processes")]
 
 mod allow;
+mod api_server;
 mod approvals;
 mod archives;
 mod audit;
 mod authoring;
+mod bound_secrets;
 mod boundary;
 mod ceilings;
 mod cli;
@@ -69,6 +71,7 @@ mod repo;
 mod repo_state;
 mod repo_verify;
 
+mod request_rules;
 mod routing;
 mod rules;
 mod run;

@@ -206,6 +206,9 @@ fn type_of(schema: &Value) -> String {
     if let Some(choices) = choices {
         return choices.iter().map(literal).collect::<Vec<_>>().join(", ");
     }
+    if let Some([word, _]) = schema["items"]["oneOf"].as_array().map(Vec::as_slice) {
+        return format!("list of {}, or of maps", type_of(word).replacen("string", "strings", 1));
+    }
     // A key that may be left empty has the types `[TYPE, "null"]`.
     match schema["type"].as_str().or(schema["type"][0].as_str()).unwrap() {
         "array" if schema["items"]["enum"].is_array() => format!("list of {}", type_of(&schema["items"])),
@@ -242,6 +245,10 @@ fn key_rows(key: &str, schema: &Value, is_required: bool) -> String {
     };
     let meaning = schema["description"].as_str().unwrap_or_else(|| panic!("{key} has no description"));
     format!("| `{key}` | {} | {default} | {} |\n", cell(&type_of(schema)), cell(meaning))
+        + &schema["items"]["oneOf"]
+            .get(1)
+            .map(|map| key_rows(&format!("{key}[]"), map, false))
+            .unwrap_or_default()
 }
 
 #[test]

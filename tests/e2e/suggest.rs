@@ -25,7 +25,7 @@ fn manual() -> Vec<&'static str> {
 #[test]
 fn the_manual_takes_a_networked_skill_from_denied_to_running_in_three_commands() {
     let (open, other) = (Server::start("sunny"), Server::start("other"));
-    let forecast = "sunny GET /today?key=[REDACTED:WEATHER_API_KEY]";
+    let forecast = "sunny GET /today?key=placeholder";
     let [once, for_good] = manual()[..] else { panic!() };
     assert_eq!([once, for_good].map(|block| block.lines().count()), [3, 3]);
 
@@ -95,6 +95,10 @@ curl https://api.example.invalid/v1 http://plain.example.invalid:8080/ "https://
     let draft = world.json("policy suggest skills a");
     let mut grant = draft["skills"][0].as_object().unwrap().clone();
     let notes = grant.remove("notes").unwrap().to_string();
+    assert_eq!(
+        grant.remove("boundSecrets").unwrap(),
+        json!([{ "name": "API_TOKEN", "hosts": grant["hosts"] }])
+    );
     assert_eq!(
         json!(grant),
         json!({

@@ -88,7 +88,9 @@ repo override remove build
 tool a add --enable-scripts
 validate skills/a
 find weather
-policy init";
+policy init
+allow skills/a --allow-host a.invalid
+clean --list";
 
 /// These speak a protocol, or print a JSON Schema.
 const WITHOUT_SHAPE: [&str; 5] = ["mcp", "proxy", "hook", "policy schema", "repo schema show"];

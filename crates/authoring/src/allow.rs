@@ -11,10 +11,10 @@ use skillbridge_base::{places, yaml};
 use skillbridge_policy::document::Document;
 use skillbridge_policy::listing::unreadable;
 use skillbridge_policy::{MAX_FILE_BYTES, Subject};
-use skillbridge_skill::ledger::{Allowed, Want, digests_of};
+use skillbridge_scan::Use;
+use skillbridge_skill::ledger::{Allowed, BoundSecret, HostRule, Want, digests_of};
 
-/// A variable with one of these in its name is passed on as a secret, and so redacted from output.
-const SECRET_WORDS: &[&str] = &["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL", "AUTH", "URL", "DSN"];
+use crate::secrets;
 
 pub struct Entry {
     pub file: PathBuf,
@@ -72,11 +72,47 @@ impl Entry {
     pub fn has(&self, want: &Want) -> bool {
         wants_in(&self.members).iter().any(|own| match (own, want) {
             (Want::Write(own), Want::Read(path)) => own == path,
+            (Want::Secret(own), Want::Env(name)) => own.name == *name,
             _ => own == want,
         })
     }
 
+    /// Turns each variable among the wants into a bound secret, if it is likely to work as one. Its hosts are
+    /// among those that the skill is allowed, or that its scripts name.
+    pub fn bind_secrets(&self, wants: &mut [Want], subject: &Subject) {
+        let own = wants_in(&self.members);
+        let allowed = own.iter().chain(&*wants).filter_map(|want| match want {
+            Want::Host(host) | Want::Requests(HostRule { host, .. }) => Some(host.clone()),
+            _ => None,
+        });
+        let named = subject
+            .inspection
+            .notes
+            .needs
+            .iter()
+            .filter(|need| need.kind == Use::Endpoint && need.is_in_script);
+        let hosts: BTreeSet<_> = allowed.chain(named.map(|need| need.name.clone())).collect();
+        for want in wants {
+            let Want::Env(name) = &*want else { continue };
+            let before = own.iter().find_map(|own| match own {
+                Want::Secret(secret) if secret.name == *name => Some(secret),
+                _ => None,
+            });
+            let secret = match (before.cloned(), secrets::bind(name, hosts.iter(), subject)) {
+                (Some(before), Some(new)) => {
+                    let hosts = BTreeSet::from_iter(before.hosts.iter().cloned().chain(new.hosts));
+                    Some(BoundSecret { hosts: hosts.into_iter().collect(), ..before })
+                }
+                (before, new) => before.or(new),
+            };
+            *want = secret.map_or_else(|| want.clone(), Want::Secret);
+        }
+    }
+
     pub fn add(&mut self, want: &Want) {
+        if let Want::Env(name) | Want::Secret(BoundSecret { name, .. }) = want {
+            self.remove_variable(name);
+        }
         let (key, value) = match want {
             _ if self.has(want) => return,
             Want::Package(_) => return,
@@ -87,13 +123,23 @@ impl Entry {
             Want::Write(path) => ("write", path.to_string_lossy().into()),
             Want::Host(host) => ("hosts", json!(host)),
             Want::Listen(port) => ("listen", json!(port)),
-            Want::Env(name) if SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word)) => {
+            Want::Requests(rule) => ("hosts", json!(rule)),
+            Want::Secret(secret) => ("secrets", json!(secret)),
+            // A URL may hold a password.
+            Want::Env(name) if secrets::is_secret(name) || name.to_uppercase().contains("URL") => {
                 ("secrets", json!(name))
             }
             Want::Env(name) => ("env", json!(name)),
         };
         let list = items(self.members.get(key)).cloned().chain([value]).collect();
         self.members.insert(key.into(), list);
+    }
+
+    /// A secret is in the entry in one form only.
+    fn remove_variable(&mut self, name: &str) {
+        if let Some(Value::Array(secrets)) = self.members.get_mut("secrets") {
+            secrets.retain(|secret| secret.get("name").unwrap_or(secret) != name);
+        }
     }
 
     /// The whole policy with this entry. It has been read back, so writing it cannot break the policy.
@@ -125,6 +171,8 @@ fn wants_in(members: &Map<String, Value>) -> Vec<Want> {
         ("listen", "listen"),
         ("env", "env"),
         ("secrets", "env"),
+        ("secrets", "secret"),
+        ("hosts", "requests"),
     ];
     let listed = kinds.into_iter().flat_map(|(key, kind)| {
         items(members.get(key))

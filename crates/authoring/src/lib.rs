@@ -6,6 +6,7 @@ pub mod allow;
 pub mod cases;
 pub mod effective;
 mod review;
+mod secrets;
 mod suggest;
 
 pub use review::review;

@@ -81,6 +81,17 @@ impl ModelServer<'_> {
     }
 }
 
+/// Whether `NO_PROXY` lists a host: by its name, a domain above it, its address or a range, with or without a port.
+pub fn is_exempt_from_proxy(host: &str, port: u16) -> bool {
+    let (list, own_port) = (env::first_of(&["NO_PROXY", "no_proxy"]).unwrap_or_default(), format!(":{port}"));
+    let items = list.split([',', ' ']).map(|item| item.strip_suffix(&own_port).unwrap_or(item));
+    let items: Vec<_> = items.map(|item| item.trim_start_matches("*.").trim_matches(['[', ']'])).collect();
+    let matcher = Matcher::builder().all("proxy").no(items.join(",")).build();
+    let host = if host.contains(':') && !host.starts_with('[') { format!("[{host}]") } else { host.into() };
+    items.contains(&"*")
+        || format!("http://{host}/").parse().is_ok_and(|url| matcher.intercept(&url).is_none())
+}
+
 /// The proxies for downloads. There is no `Debug`, since an address may hold a password.
 #[derive(Clone, Default)]
 pub struct Proxies {

@@ -5,13 +5,15 @@ use std::sync::{Arc, Mutex};
 
 use skillbridge_base::sync::lock;
 
-use skillbridge_policy::{Decision, Watch};
+use skillbridge_policy::Watch;
 use skillbridge_sandbox::{Changed, Changes, Exit, Io, Outcome, Ready, Refusal, RunDir, Sighting, Stopped};
 
 use crate::layout::PreparedRun;
 use crate::output::Relay;
 use crate::workspace::Advisor;
-use crate::{ActionRequest, Cancel, Error, Recorder, RunningJob, SandboxStarter, SkillService, Streams};
+use crate::{
+    ActionRequest, Cancel, Error, Recorder, RunningJob, SandboxStarter, SkillService, Streams, Traffic,
+};
 
 /// How many refusals of each kind by the workspace's rules get a record of their own.
 const MAX_RECORDED_REFUSALS: usize = 100;
@@ -57,9 +59,7 @@ pub struct Finished {
     /// What it wrote in its private folders.
     pub left: Vec<std::path::PathBuf>,
     pub stopped: Stopped,
-    /// The decision on each connection.
-    pub connections: Vec<Decision>,
-    pub too_many_connections: bool,
+    pub traffic: Traffic,
 }
 
 impl Job {
@@ -128,7 +128,7 @@ impl Job {
         let outcome = self.ready.run(profile, self.dir, io);
 
         self.sandbox_starter.note_attempt(profile.tier, outcome.as_ref().err());
-        let connections = egress.finish();
+        let traffic = egress.finish();
         drop(self.watches);
         let Outcome { exit, stdout, stderr, truncated, refusals, sightings, changes, left, stopped, .. } =
             outcome.map_err(|error| Error::sandbox(&error))?;
@@ -149,8 +149,7 @@ impl Job {
             changes,
             left,
             stopped,
-            connections: connections.decisions,
-            too_many_connections: connections.overflowed,
+            traffic,
         })
     }
 }

@@ -33,7 +33,9 @@ mod workspace;
 pub use action::{ActionRequest, Context};
 #[cfg(any(fuzzing, test))]
 pub use egress::fuzz;
-pub use egress::{MAX_CONNECTIONS, MAX_OPEN_CONNECTIONS, RELAY_FLAG, SkillService, relay, resolve_host};
+pub use egress::{
+    Fault, MAX_HOURLY_USES, MAX_OPEN_CONNECTIONS, RELAY_FLAG, SkillService, Traffic, relay, resolve_host,
+};
 pub use error::Error;
 pub use gate::{Event, Gate, TestFile};
 pub use interpreter::{Toolchain, find_agent};

@@ -53,7 +53,7 @@ pub(crate) fn issue_for_connection(
     recorder: &Recorder,
     confinement: &Confinement,
     endpoint: &Endpoint,
-    resolve: fn(&str) -> io::Result<Vec<IpAddr>>,
+    resolve: &dyn Fn() -> io::Result<Vec<IpAddr>>,
 ) -> Ruling<Permit<Route>> {
     let is_recorded = Cell::new(false);
     let ruling = confinement.connect(endpoint, &|by_name| {
@@ -61,7 +61,7 @@ pub(crate) fn issue_for_connection(
             .record_decisions(std::slice::from_ref(by_name))
             .map_err(|problem| io::Error::other(problem.code))?;
         is_recorded.set(true);
-        resolve(&endpoint.host)
+        resolve()
     });
     match ruling {
         Ruling { decisions, outcome: Ok(plan) } if is_recorded.get() => {

@@ -1,6 +1,5 @@
 //! Writes one action's decisions and outcomes to the audit logs and to `tracing`, without secrets.
 
-use std::io;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 
@@ -199,14 +198,20 @@ impl Recorder {
         )
     }
 
+    /// `reached` is `None` for a failure, and has no address if the company's proxy made the connection.
     pub(crate) fn connected(
         &self,
         endpoint: &Endpoint,
-        peer: Result<io::Result<SocketAddr>, &io::Error>,
+        reached: Option<Option<SocketAddr>>,
+        proxy: Option<&Endpoint>,
     ) -> Result<(), Problem> {
-        self.outcome(if peer.is_ok() { "connected" } else { "unreachable" }, || {
-            let address = peer.ok().and_then(Result::ok).map(|address| address.to_string());
-            json!({ "action": Action::Connect, "target": endpoint.to_string(), "address": address })
+        self.outcome(if reached.is_some() { "connected" } else { "unreachable" }, || {
+            let address = reached.flatten().map(|address| address.to_string());
+            let mut details = members(
+                json!({ "action": Action::Connect, "target": endpoint.to_string(), "address": address }),
+            );
+            details.extend(proxy.map(|proxy| ("proxy".into(), proxy.to_string().into())));
+            details.into()
         })
     }
 

@@ -126,7 +126,7 @@ fn likeness(byte: Option<&u8>) -> u32 {
 }
 
 /// Hexadecimal, and base64 as it is alone and at each place that it can have within longer data.
-fn encodings(value: &[u8]) -> Vec<String> {
+pub(crate) fn encodings(value: &[u8]) -> Vec<String> {
     let mut forms = vec![value.iter().map(|byte| format!("{byte:02x}")).collect()];
     for engine in [&BASE64_STANDARD_NO_PAD, &BASE64_URL_SAFE_NO_PAD] {
         forms.push(engine.encode(value));

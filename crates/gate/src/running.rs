@@ -12,12 +12,12 @@ use skillbridge_sandbox::{Access, Changes, Guarded, is_public_path, is_shared_de
 
 use crate::egress::Egress;
 use crate::workspace::names;
-use crate::{Recorder, RunLayout, permit};
+use crate::{Recorder, RunLayout, Traffic, permit};
 
 pub struct RunningJob {
     pub layout: RunLayout,
     pub recorder: Arc<Recorder>,
-    pub(crate) egress: Egress,
+    pub(crate) egress: Arc<Egress>,
     engine: Arc<PolicyEngine>,
     /// How many parts of the run's journal have been sealed.
     sealed_parts: Mutex<u32>,
@@ -35,7 +35,8 @@ pub enum Target {
 impl RunningJob {
     pub(crate) fn new(layout: RunLayout, engine: Arc<PolicyEngine>, recorder: Arc<Recorder>) -> Self {
         Self {
-            egress: Egress::new(layout.confinement.clone(), recorder.clone()),
+            egress: Egress::new(layout.confinement.clone(), recorder.clone(), layout.inspection.clone())
+                .into(),
             start_folder: files::identity(&layout.profile.cwd),
             sealed_parts: Mutex::new(0),
             layout,
@@ -99,9 +100,9 @@ impl RunningJob {
         (!decision.allowed).then_some(decision)
     }
 
-    /// The decisions on the job's connections, from the one with this index.
-    pub fn connections_from(&self, first: usize) -> Vec<Decision> {
-        self.egress.decisions_from(first)
+    /// What the job has done on the network since this was last called.
+    pub fn take_traffic(&self) -> Traffic {
+        self.egress.take_traffic()
     }
 
     /// What the job, and the scripts that it asked for, have changed since this was last called. To `undo`,

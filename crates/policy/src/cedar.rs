@@ -119,6 +119,7 @@ fn refuse_dead_names(written: CedarPolicy) -> Result<CedarPolicy, Problem> {
             "Host" if !is_plain_host() => {
                 "write the bare name; test `resource.port`, or `resource.name like \"*.example.org\"`".into()
             }
+            "Request" => "test `resource.method`, `resource.host` and `resource.path`".into(),
             "Command" if id.contains('/') => "write the program's name without its folder".into(),
             _ => continue,
         };
@@ -126,7 +127,8 @@ fn refuse_dead_names(written: CedarPolicy) -> Result<CedarPolicy, Problem> {
     }
     // Only a skill's own `path` and a variable's `name` keep their case.
     let text = written.plain();
-    let folded: [(&str, &[&str]); 3] = [
+    let folded: [(&str, &[&str]); 4] = [
+        ("host", &["http_request"]),
         ("path", &["read_path", "write_path", "read_resource", "run_script"]),
         ("extension", &["read_resource", "run_script"]),
         ("name", &["connect"]),
@@ -150,6 +152,13 @@ fn refuse_dead_names(written: CedarPolicy) -> Result<CedarPolicy, Problem> {
                     &format!("write it in lower case, as `{attribute}` is"),
                 );
             }
+        }
+    }
+    for rest in text.split("resource.method").skip(1) {
+        let literal =
+            rest.trim_start_matches([')', ' ']).strip_prefix("== \"").and_then(|rest| rest.split('"').next());
+        if let Some(literal) = literal.filter(|literal| literal.contains(char::is_lowercase)) {
+            return dead(&format!("\"{}\"", excerpt(literal)), "write it in upper case, as `method` is");
         }
     }
     Ok(written)

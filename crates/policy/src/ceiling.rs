@@ -16,7 +16,7 @@ use super::host::{Endpoint, HostPattern};
 use super::nodes::{Field, Parsed, Section};
 use super::origin::{Origin, Sourced};
 use super::rank::LayerRank;
-use super::{PolicyEngine, grants};
+use super::{HttpRequest, PolicyEngine, grants};
 
 /// An absent key sets no bound.
 #[derive(Debug, Default)]
@@ -38,6 +38,7 @@ pub enum Grant<'a> {
     /// The path is canonical.
     Path(&'a Path, Access),
     Host(&'a Endpoint),
+    Request(&'a HttpRequest),
     /// All that the pattern matches.
     Hosts(&'a HostPattern),
     /// An address and port that are reached although they are private.
@@ -60,7 +61,7 @@ impl Grant<'_> {
         match self {
             Self::Path(_, Access::Write) => "write",
             Self::Path(..) => "read",
-            Self::Host(_) | Self::Hosts(_) | Self::Address(..) => "hosts",
+            Self::Host(_) | Self::Request(_) | Self::Hosts(_) | Self::Address(..) => "hosts",
             Self::Port(_) => "listen",
             Self::Script => "scripts",
             Self::Variable(_) => "env",
@@ -81,7 +82,9 @@ impl SkillEntry {
         self.listen.iter().for_each(|port| visit(Grant::Port(port.value), &port.value, &port.origin));
         self.scripts.iter().for_each(|path| visit(Grant::Script, &path.value, &path.origin));
         self.env.iter().for_each(|name| visit(Grant::Variable(&name.value), &name.value, &name.origin));
-        self.secrets.iter().for_each(|name| visit(Grant::Secret(&name.value), &name.value, &name.origin));
+        self.secrets
+            .iter()
+            .for_each(|name| visit(Grant::Secret(&name.value.name), &name.value, &name.origin));
     }
 }
 
@@ -132,7 +135,7 @@ impl Ceiling {
                 grants::split_start(&text, base).map_err(|why| item.invalid(why, "write the whole path"))?;
             Ok(settled(&start.join(rest)))
         };
-        let host = |item: &Field| Ok(HostPattern::parse(item.set(item.text()?))?.value);
+        let host = |item: &Field| Ok(HostPattern::parse_item(item)?.value);
         let variable = |item: &Field| Ok(grants::variable(item.set(item.text()?))?.value);
         let folders = |key| section.optional(key, |list| list.items()?.iter().map(folder).collect());
         let variables = |key| section.optional(key, |list| list.items()?.iter().map(variable).collect());
@@ -175,6 +178,7 @@ impl Ceiling {
                 unless("write", &self.write, |_| is_writable || access != Access::Write).or(reading)
             }
             Grant::Host(endpoint) => hosts(&|pattern| pattern.matches(endpoint)),
+            Grant::Request(request) => hosts(&|pattern| pattern.admits(request)),
             Grant::Hosts(wanted) => hosts(&|pattern| pattern.covers(wanted)),
             Grant::Address(address, port) => hosts(&|pattern| pattern.names(address, port)),
             Grant::Variable(name) => unless("env", &self.env, |names| names.contains(name)),

@@ -38,11 +38,13 @@ pub enum Action {
     UseTool,
     /// A script serves this machine's other programs on a port of its loopback.
     Listen,
+    /// A script sends an HTTP request to a host that has rules or a bound secret.
+    HttpRequest,
 }
 
 impl Action {
     #[doc(hidden)]
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Activate,
         Self::ReadResource,
         Self::RunScript,
@@ -56,6 +58,7 @@ impl Action {
         Self::Dispatch,
         Self::UseTool,
         Self::Listen,
+        Self::HttpRequest,
     ];
 
     /// Reads an action's name. `read` and `run`, the names of the commands, are accepted too.
@@ -86,6 +89,7 @@ impl Action {
             Self::Dispatch => "dispatch",
             Self::UseTool => "use_tool",
             Self::Listen => "listen",
+            Self::HttpRequest => "http_request",
         }
     }
 }

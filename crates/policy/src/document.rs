@@ -18,6 +18,7 @@ use super::grants::{self, PathGrant};
 use super::host::HostPattern;
 use super::nodes::{self, Field, Parsed, Section};
 use super::origin::{Origin, Sourced};
+use super::secret::Secret;
 use super::selector::Selector;
 use super::shape;
 use super::workers::WorkerEntry;
@@ -75,7 +76,7 @@ pub struct SkillEntry {
     pub trust: Option<Sourced<Trust>>,
     pub paths: Vec<PathGrant>,
     pub env: Vec<Sourced<String>>,
-    pub secrets: Vec<Sourced<String>>,
+    pub secrets: Vec<Sourced<Secret>>,
     pub hosts: Vec<Sourced<HostPattern>>,
     pub listen: Vec<Sourced<u16>>,
     /// The paths are folded for comparison.
@@ -306,8 +307,8 @@ impl SkillEntry {
         Ok(Self {
             paths: [paths("read", Access::Read)?, paths("write", Access::Write)?].concat(),
             env: section.list("env", variable)?,
-            secrets: section.list("secrets", variable)?,
-            hosts: section.list("hosts", |item| HostPattern::parse(item.set(item.text()?)))?,
+            secrets: section.list("secrets", Secret::parse)?,
+            hosts: section.list("hosts", HostPattern::parse_item)?,
             ..Self::empty(field.origin())
         })
     }

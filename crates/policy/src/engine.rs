@@ -123,7 +123,8 @@ impl PolicyEngine {
         };
         let mut secrets = BTreeSet::new();
         for layer in engine.layers().filter(|layer| layer.was_approved()) {
-            let names = layer.document.entries().flat_map(|entry| &entry.secrets).map(|name| &name.value);
+            let names =
+                layer.document.entries().flat_map(|entry| &entry.secrets).map(|secret| &secret.value.name);
             secrets.extend(
                 names
                     .filter(|name| engine.exceeded(Grant::Secret(name)).binding(layer.rank()).is_none())
@@ -325,7 +326,7 @@ impl PolicyEngine {
         let confinement =
             Confinement::new(self.clone(), actor, tier, args.clone(), grants).observing(is_observed);
         let paths = confinement.decide_paths(decisions)?;
-        let variables = confinement.decide_variables(decisions)?;
+        let (variables, bound_secrets) = confinement.decide_variables(decisions)?;
 
         let ports = confinement.decide_ports(decisions)?;
         let settings = &self.settings;
@@ -343,6 +344,7 @@ impl PolicyEngine {
             files: Vec::new(),
             paths,
             variables,
+            bound_secrets,
             ports,
             config: Vec::new(),
             task_grant: None,

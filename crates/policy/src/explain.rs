@@ -300,6 +300,7 @@ pub(crate) fn how_to_grant(action: Action, target: &str, worker: Option<&str>) -
         {
             return why.into();
         }
+        Action::HttpRequest => return "if that is meant, add its method and path to the host's rule".into(),
         Action::Connect => ("host", "hosts"),
         Action::WritePath => ("write", "write"),
         Action::UseEnv => ("env", "env"),

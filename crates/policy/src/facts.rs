@@ -13,10 +13,11 @@ use skillbridge_base::words::fold;
 use skillbridge_scan::Severity;
 use skillbridge_skill::{File, Tool, Trust};
 
+use super::grants::Variable;
 use super::host::{Endpoint, is_private};
 use super::rank::LayerRank;
 use super::settings::Settings;
-use super::{Action, Audience, Caller, Subject, ToolUse};
+use super::{Action, Audience, Caller, HttpRequest, Subject, ToolUse};
 
 /// Why facts could not be put to Cedar. Like any error in evaluation, it denies.
 pub(crate) type Fault = Box<dyn std::error::Error>;
@@ -204,8 +205,26 @@ pub(crate) fn port(number: u16) -> Fact<Entity> {
     entity("Port", &number.to_string(), [("number", Value::new_long(number.into()))], HashSet::new())
 }
 
-pub(crate) fn variable(name: &str, secret: bool) -> Fact<Entity> {
-    entity("Variable", name, [("name", text(name)), ("secret", Value::new_bool(secret))], HashSet::new())
+pub(crate) fn request(request: &HttpRequest, is_ambiguous: bool) -> Fact<Entity> {
+    let HttpRequest { endpoint, method, path, .. } = request;
+    let attributes = [
+        ("method", text(method)),
+        ("host", text(&endpoint.host)),
+        ("port", Value::new_long(endpoint.port.into())),
+        ("path", text(path)),
+        ("ambiguous", Value::new_bool(is_ambiguous)),
+    ];
+    entity("Request", &request.to_string(), attributes, HashSet::from([uid("Host", &endpoint.host)?]))
+}
+
+pub(crate) fn variable(Variable { name, is_secret, binding }: &Variable) -> Fact<Entity> {
+    let attributes = [
+        ("name", text(name)),
+        ("secret", Value::new_bool(*is_secret)),
+        ("bound", Value::new_bool(binding.is_some())),
+        ("hosts", texts(binding.iter().flat_map(|binding| &binding.hosts).map(ToString::to_string))),
+    ];
+    entity("Variable", name, attributes, HashSet::new())
 }
 
 pub(crate) fn tool(ToolUse { kind, title, .. }: &ToolUse) -> Fact<Entity> {

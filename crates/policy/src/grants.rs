@@ -16,7 +16,7 @@ use super::listing::FOLDER;
 use super::nodes::{Field, Parsed};
 use super::origin::{Origin, Sourced};
 use super::rank::{Granted, LayerRank};
-use super::{Action, PolicyEngine, SkillPolicy};
+use super::{Action, Binding, PolicyEngine, SkillPolicy};
 
 /// A path that a flag or an entry grants.
 #[derive(Clone, Debug)]
@@ -88,6 +88,20 @@ impl Candidate {
     }
 }
 
+/// A variable as one flag or entry grants it.
+#[derive(Clone, Debug)]
+pub(crate) struct Variable {
+    pub(crate) name: String,
+    pub(crate) is_secret: bool,
+    pub(crate) binding: Option<Binding>,
+}
+
+impl Variable {
+    pub(crate) fn plain(name: &str) -> Self {
+        Self { name: name.into(), is_secret: false, binding: None }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Grants {
     /// Each folder comes before what lies in it.
@@ -98,8 +112,7 @@ pub struct Grants {
     pub(crate) logs: Vec<PathBuf>,
     /// No grant may name the cache or lie in it. A wider one goes without it.
     pub(crate) cache: Option<PathBuf>,
-    /// The variables' names, each with whether it is a secret.
-    pub(crate) variables: Vec<Granted<(String, bool)>>,
+    pub(crate) variables: Vec<Granted<Variable>>,
     pub(crate) hosts: Vec<Granted<HostPattern>>,
     pub(crate) ports: Vec<Granted<u16>>,
 }
@@ -128,13 +141,12 @@ impl Grants {
                     rank,
                 ));
             }
-            for (names, is_secret) in [(&entry.env, false), (&entry.secrets, true)] {
-                let given = |name: &Sourced<String>| Granted {
-                    value: (name.value.clone(), is_secret),
-                    origin: name.origin.clone(),
-                    rank,
-                };
-                variables.extend(names.iter().map(given));
+            for Sourced { value, origin } in entry.env.iter().cloned() {
+                variables.push(Granted { value: Variable::plain(&value), origin, rank });
+            }
+            for Sourced { value, origin } in entry.secrets.iter().cloned() {
+                let value = Variable { name: value.name, is_secret: true, binding: value.binding };
+                variables.push(Granted { value, origin, rank });
             }
             hosts.extend(entry.hosts.iter().cloned().map(|Sourced { value, origin }| Granted {
                 value,

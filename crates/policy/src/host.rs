@@ -3,10 +3,14 @@
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+use std::sync::Arc;
+
 use skillbridge_base::problem::Problem;
 use skillbridge_base::words::excerpt;
 
+use super::nodes::{Field, Parsed};
 use super::origin::Sourced;
+use super::request::{HttpRequest, RequestRule};
 
 /// A host and port that a script asks for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,6 +37,12 @@ impl Endpoint {
     pub fn address(&self) -> Option<IpAddr> {
         self.host.parse().ok()
     }
+
+    /// Whether its very spelling says that it is this machine.
+    pub fn is_loopback(&self) -> bool {
+        self.host.rsplit('.').next() == Some("localhost")
+            || self.address().is_some_and(|address| address.is_loopback())
+    }
 }
 
 impl fmt::Display for Endpoint {
@@ -47,9 +57,16 @@ pub struct HostPattern {
     host: String,
     /// `None` matches any port.
     port: Option<u16>,
+    rule: Option<Arc<RequestRule>>,
 }
 
 impl HostPattern {
+    /// Reads an item of `hosts`, which may be limited to some requests.
+    pub(crate) fn parse_item(item: &Field) -> Parsed<Sourced<Self>> {
+        let Some(section) = item.long_form()? else { return Self::parse(item.set(item.text()?)) };
+        let pattern = Self::parse(item.set(section.required("host")?.text()?))?.value;
+        Ok(item.set(Self { rule: RequestRule::parse(&section)?.map(Arc::new), ..pattern }))
+    }
     pub(crate) fn parse(text: Sourced<String>) -> Result<Sourced<Self>, Problem> {
         match Self::read(text.value.trim()) {
             Ok(value) => Ok(Sourced { value, origin: text.origin }),
@@ -74,7 +91,23 @@ impl HostPattern {
                 .ok_or("an address has no subdomains")?,
             None => normalise(host)?,
         };
-        Ok(Self { host, port })
+        Ok(Self { host, port, rule: None })
+    }
+
+    pub fn admits(&self, request: &HttpRequest) -> bool {
+        self.matches(&request.endpoint) && self.rule.as_ref().is_none_or(|rule| rule.admits(request))
+    }
+
+    pub(crate) fn has_rule(&self) -> bool {
+        self.rule.is_some()
+    }
+
+    pub(crate) fn has_paths(&self) -> bool {
+        self.rule.as_ref().is_some_and(|rule| rule.has_paths())
+    }
+
+    pub fn is_any(&self) -> bool {
+        self.host == "*"
     }
 
     pub(crate) fn matches(&self, endpoint: &Endpoint) -> bool {
@@ -112,7 +145,8 @@ impl HostPattern {
 
 impl fmt::Display for HostPattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_host(f, &self.host, self.port)
+        write_host(f, &self.host, self.port)?;
+        self.rule.iter().try_for_each(|rule| write!(f, " ({rule})"))
     }
 }
 

@@ -107,6 +107,11 @@ impl<'a> Field<'a> {
         Ok(Section { field: self.clone(), pairs })
     }
 
+    /// The keys of an item that is written as a map where a word would also do.
+    pub(crate) fn long_form(&self) -> Parsed<Option<Section<'a>>> {
+        matches!(self.node.value, Value::Map(_)).then(|| self.section()).transpose()
+    }
+
     fn pairs(&self) -> Parsed<&'a [Pair]> {
         match &self.node.value {
             Value::Map(pairs) => Ok(pairs),

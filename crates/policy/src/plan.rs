@@ -6,7 +6,7 @@ use std::sync::Arc;
 use skillbridge_base::sandbox::{Access, Limits, Resolved, Tier};
 use skillbridge_skill::File;
 
-use crate::{Configuration, Confinement, Decision, TaskGrant};
+use crate::{Binding, Configuration, Confinement, Decision, TaskGrant};
 
 /// The engine's answer to a whole action, which may take several decisions.
 pub struct Ruling<T> {
@@ -71,6 +71,8 @@ pub struct RunPlan {
     pub paths: Vec<PathRight>,
     /// The names of the environment variables that it gets.
     pub variables: Vec<String>,
+    /// Those of them for which it gets a placeholder, whatever else grants them.
+    pub bound_secrets: BoundSecrets,
     /// The ports of the host's loopback on which it may serve.
     pub ports: Vec<u16>,
     /// The user's configuration files that are copied into a worker's home.
@@ -81,6 +83,9 @@ pub struct RunPlan {
     /// Decides on what comes up later, such as each connection.
     pub confinement: Arc<Confinement>,
 }
+
+/// Names of variables, each with where its value may go.
+pub type BoundSecrets = std::collections::BTreeMap<String, Vec<Binding>>;
 
 /// The access that a run has to one path.
 #[derive(Debug)]

@@ -146,7 +146,7 @@ fn logs(layers: &[&Layer], default_log: Option<&Path>) -> Result<Vec<Log>, Probl
         };
         let saying: Vec<_> = layers.iter().copied().filter(has_say).collect();
         let entries = saying.iter().flat_map(|layer| layer.document.entries());
-        let secrets = entries.flat_map(|entry| &entry.secrets).map(|name| name.value.clone());
+        let secrets = entries.flat_map(|entry| &entry.secrets).map(|secret| secret.value.name.clone());
         let built_in =
             || merge(&layers_of(&layers, Authority::Default), |d| &d.audit_max_file_bytes, Strictest::Lowest);
         logs.push(Log {

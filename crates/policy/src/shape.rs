@@ -20,6 +20,8 @@ pub enum Shape {
     Section(&'static [Key]),
     /// A map with keys of the user's choosing.
     Named(&'static Shape),
+    /// A word, or a map with these keys.
+    WordOr(&'static Shape, &'static [Key]),
 }
 
 #[derive(Debug)]
@@ -38,12 +40,36 @@ pub const fn required(name: &'static str, shape: Shape, about: &'static str) -> 
     Key { name, shape, is_required: true, about }
 }
 
-use Shape::{Choice, Count, Form, List, Named, Port, Section, Switch, Text, Version};
+use Shape::{Choice, Count, Form, List, Named, Port, Section, Switch, Text, Version, WordOr};
 
 pub const TEXTS: Shape = List(&Text);
 pub const TIER: Shape = Choice(&["landlock", "namespaces"]);
 const TRUST: Shape = Choice(&["untrusted", "community", "local", "trusted"]);
-const VARIABLES: Shape = List(&Form("^[A-Za-z0-9_]+$"));
+const VARIABLE: Shape = Form("^[A-Za-z0-9_]+$");
+const VARIABLES: Shape = List(&VARIABLE);
+
+const HOST: &[Key] = &[
+    required("host", Text, "The host, with or without a port"),
+    key(
+        "methods",
+        List(&Form("^[A-Za-z-]+$")),
+        "The HTTP methods that may be sent to it. Without this key, any",
+    ),
+    key("paths", List(&Form("^/")), "Globs of the paths that may be asked for. Without this key, any"),
+];
+const HOSTS: Shape = List(&WordOr(&Text, HOST));
+
+const BOUND_SECRET: &[Key] = &[
+    required("name", VARIABLE, "The variable. The program gets a placeholder in it"),
+    required("hosts", TEXTS, "The hosts to which its value is sent. This does not grant them"),
+    key(
+        "headers",
+        TEXTS,
+        "Further headers in which the value is sent, beside the usual ones for credentials",
+    ),
+    key("query", TEXTS, "The query parameters in which the value is sent"),
+];
+const SECRETS: Shape = List(&WordOr(&VARIABLE, BOUND_SECRET));
 
 const PATH: Key = key("path", Text, "An anchor: the skill's folder must match this glob");
 const SOURCE: Key = key(
@@ -110,15 +136,15 @@ const ENTRY: &[Key] = &[
     key("trust", TRUST, "The skill's trust"),
     key("read", TEXTS, "Paths that its scripts may read"),
     key("write", TEXTS, "Paths that its scripts may read and write"),
-    key("hosts", TEXTS, "Hosts that its scripts may reach, such as api.example.com:443"),
+    key("hosts", HOSTS, "Hosts that its scripts may reach, such as api.example.com:443"),
     key("listen", List(&Port), "Ports of this machine's loopback on which its scripts may serve"),
     key("scripts", TEXTS, "The exact paths of further files that may run, outside scripts/"),
     key("enableScripts", Switch, "Whether its scripts run where no layer sets `scripts.enabled`"),
     key("env", VARIABLES, "Environment variables that its scripts are given"),
     key(
         "secrets",
-        VARIABLES,
-        "Environment variables that its scripts are given, and that are redacted from output",
+        SECRETS,
+        "Secret variables. Its scripts get a placeholder for one that has `hosts`, and otherwise the value, which is redacted from output",
     ),
 ];
 
@@ -126,9 +152,9 @@ const WORKER: &[Key] = &[
     key("workspaces", TEXTS, "The folders beneath which its tasks may run"),
     key("read", TEXTS, "Paths that it may read"),
     key("write", TEXTS, "Paths that it may read and write"),
-    key("hosts", TEXTS, "Hosts that it may reach, such as its model's"),
+    key("hosts", HOSTS, "Hosts that it may reach, such as its model's"),
     key("env", VARIABLES, "Environment variables that it is given"),
-    key("secrets", VARIABLES, "Environment variables that it is given, and that are redacted from output"),
+    key("secrets", SECRETS, "Secret variables, such as its model's key, as for a skill"),
     key("config", List(&Form("^~/.+$")), "Files and folders of your home, of which its own home gets a copy"),
     key(
         "tools",
@@ -143,7 +169,7 @@ const CEILING: &[Key] = &[
     key("trust", TRUST, "The highest trust that lower layers may give"),
     key("read", TEXTS, "The folders within which lower layers may grant reading"),
     key("write", TEXTS, "The folders within which lower layers may grant writing"),
-    key("hosts", TEXTS, "The hosts that lower layers may grant"),
+    key("hosts", HOSTS, "The hosts that lower layers may grant"),
     key("env", VARIABLES, "The environment variables that lower layers may pass on"),
     key("secrets", VARIABLES, "The environment variables that lower layers may pass on as secrets"),
     key("listen", List(&Port), "The ports on which lower layers may let a run serve"),
@@ -216,7 +242,7 @@ pub(crate) const CASE_POLICY: Shape = Section(KEYS);
 
 impl Shape {
     pub fn keys(self) -> &'static [Key] {
-        if let Section(keys) = self { keys } else { &[] }
+        if let Section(keys) | WordOr(_, keys) = self { keys } else { &[] }
     }
 
     /// The shape of a list's items, or of the value under a key.
@@ -239,6 +265,9 @@ impl Shape {
             Form(pattern) => json!({ "type": "string", "pattern": pattern }),
             Choice(choices) => json!({ "enum": choices }),
             List(item) => json!({ "type": "array", "items": item.json_schema(&Value::Null) }),
+            WordOr(word, keys) => {
+                json!({ "oneOf": [word.json_schema(&Value::Null), Section(keys).json_schema(&Value::Null)] })
+            }
             Named(value) => json!({ "type": map, "additionalProperties": value.json_schema(&Value::Null) }),
             Section(keys) => {
                 let property = |key: &Key| {
@@ -283,7 +312,7 @@ mod tests {
     /// A value with every key. The leaf that `wrong` counts down to has the wrong type.
     fn sample(shape: Shape, wrong: &mut isize) -> Value {
         let right = match shape {
-            Section(keys) => {
+            Section(keys) | WordOr(_, keys) => {
                 return keys.iter().map(|key| (key.name, sample(key.shape, wrong))).collect();
             }
             Named(value) => return json!({ "a": sample(*value, wrong) }),
@@ -297,9 +326,16 @@ mod tests {
             Form(pattern) => {
                 let fits = |text: &&str| regex::Regex::new(pattern).unwrap().is_match(text);
                 json!(
-                    ["2027-06-30", "TZ", "~/a", "https://a.invalid", &format!("sha256:{}", "0".repeat(64))]
-                        .into_iter()
-                        .find(fits)
+                    [
+                        "2027-06-30",
+                        "TZ",
+                        "~/a",
+                        "/a",
+                        "https://a.invalid",
+                        &format!("sha256:{}", "0".repeat(64))
+                    ]
+                    .into_iter()
+                    .find(fits)
                 )
             }
         };

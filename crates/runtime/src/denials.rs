@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use skillbridge_base::sandbox::{Access, Guarded, Refusal, Sighting};
 use skillbridge_base::words::shell_word;
 use skillbridge_gate::RunLayout;
-use skillbridge_policy::{Decision, Endpoint, risk_of};
+use skillbridge_policy::{Action, Decision, Endpoint, risk_of};
 
 use crate::result::Denial;
 
 const MAX_DENIALS: usize = 100;
-const USE_THE_PROXY: &str = "the only way out is the proxy in HTTP_PROXY and HTTPS_PROXY, which this program did not use; \
-                             Node uses it from 22.21 and 24.5 on";
+const USE_THE_PROXY: &str =
+    "the only way out is the proxy in HTTP_PROXY and HTTPS_PROXY, which this program did not use";
 
 /// Where libraries look for settings and facts that they can do without.
 const OF_THE_SYSTEM: &[&str] = &["/etc", "/usr", "/var/lib", "/var/cache", "/run", "/sys", "/dev"];
@@ -100,10 +100,10 @@ pub(crate) fn explain(refusals: &[Refusal], connections: &[Decision], layout: &R
         ),
         _ => None,
     });
-    let by_proxy = connections
-        .iter()
-        .filter(|decision| !decision.allowed)
-        .filter_map(|decision| denial("host", &decision.target, &hint_from(decision)));
+    let by_proxy = connections.iter().filter(|decision| !decision.allowed).filter_map(|decision| {
+        let kind = if decision.action == Action::HttpRequest { "request" } else { "host" };
+        denial(kind, &decision.target, &hint_from(decision))
+    });
     let mut denials: Vec<Denial> = Vec::new();
     for denial in by_kernel.chain(by_proxy) {
         if denials.len() < MAX_DENIALS

@@ -12,8 +12,8 @@ use skillbridge_base::sandbox::{
 use skillbridge_base::words::excerpt;
 use skillbridge_gate::{ActionRequest, Error, Start, resolve_host};
 use skillbridge_policy::{
-    Action, Caller, Decision, Endpoint, Grants, Launch, Ruling, RunPlan, Subject, TaskRequest, ToolUse,
-    worker_name,
+    Action, Caller, Decision, Endpoint, Grants, HttpRequest, Launch, Ruling, RunPlan, Subject, TaskRequest,
+    ToolUse, worker_name,
 };
 
 use crate::options::RunOptions;
@@ -140,7 +140,26 @@ impl Explainer<'_> {
                 let tool = ToolUse { kind: target.into(), command: args.into(), ..ToolUse::default() };
                 self.verdict(engine.use_tool(&worker_name(skill), self.tier(), &tool, None))
             }
-            Action::Connect => self.connect(),
+            Action::Connect => {
+                let endpoint = Endpoint::of_address(target).map_err(|why| {
+                    Error::usage(
+                        format!("`{}` is not a host: {why}", excerpt(target)),
+                        "write `api.example.com:443`, or a URL",
+                    )
+                })?;
+                let plan = self.plan_for_any_script()?;
+                self.connect(&plan, &endpoint)
+            }
+            Action::HttpRequest => {
+                // The method and the URL may come as one word or as two.
+                let request = HttpRequest::parse(&format!("{target} {}", args.join(" "))).map_err(|why| {
+                    let message = format!("`{}` is not a request: {why}", excerpt(target));
+                    Error::usage(message, "write `GET https://api.example.com/path`")
+                })?;
+                let plan = self.plan_for_any_script()?;
+                self.connect(&plan, &request.endpoint)?;
+                self.verdict(plan.confinement.request(&request))
+            }
             Action::Listen => {
                 let invalid = || {
                     Error::usage(
@@ -227,14 +246,8 @@ impl Explainer<'_> {
     }
 
     #[expect(clippy::disallowed_methods, reason = "no permit: it looks up only a name that policy allows")]
-    fn connect(&mut self) -> Result<Decision, Error> {
-        let &ExplainRequest { target, addresses, .. } = self.asked;
-        let endpoint = Endpoint::of_address(target).map_err(|why| {
-            Error::usage(
-                format!("`{}` is not a host: {why}", excerpt(target)),
-                "write `api.example.com:443`, or a URL",
-            )
-        })?;
+    fn connect(&mut self, plan: &RunPlan, endpoint: &Endpoint) -> Result<Decision, Error> {
+        let addresses = self.asked.addresses;
         let resolve = |_: &Decision| -> io::Result<_> {
             match addresses {
                 None => resolve_host(&endpoint.host),
@@ -242,8 +255,7 @@ impl Explainer<'_> {
                 Some(addresses) => Ok(addresses.into()),
             }
         };
-        let ruling = self.plan_for_any_script()?.confinement.connect(&endpoint, &resolve);
-        self.verdict(ruling)
+        self.verdict(plan.confinement.connect(endpoint, &resolve))
     }
 
     /// The answer comes from the profile that the kernel would enforce, and its words from Cedar's decision on the path.

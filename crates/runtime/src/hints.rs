@@ -2,7 +2,9 @@
 
 use skillbridge_base::sandbox::{Access, Exit, Profile, Refusal};
 use skillbridge_base::words::excerpt;
-use skillbridge_gate::{Finished, MAX_CONNECTIONS, MAX_OPEN_CONNECTIONS, RunningJob, STDERR_TAIL_BYTES};
+use skillbridge_gate::{
+    Fault, Finished, MAX_HOURLY_USES, MAX_OPEN_CONNECTIONS, RunningJob, STDERR_TAIL_BYTES,
+};
 use skillbridge_policy::{Decision, Subject};
 
 use crate::result::Hint;
@@ -46,12 +48,26 @@ pub(crate) fn explain(finished: &Finished, job: &RunningJob, subject: Option<Sub
         (&job.layout.profile, finished.exit != Exit::Code(0), error_tail(finished));
     let mut hints = limits_reached(finished, profile, &stderr);
     let mut add = |kind, target: &str, hint: String| hints.push(Hint { kind, target: target.into(), hint });
-    if finished.too_many_connections {
-        add(
-            "limit",
-            "connections",
-            format!("a run may make {MAX_CONNECTIONS} connections, {MAX_OPEN_CONNECTIONS} at one time"),
+    let traffic = &finished.traffic;
+    if traffic.overflowed {
+        let hint = format!(
+            "a run may have {MAX_OPEN_CONNECTIONS} connections at one time, and make {MAX_HOURLY_USES} connections and requests an hour"
         );
+        add("limit", "connections", hint);
+    }
+    // A script that succeeded may only have asked whether a server is up.
+    for (host, fault) in
+        traffic.faults.iter().filter(|(_, fault)| failed || !matches!(fault, Fault::Unreachable(_)))
+    {
+        add("network", host, fault.to_string());
+    }
+    let has_tried = traffic.faults.is_empty() && traffic.decisions.iter().any(|decision| decision.allowed);
+    for name in traffic.unused_secrets.iter().filter(|_| failed && has_tried) {
+        let hint = format!(
+            "the script had only a placeholder for {name}, and sent it to none of its hosts in a credential header. \
+             A key that signs requests, or goes into a body, a path or a database's login, needs the plain form of `secrets`"
+        );
+        add("network", name, hint);
     }
 
     if failed && !profile.tier.features().reports_refusals {

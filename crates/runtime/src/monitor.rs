@@ -8,7 +8,7 @@ use skillbridge_base::digest::Digest;
 use skillbridge_base::problem::Problem;
 use skillbridge_base::sandbox::Refusal;
 use skillbridge_base::sync::lock;
-use skillbridge_gate::{RunningJob, Target};
+use skillbridge_gate::{Fault, RunningJob, Target};
 use skillbridge_policy::{Decision, TaskGrant, ToolUse};
 use skillbridge_scan::RuleSet;
 
@@ -22,22 +22,21 @@ const MAX_HELD_BYTES: usize = 16 << 10;
 pub struct RunMonitor {
     job: Arc<RunningJob>,
     rules: Arc<RuleSet>,
-    progress: Mutex<Progress>,
+    unreported_refusals: Mutex<Vec<Refusal>>,
     pub task_grant: Option<TaskGrant>,
     /// A warning for each grant or variable that the worker goes without.
     pub withheld: Vec<String>,
 }
 
-/// How far the reports of earlier tasks have got.
-#[derive(Default)]
-struct Progress {
-    unreported_refusals: Vec<Refusal>,
-    reported_connections: usize,
-}
-
 impl RunMonitor {
     pub(crate) fn new(job: Arc<RunningJob>, rules: Arc<RuleSet>, withheld: Vec<String>) -> Self {
-        Self { task_grant: job.layout.task_grant.clone(), job, rules, progress: Mutex::default(), withheld }
+        Self {
+            task_grant: job.layout.task_grant.clone(),
+            job,
+            rules,
+            unreported_refusals: Mutex::default(),
+            withheld,
+        }
     }
 
     /// The gate's decision on a request to use a tool, once it is in every audit log.
@@ -46,7 +45,7 @@ impl RunMonitor {
     }
 
     pub(crate) fn note_refusal(&self, refusal: &Refusal) {
-        let refusals = &mut lock(&self.progress).unreported_refusals;
+        let refusals = &mut *lock(&self.unreported_refusals);
         // A flood of one kind must not push out another.
         let alike = refusals.iter().filter(|known| discriminant(*known) == discriminant(refusal));
         if alike.count() < MAX_REFUSALS && !refusals.contains(refusal) && *refusal != Refusal::Datagram {
@@ -58,13 +57,16 @@ impl RunMonitor {
     /// record was written.
     pub fn end_task(&self, task: &str, status: &str) -> (Vec<Denial>, ChangeReport, Result<(), Problem>) {
         let mut changes = ChangeReport::new(self.job.take_changes(), &self.job.layout);
-        let mut progress = lock(&self.progress);
-        let refusals = std::mem::take(&mut progress.unreported_refusals);
-        let connections = self.job.connections_from(progress.reported_connections);
-        progress.reported_connections += connections.len();
-        drop(progress);
-
-        let mut denials = denials::explain(&refusals, &connections, &self.job.layout);
+        let (refusals, traffic) =
+            (std::mem::take(&mut *lock(&self.unreported_refusals)), self.job.take_traffic());
+        let mut denials = denials::explain(&refusals, &traffic.decisions, &self.job.layout);
+        // A task has no hints, so what failed on the network is listed here.
+        let faults = traffic.faults.into_iter().filter(|(_, fault)| !matches!(fault, Fault::Unreachable(_)));
+        denials.extend(faults.map(|(target, fault)| Denial {
+            kind: "network",
+            target,
+            hint: fault.to_string(),
+        }));
         let recorded = self.job.recorder.outcome("task_ended", || {
             let mut record = conduct_record(&denials, &changes.protected);
             record.extend([

@@ -52,9 +52,9 @@ pub struct RunResult {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Denial {
-    /// `read`, `write`, `host` or `socket`.
+    /// `read`, `write`, `host`, `request` or `socket`. A worker's task also has `network`.
     pub kind: &'static str,
-    /// The path, or the host and port.
+    /// The path, the host and port, or the request without its query.
     pub target: String,
     /// The flag or policy line that would allow it, or why none does.
     pub hint: String,
@@ -64,7 +64,7 @@ pub struct Denial {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Hint {
-    /// `limit`, `missing`, `unset`, `unobserved`, `withheld`, `unsaved`, `unrecorded`, `kept`, `discarded` or `ended`.
+    /// `limit`, `missing`, `network`, `unset`, `unobserved`, `withheld`, `unsaved`, `unrecorded`, `kept`, `discarded` or `ended`.
     pub kind: &'static str,
     /// The policy key of the limit, the name of what is missing, or the file or process that it is about.
     pub target: String,

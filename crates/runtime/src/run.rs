@@ -152,7 +152,7 @@ impl Step<'_> {
                 })?
             }
         };
-        for decision in &finished.connections {
+        for decision in &finished.traffic.decisions {
             self.trace.decision(self.skill_name(), decision);
         }
         let is_observed = matches!(start, Start::Observed(_));
@@ -228,13 +228,13 @@ fn describe(mut finished: Finished, job: &RunningJob, subject: Option<Subject>) 
     let hints =
         [hints::explain(&finished, job, subject), leftovers::explain(&finished, &job.layout), changes.hints]
             .concat();
-    let Finished { exit, stdout, stderr, truncated, refusals, sightings, connections, .. } = finished;
+    let Finished { exit, stdout, stderr, truncated, refusals, sightings, traffic, .. } = finished;
     RunResult {
         sightings: sightings
             .into_iter()
             .filter(|sighting| denials::is_beyond_grants(sighting, &job.layout))
             .collect(),
-        denials: denials::explain(&refusals, &connections, &job.layout),
+        denials: denials::explain(&refusals, &traffic.decisions, &job.layout),
         exit_code: if let Exit::Code(code) = exit { Some(code) } else { None },
         signal: if let Exit::Signal(signal) = exit { Some(signal) } else { None },
         timed_out: exit == Exit::TimedOut,

@@ -11,7 +11,7 @@ use skillbridge_policy::grants::protected_paths;
 use skillbridge_policy::host::HostPattern;
 use skillbridge_policy::rank::LayerRank;
 use skillbridge_policy::{Action, Decision, Origin, PolicyEngine, Subject, is_reserved_variable, risk_of};
-use skillbridge_skill::ledger::{Refused, Want};
+use skillbridge_skill::ledger::{BoundSecret, HostRule, Refused, Want};
 use skillbridge_skill::{SkillPath, Trust};
 
 use crate::options::RunOptions;
@@ -110,7 +110,9 @@ pub(crate) fn of_run(
         Refusal::Write(path) => Some(Want::Write(denials::grantable(path, true, layout)?)),
         _ => None,
     });
-    let hosts = finished.connections.iter().filter(|decision| decision.code == "policy.not_permitted");
+    let hosts = finished.traffic.decisions.iter();
+    let hosts = hosts
+        .filter(|decision| decision.action == Action::Connect && decision.code == "policy.not_permitted");
     let ports = leftovers::closed_ports(&finished.stopped, layout).map(Want::Listen);
     // A script that fails and names a variable that it reads has probably missed it.
     let stderr = hints::error_tail(finished);
@@ -175,13 +177,13 @@ fn why_not(want: &Want, subject: &Subject, engine: &PolicyEngine) -> Option<Stri
         Want::Write(path) => {
             why_not_path(path, true, subject).or_else(|| beyond(Grant::Path(path, Access::Write)))
         }
-        Want::Host(host) => match HostPattern::read(host) {
+        Want::Host(host) | Want::Requests(HostRule { host, .. }) => match HostPattern::read(host) {
             Ok(pattern) => is_offline().or_else(|| beyond(Grant::Hosts(&pattern))),
             Err(why) => Some(format!("it is not a host: {why}")),
         },
         Want::Listen(port) => is_offline().or_else(|| beyond(Grant::Port(*port))),
         Want::Env(name) if is_reserved_variable(name) => Some("it would steer the script's programs".into()),
-        Want::Env(name) => beyond(Grant::Secret(name)),
+        Want::Env(name) | Want::Secret(BoundSecret { name, .. }) => beyond(Grant::Secret(name)),
     }
 }
 

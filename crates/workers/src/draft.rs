@@ -4,7 +4,7 @@ use std::path::Path;
 
 use skillbridge_base::places;
 use skillbridge_base::words::one_line;
-use skillbridge_base::yaml::edit::{flow_list, quoted};
+use skillbridge_base::yaml::edit::{flow_list, flow_map, quoted};
 use skillbridge_runtime::Error;
 
 use super::config::Config;
@@ -31,24 +31,39 @@ pub fn draft(name: &str, folder: &Path) -> Result<(String, String), Error> {
     let arguments = definition.command().unwrap_or_default().iter().skip(1);
     let read = arguments.filter(|word| Path::new(word).is_absolute() && Path::new(word).is_file()).cloned();
     let hosts = owned(known.map(|known| known.hosts));
+    // Which of the hosts a variable from agents.toml is meant for is not known.
+    let is_bound =
+        |name: &String| known.is_some_and(|known| !known.needs_http2 && known.secrets.contains(&&**name));
+    let secret = |name: &String| match is_bound(name) {
+        true => flow_map(&serde_json::json!({ "name": name, "hosts": hosts })),
+        false => quoted(name),
+    };
+    let about_secrets = match secrets.iter().all(is_bound) {
+        true => "Its key, from your environment. With `hosts`, the worker gets only a placeholder.",
+        false => "From your environment. The worker and all that it runs can read one that has no `hosts`.",
+    };
     let lists = [
         (
             "workspaces",
-            vec![folder.to_string_lossy().into_owned()],
+            flow_list(&[folder.to_string_lossy().into()]),
             "Tasks may run in these folders, and beneath them.",
         ),
-        ("hosts", hosts, "Its model's. A task's `denials` name any other that it tried."),
-        ("secrets", secrets, "Its key, from your environment. The worker and all that it runs can read it."),
-        ("env", env, ""),
-        ("read", read.collect(), ""),
-        ("config", files.map(|place| format!("~/{place}")).collect(), "Copied to its own home, once."),
+        ("hosts", flow_list(&hosts), "Its model's. A task's `denials` name any other that it tried."),
+        ("secrets", format!("[{}]", Vec::from_iter(secrets.iter().map(secret)).join(", ")), about_secrets),
+        ("env", flow_list(&env), ""),
+        ("read", flow_list(&Vec::from_iter(read)), ""),
+        (
+            "config",
+            flow_list(&Vec::from_iter(files.map(|place| format!("~/{place}")))),
+            "Copied to its own home, once.",
+        ),
     ];
     let mut lines = vec![format!("  {}:", quoted(&definition.name))];
     for (key, items, comment) in
-        lists.into_iter().filter(|(_, items, comment)| !items.is_empty() || !comment.is_empty())
+        lists.into_iter().filter(|(_, items, comment)| items != "[]" || !comment.is_empty())
     {
         let comment = if comment.is_empty() { String::new() } else { format!(" # {comment}") };
-        lines.push(format!("    {key}: {}{comment}", flow_list(&items)));
+        lines.push(format!("    {key}: {items}{comment}"));
     }
     lines.push("    # tools: [read, search, edit] # It may ask for no other kind of tool.".into());
     lines.push("    # skills: true # It is served the gateway's skills.".into());

@@ -14,6 +14,7 @@ mod caller;
 mod cgroup;
 mod confine;
 mod files;
+pub(crate) mod granted_ports;
 mod host;
 mod landlock;
 mod launcher;
@@ -34,6 +35,7 @@ mod wire;
 
 #[cfg(feature = "wasi")]
 pub(crate) use confine::limit_resources;
+pub use granted_ports::is_port_of_a_sandbox;
 pub(crate) use host::run;
 pub(crate) use launcher::launch_if_asked;
 pub(crate) use spawn::Launcher;

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use skillbridge_base::yaml::edit::{flow_list, quoted};
+use serde_json::json;
+use skillbridge_base::yaml::edit::{flow_map, quoted};
 use skillbridge_policy::document::Document;
 use skillbridge_policy::listing::base_of;
 use skillbridge_policy::{Origin, PolicyEngine};
@@ -69,6 +70,10 @@ const HEADING: &str =
 
 impl Suggestion {
     fn lines(&self) -> Vec<String> {
+        let item = |key: &str, text: &String| {
+            let bound = self.bound_secrets.iter().find(|secret| key == "secrets" && secret.name == *text);
+            bound.map_or_else(|| quoted(text), |secret| flow_map(&json!(secret)))
+        };
         let lists = [
             ("hosts", &self.hosts),
             ("env", &self.env),
@@ -76,9 +81,9 @@ impl Suggestion {
             ("read", &self.read),
             ("write", &self.write),
         ];
-        let lists = lists.into_iter().filter(|(_, items)| !items.is_empty());
-        let lists =
-            lists.map(|(key, items)| format!("{key}: {}", flow_list(&Vec::from_iter(items.iter().cloned()))));
+        let lists = lists.into_iter().filter(|(_, items)| !items.is_empty()).map(|(key, items)| {
+            format!("{key}: [{}]", Vec::from_iter(items.iter().map(|text| item(key, text))).join(", "))
+        });
         // Nothing that a skill wrote may end its comment.
         let notes = self.notes.iter().map(|note| {
             format!("# {}.", note.replace(|c: char| c.is_control() || (c.is_whitespace() && c != ' '), "?"))

@@ -19,19 +19,10 @@ use skillbridge_policy::{Origin, PolicyEngine, Subject, is_set_by_sandbox, steer
 use skillbridge_runtime::{Error, Runtime};
 use skillbridge_scan::{Capabilities, Coverage, Need, Observation, Severity, Use};
 use skillbridge_skill::Trust;
+use skillbridge_skill::ledger::BoundSecret;
 
 pub use self::draft::{Addition, Draft};
-
-/// A variable is taken for a secret if its name contains one of these.
-const SECRET_PARTS: &[&str] = &[
-    "KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL", "AUTH", "COOKIE", "SESSION", "WEBHOOK", "MNEMONIC",
-    "PRIVATE", "CONNECTION",
-];
-/// These count only as a whole word of the name.
-const SECRET_WORDS: &[&str] = &[
-    "PAT", "PW", "PWD", "JWT", "DSN", "URI", "DB", "DATABASE", "POSTGRES", "PG", "MYSQL", "REDIS", "MONGO",
-    "MONGODB", "AMQP",
-];
+use crate::secrets;
 
 /// The least grant for one skill, or for each that has scripts. With `observes`, the scripts are run among decoys first.
 pub fn suggest(runtime: &Runtime, skill: Option<&str>, observes: bool) -> Result<Vec<Suggestion>, Error> {
@@ -56,7 +47,10 @@ pub struct Suggestion {
     trust: Option<Trust>,
     hosts: BTreeSet<String>,
     env: BTreeSet<String>,
+    /// The names of all secrets, bound or not.
     secrets: BTreeSet<String>,
+    #[serde(rename = "boundSecrets")]
+    bound_secrets: Vec<BoundSecret>,
     read: BTreeSet<String>,
     write: BTreeSet<String>,
     /// What was left out, and what to look at before approving.
@@ -96,6 +90,8 @@ impl Suggestion {
         }
         this.add_needs(engine, &needs);
         this.drop_nested_paths();
+        this.bound_secrets =
+            this.secrets.iter().filter_map(|name| secrets::bind(name, this.hosts.iter(), subject)).collect();
         this.note_risks(subject, &needs);
         this
     }
@@ -147,8 +143,11 @@ impl Suggestion {
                 "It uses the network, and its code names no host. A run will say which was refused".into(),
             );
         }
-        if !self.hosts.is_empty() && !self.secrets.is_empty() {
-            self.note("Each of these hosts could be sent each of these secrets".into());
+        if !self.hosts.is_empty() && self.secrets.len() > self.bound_secrets.len() {
+            self.note("Each of these hosts could be sent each secret that has no `hosts` of its own".into());
+        }
+        if self.bound_secrets.iter().any(|secret| secret.hosts.len() > 1) {
+            self.note("Remove from a secret's `hosts` each one that should not get its value".into());
         }
         if let Some(high) = subject.open_findings().find(|finding| finding.severity == Severity::High) {
             self.note(format!("It stays blocked by a high finding, `{}`; see `skillbridge lint`", high.rule));
@@ -206,7 +205,6 @@ impl Suggestion {
     }
 
     fn add_variable(&mut self, engine: &PolicyEngine, name: &str) -> Result<(), Omitted> {
-        let upper = name.to_ascii_uppercase();
         let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
             && name.starts_with(|c: char| !c.is_ascii_digit());
         if is_set_by_sandbox(name) || !is_name {
@@ -215,8 +213,7 @@ impl Suggestion {
         if steers_programs(name) {
             return Err(Omitted::Because("it steers programs, or leads to your keys"));
         }
-        let is_secret = SECRET_PARTS.iter().any(|part| upper.contains(part))
-            || upper.split('_').any(|word| SECRET_WORDS.contains(&word));
+        let is_secret = secrets::is_secret(name);
         self.note_ceiling(engine, if is_secret { Grant::Secret(name) } else { Grant::Variable(name) });
         if is_secret { &mut self.secrets } else { &mut self.env }.insert(name.into());
         Ok(())

@@ -135,6 +135,8 @@ pub struct Worker {
     /// `policy suggest --worker` drafts these three lists. `config` never names a credentials file.
     pub hosts: &'static [&'static str],
     pub secrets: &'static [&'static str],
+    /// If it does, its key cannot be a bound secret.
+    pub needs_http2: bool,
     pub config: &'static [&'static str],
     /// A comment for that draft.
     pub advice: Option<&'static str>,

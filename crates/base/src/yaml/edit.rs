@@ -16,7 +16,7 @@ pub fn flow_list(items: &[String]) -> String {
 }
 
 /// `{ key: "value" }`. The keys must need no quotes.
-fn flow_map(map: &Json) -> String {
+pub fn flow_map(map: &Json) -> String {
     let members: Vec<_> =
         map.as_object().into_iter().flatten().map(|(key, value)| format!("{key}: {value}")).collect();
     format!("{{ {} }}", members.join(", "))

@@ -1,187 +1,224 @@
-//! The proxy of one run. It is the program's only way to the network, and needs a permit for each connection.
+//! The proxy of one run. It is the program's only way to the network.
+//!
+//! Each connection to a host needs a permit. A host that has rules or a bound secret is *inspected*: the proxy
+//! opens its TLS, and each request needs a permit too. Any other host gets a tunnel.
 
+mod bound;
+mod fault;
 #[cfg(any(fuzzing, test))]
 pub mod fuzz;
-mod http;
+mod message;
+mod scrub;
+mod session;
 mod skills;
+pub(crate) mod tls;
+mod upstream;
+mod websocket;
 
-use std::collections::HashMap;
-use std::io::{self, BufReader, Write};
-use std::net::{IpAddr, Shutdown, SocketAddr, TcpStream, ToSocketAddrs};
+use std::collections::BTreeSet;
+use std::io;
+use std::net::TcpStream;
 use std::sync::{Arc, Mutex};
-use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use skillbridge_base::sync::lock;
-use skillbridge_policy::{Confinement, Decision, Endpoint, Route};
+use skillbridge_policy::{Confinement, Decision, Endpoint, HttpRequest, Route, Ruling};
+use tokio::sync::watch;
 
+pub(crate) use self::bound::BoundSecrets;
+pub use self::fault::Fault;
 pub use self::skills::{RELAY_FLAG, SkillService, relay};
+use self::tls::Authority;
+use self::upstream::Dialer;
+pub(crate) use self::upstream::has_company_proxy;
+pub use self::upstream::resolve_host;
+use crate::audit::Record;
 use crate::{Permit, Recorder, permit};
 
 pub const MAX_OPEN_CONNECTIONS: usize = 256;
-/// For a whole run. Each connection is an event in the trace, which is kept in memory.
-pub const MAX_CONNECTIONS: usize = 10_000;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+/// How many connections and requests a run may make in one hour. Each is a record in the audit log.
+pub const MAX_HOURLY_USES: usize = 100_000;
+/// How many allows, and how many denials, a [`Traffic`] keeps in memory.
+const MAX_KEPT_DECISIONS: usize = 10_000;
+const MAX_FAULTS: usize = 20;
 
-#[derive(Clone)]
+/// What a run needs to inspect hosts. Neither the secrets' values nor the authority's key leave this process.
+#[derive(Default)]
+pub(crate) struct Inspection {
+    pub(crate) secrets: BoundSecrets,
+    /// `None` if the run inspects no host.
+    pub(crate) authority: Option<Authority>,
+}
+
+/// What a run has done on the network.
+#[derive(Clone, Default)]
+pub struct Traffic {
+    /// The decisions on its connections and requests.
+    pub decisions: Vec<Decision>,
+    /// What went wrong although policy allowed it, each with its host.
+    pub faults: BTreeSet<(String, Fault)>,
+    /// The bound secrets whose values have not been sent anywhere.
+    pub unused_secrets: Vec<String>,
+    /// Whether a connection or a request was turned away because of a limit.
+    pub overflowed: bool,
+    denials: usize,
+}
+
 pub(crate) struct Egress {
     confinement: Arc<Confinement>,
     recorder: Arc<Recorder>,
-    shared: Arc<Mutex<Shared>>,
+    inspection: Arc<Inspection>,
+    dialer: Dialer,
+    has_ended: watch::Sender<bool>,
+    tally: Mutex<Tally>,
 }
 
-#[derive(Default)]
-struct Shared {
-    accepted: usize,
-    /// The sockets of each open connection, so that the end of the run can shut them.
-    open: HashMap<usize, Vec<TcpStream>>,
-    log: Log,
-}
-
-#[derive(Clone, Default)]
-pub(crate) struct Log {
-    pub(crate) decisions: Vec<Decision>,
-    /// Whether a connection was turned away because of a limit.
-    pub(crate) overflowed: bool,
+struct Tally {
+    open: usize,
+    uses: usize,
+    counted_since: Instant,
+    /// The inspected hosts for which a client has accepted the run's certificate.
+    trusted: BTreeSet<String>,
+    traffic: Traffic,
 }
 
 impl Egress {
-    pub(crate) fn new(confinement: Arc<Confinement>, recorder: Arc<Recorder>) -> Self {
-        Self { confinement, recorder, shared: Arc::default() }
+    pub(crate) fn new(
+        confinement: Arc<Confinement>,
+        recorder: Arc<Recorder>,
+        inspection: Arc<Inspection>,
+    ) -> Self {
+        let (trusted, traffic) = Default::default();
+        let tally = Tally { open: 0, uses: 0, counted_since: Instant::now(), trusted, traffic }.into();
+        Self {
+            confinement,
+            recorder,
+            inspection,
+            dialer: Dialer::default(),
+            has_ended: watch::Sender::new(false),
+            tally,
+        }
     }
 
     /// Each connection gets a thread that nobody waits for, because a name lookup cannot be interrupted.
-    pub(crate) fn accept(&self, client: TcpStream, skills: Option<SkillService>) {
-        let mut shared = lock(&self.shared);
-        if shared.accepted == MAX_CONNECTIONS || shared.open.len() == MAX_OPEN_CONNECTIONS {
-            shared.log.overflowed = true;
-            return;
-        }
-        shared.accepted += 1;
-        let Self { confinement, recorder, shared: all } = self.clone();
-        let connection = Connection { id: shared.accepted, skills, confinement, recorder, shared: all };
-        shared.open.insert(connection.id, client.try_clone().into_iter().collect());
-        drop(shared);
+    pub(crate) fn accept(self: &Arc<Self>, client: TcpStream, skills: Option<SkillService>) {
+        let Some(slot) = Slot::take(self) else { return };
         // Without a thread, or after an error, the script sees its connection closed.
-        let _ = thread::Builder::new().spawn(move || connection.serve(client));
+        let _ = std::thread::Builder::new().spawn(move || slot.serve(client, skills));
     }
 
-    pub(super) fn decisions_from(&self, first: usize) -> Vec<Decision> {
-        lock(&self.shared).log.decisions.iter().skip(first).cloned().collect()
+    /// What has happened since the last call.
+    pub(crate) fn take_traffic(&self) -> Traffic {
+        let Tally { traffic, trusted, .. } = &mut *lock(&self.tally);
+        // Clients also open connections that they turn out not to need.
+        traffic.faults.retain(|(host, fault)| *fault != Fault::Distrusted || !trusted.contains(host));
+        Traffic { unused_secrets: self.inspection.secrets.unused(), ..std::mem::take(traffic) }
     }
 
-    pub(super) fn finish(&self) -> Log {
-        let mut shared = lock(&self.shared);
-        shared.open.drain().flat_map(|(_, sockets)| sockets).for_each(|socket| shut(&socket, Shutdown::Both));
-        shared.log.clone()
+    /// Closes every connection.
+    pub(crate) fn finish(&self) -> Traffic {
+        self.has_ended.send_replace(true);
+        self.take_traffic()
+    }
+
+    fn inspects(&self, endpoint: &Endpoint) -> bool {
+        self.inspection.secrets.are_bound_to(endpoint) || self.confinement.has_rules_for(endpoint)
+    }
+
+    fn authorize_connection(&self, endpoint: &Endpoint) -> Result<Permit<Route>, Refused> {
+        self.count_use()?;
+        let resolve = || self.dialer.look_up(endpoint);
+        self.keep(permit::issue_for_connection(&self.recorder, &self.confinement, endpoint, &resolve))
+    }
+
+    fn authorize_request(&self, request: &HttpRequest) -> Result<Permit<()>, Refused> {
+        self.count_use()?;
+        self.keep(permit::issue(&self.recorder, self.confinement.request(request), None, &Record::new()))
+    }
+
+    fn count_use(&self) -> Result<(), Refused> {
+        let mut tally = lock(&self.tally);
+        if tally.counted_since.elapsed() > Duration::from_secs(3600) {
+            (tally.uses, tally.counted_since) = (0, Instant::now());
+        }
+        tally.uses += 1;
+        let is_too_many = tally.uses > MAX_HOURLY_USES;
+        tally.traffic.overflowed |= is_too_many;
+        if is_too_many { Err(Refused::TooMany) } else { Ok(()) }
+    }
+
+    fn keep<T>(&self, Ruling { decisions, outcome }: Ruling<T>) -> Result<T, Refused> {
+        let traffic = &mut lock(&self.tally).traffic;
+        match &outcome {
+            Ok(_) if traffic.decisions.len() < MAX_KEPT_DECISIONS => traffic.decisions.extend(decisions),
+            Err(denial) if traffic.denials < MAX_KEPT_DECISIONS => {
+                traffic.denials += 1;
+                traffic.decisions.push(Decision::clone(denial));
+            }
+            _ => {}
+        }
+        outcome.map_err(Refused::Denied)
+    }
+
+    fn note(&self, endpoint: &Endpoint, fault: Fault) {
+        let faults = &mut lock(&self.tally).traffic.faults;
+        if faults.len() < MAX_FAULTS {
+            faults.insert((endpoint.to_string(), fault));
+        }
+    }
+
+    /// Notes a fault that keeps a request from being answered.
+    fn fail(&self, endpoint: &Endpoint, fault: Fault) -> Refused {
+        self.note(endpoint, fault.clone());
+        Refused::Failed(endpoint.clone(), fault)
     }
 }
 
-struct Connection {
-    id: usize,
-    skills: Option<SkillService>,
-    confinement: Arc<Confinement>,
-    recorder: Arc<Recorder>,
-    shared: Arc<Mutex<Shared>>,
+/// Why the proxy answers a request itself.
+enum Refused {
+    Malformed(&'static str),
+    Denied(Box<Decision>),
+    TooMany,
+    Failed(Endpoint, Fault),
+    /// The server closed a connection that was kept alive. Clients try again if theirs is closed too.
+    Stale,
 }
 
-impl Drop for Connection {
-    fn drop(&mut self) {
-        lock(&self.shared)
-            .open
-            .remove(&self.id)
-            .into_iter()
-            .flatten()
-            .for_each(|socket| shut(&socket, Shutdown::Both));
+/// One of the connections that a run may have open.
+struct Slot(Arc<Egress>);
+
+impl Slot {
+    fn take(egress: &Arc<Egress>) -> Option<Self> {
+        let mut tally = lock(&egress.tally);
+        if tally.open == MAX_OPEN_CONNECTIONS {
+            tally.traffic.overflowed = true;
+            return None;
+        }
+        tally.open += 1;
+        Some(Self(egress.clone()))
     }
-}
 
-impl Connection {
-    fn serve(&self, client: TcpStream) -> io::Result<()> {
-        if let Some(serve_skills) = self.skills.as_ref().filter(|_| skills::take_greeting(&client)) {
+    /// The connection has a runtime of its own, so a lookup or a write to the log holds up no other.
+    fn serve(&self, client: TcpStream, skills: Option<SkillService>) -> io::Result<()> {
+        if let Some(serve_skills) = skills.filter(|_| skills::take_greeting(&client)) {
             return serve_skills(client);
         }
-        let mut from_client = BufReader::new(client.try_clone()?);
-        let request = match http::Request::read(&mut from_client) {
-            Ok(request) => request,
-            Err(why) => {
-                return http::refuse(&client, "400 Bad Request", &format!("cannot use this request: {why}"));
+        client.set_nonblocking(true)?;
+        // Where loopback is down, the sandbox hands over a Unix socket, which has no such option.
+        let _ = client.set_nodelay(true);
+        let mut has_ended = self.0.has_ended.subscribe();
+        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+            tokio::select! {
+                biased;
+                _ = has_ended.wait_for(|has_ended| *has_ended) => Ok(()),
+                served = session::serve(&self.0, Box::new(tokio::net::TcpStream::from_std(client)?)) => served,
             }
-        };
-        let permit = match self.authorize(&request.endpoint) {
-            Ok(permit) => permit,
-            // The remedy is left out, since it names the operator's files.
-            Err(denial) => {
-                let why = format!("{} is not allowed ({})", denial.target, denial.code);
-                return http::refuse(&client, "403 Forbidden", &why);
-            }
-        };
-        let server = self.connect(permit);
-        // Nothing has been sent yet, so a connection that cannot be recorded can still be dropped.
-        let recorded = self.recorder.connected(&request.endpoint, server.as_ref().map(TcpStream::peer_addr));
-        match recorded.map_err(|problem| io::Error::other(problem.code)).and(server) {
-            Ok(server) => exchange(&request, from_client, &client, &server),
-            Err(error) => http::refuse(
-                &client,
-                "502 Bad Gateway",
-                &format!("cannot reach {}: {error}", request.endpoint),
-            ),
-        }
-    }
-
-    fn authorize(&self, endpoint: &Endpoint) -> Result<Permit<Route>, Box<Decision>> {
-        let ruling = permit::issue_for_connection(&self.recorder, &self.confinement, endpoint, resolve_host);
-        let denial = ruling.outcome.as_ref().err().map(|denial| (**denial).clone());
-        lock(&self.shared).log.decisions.extend(ruling.decisions.into_iter().chain(denial));
-        ruling.outcome
-    }
-
-    fn connect(&self, permit: Permit<Route>) -> io::Result<TcpStream> {
-        let mut result = Err(io::ErrorKind::NotFound.into());
-        for address in permit.redeem(None).map_err(|problem| io::Error::other(problem.message))?? {
-            // No connection is begun for a run that has ended.
-            if result.is_err() && lock(&self.shared).open.contains_key(&self.id) {
-                result = TcpStream::connect_timeout(&address, CONNECT_TIMEOUT);
-            }
-        }
-        let server = result?;
-        let mut shared = lock(&self.shared);
-        shared.open.get_mut(&self.id).ok_or(io::ErrorKind::ConnectionAborted)?.push(server.try_clone()?);
-        server.set_nodelay(true).map(|()| server)
+        })
     }
 }
 
-/// Copies in both directions until the server has finished: a tunnel's bytes, or one request and its response.
-fn exchange(
-    request: &http::Request,
-    mut from_client: BufReader<TcpStream>,
-    client: &TcpStream,
-    server: &TcpStream,
-) -> io::Result<()> {
-    let (mut to_server, mut to_client) = (server, client);
-    match &request.head {
-        Some(head) => to_server.write_all(head)?,
-        None => to_client.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n")?,
+impl Drop for Slot {
+    fn drop(&mut self) {
+        lock(&self.0.tally).open -= 1;
     }
-    thread::scope(|scope| {
-        thread::Builder::new().spawn_scoped(scope, || {
-            // A server may close early once it has read enough, and its answer still counts.
-            let _ = request.copy_body(&mut from_client, &mut to_server);
-            if request.head.is_none() {
-                shut(server, Shutdown::Write);
-            }
-        })?;
-        let copied = http::copy_response(server, &mut to_client, request.head.is_some());
-        shut(client, Shutdown::Both);
-        copied
-    })
-}
-
-pub fn resolve_host(name: &str) -> io::Result<Vec<IpAddr>> {
-    Ok((name, 0).to_socket_addrs()?.map(|address: SocketAddr| address.ip()).collect())
-}
-
-/// It fails only for a socket that is shut already.
-fn shut(socket: &TcpStream, how: Shutdown) {
-    let _ = socket.shutdown(how);
 }

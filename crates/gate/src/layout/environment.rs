@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use skillbridge_base::problem::Problem;
 use skillbridge_policy::RunPlan;
-use skillbridge_sandbox::{Access, GIT_SETTINGS, PROXY, RunDir, resolve};
+use skillbridge_sandbox::{Access, GIT_SETTINGS, RunDir, resolve};
 
 use skillbridge_skill::ledger::{Allowed, Environment};
 
@@ -46,8 +46,7 @@ impl Builder<'_> {
             Some(worker) => worker.env.clone(),
             None => Variables::default(),
         };
-        // Some agents start a server of their own, and must reach it without the proxy.
-        let own_server = own.get("NO_PROXY").cloned().unwrap_or_default();
+        self.own_server = own.get("NO_PROXY").cloned().unwrap_or_default();
 
         if self.plan.tier.features().native && self.profile.has_named_grants() {
             self.add_git_settings(dir);
@@ -66,19 +65,32 @@ impl Builder<'_> {
         if self.profile.private.is_some() && !env.contains_key("PYTHONUSERBASE") {
             env.insert("PYTHONNOUSERSITE".into(), "1".into());
         }
-        for name in &self.plan.variables {
+        let granted = self.plan.variables.iter().filter_map(|name| {
             let value = requested.remove(name).map(OsString::from).or_else(|| std::env::var_os(name));
-            if let Some(value) = value.filter(|value| !self.inputs.secrets.are_in(value)) {
-                env.insert(name.clone(), value);
-            }
+            Some((name, value.filter(|value| !self.inputs.secrets.are_in(value))?))
+        });
+        let (bound, plain): (Vec<_>, Vec<_>) =
+            granted.partition(|(name, _)| self.plan.bound_secrets.contains_key(*name));
+        let secrets = &mut self.inspection.secrets;
+        for (name, value) in bound {
+            let (value, bindings) =
+                (value.to_string_lossy(), self.plan.bound_secrets.get(name).map_or(&[][..], Vec::as_slice));
+            // An empty variable means "not set" to most programs.
+            let placeholder =
+                if value.trim().is_empty() { String::new() } else { secrets.add(name, &value, bindings) };
+            env.insert(name.clone(), placeholder.into());
+        }
+        for (name, value) in plain {
+            // Users often keep one token under two names.
+            env.insert(
+                name.clone(),
+                value.to_str().map(|text| secrets.hide_in(text).into()).unwrap_or(value),
+            );
         }
         if let Some(folder) = &self.skill_dir {
             env.insert("SKILL_DIR".into(), folder.into());
         }
         env.extend(own.into_iter().map(|(name, value)| (name, value.into())));
-        if self.plan.tier.features().native {
-            self.add_proxy(&own_server);
-        }
         requested.into_keys().collect()
     }
 
@@ -96,26 +108,6 @@ impl Builder<'_> {
         let is_unset =
             |name: &&String| !self.profile.env.contains_key(*name) && std::env::var_os(name).is_none();
         self.plan.variables.iter().filter(is_unset).cloned().collect()
-    }
-
-    /// The proxy is set even if no host is granted, because that is how the result can name a refused host.
-    fn add_proxy(&mut self, own_server: &str) {
-        let (env, confinement) = (&mut self.profile.env, &self.plan.confinement);
-        for name in ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"] {
-            env.insert(name.into(), format!("http://{PROXY}").into());
-        }
-        // `localhost` is the run's own, unless policy grants the machine's.
-        let unproxied = if confinement.names_loopback() { own_server } else { "localhost,127.0.0.1,::1" };
-        for name in ["NO_PROXY", "no_proxy"] {
-            if unproxied.is_empty() {
-                env.remove(name);
-            } else {
-                env.insert(name.into(), unproxied.into());
-            }
-        }
-        if confinement.names_a_host() {
-            env.insert("NODE_USE_ENV_PROXY".into(), "1".into());
-        }
     }
 
     /// The links that a copy of the skill has at its top, each with where it leads.

@@ -4,6 +4,7 @@
 //! in order to start, or takes away what it must not touch.
 
 mod environment;
+mod network;
 mod program;
 mod protection;
 mod skill_copy;
@@ -21,6 +22,7 @@ use skillbridge_policy::{Confinement, Decision, Layer, RunPlan, Stack, TaskGrant
 use skillbridge_sandbox::{Access, Changed, Profile, RunDir, Survey};
 use skillbridge_skill::Catalog;
 
+use crate::egress::Inspection;
 use crate::skill_command::SkillCommand;
 use crate::{Error, RunRequest, Secrets, Start};
 
@@ -40,6 +42,7 @@ pub struct RunLayout {
     pub unset_variables: Vec<String>,
     /// Why the state folder cannot take the run's journal, if it cannot.
     pub why_unsaved: Option<String>,
+    pub(crate) inspection: Arc<Inspection>,
     /// Where policy anchors skills.
     pub(crate) anchors: Vec<Globs>,
     /// What the scripts that a worker asked for have changed, until its task is reported.
@@ -183,6 +186,9 @@ struct Builder<'a> {
     /// The packages that were installed for this very version of the skill.
     dependencies: Vec<skillbridge_skill::ledger::Environment>,
     lease: Option<std::fs::File>,
+    inspection: Inspection,
+    /// The address of a server that an agent starts for itself, and must reach without the proxy.
+    own_server: String,
 }
 
 pub(crate) fn build(plan: RunPlan, inputs: &Inputs) -> Result<PreparedRun, Error> {
@@ -205,9 +211,10 @@ pub(crate) fn build(plan: RunPlan, inputs: &Inputs) -> Result<PreparedRun, Error
     }
     let home = builder.add_worker_home()?;
     builder.add_test_home()?;
+    builder.add_network(&dir)?;
     let writable_layers = builder.protect()?;
 
-    let Builder { profile, notes, implied_grants, anchors, lease, .. } = builder;
+    let Builder { profile, notes, implied_grants, anchors, lease, inspection, .. } = builder;
     let RunPlan { confinement, task_grant, .. } = plan;
     let scratch = dir.scratch();
     let layout = RunLayout {
@@ -220,6 +227,7 @@ pub(crate) fn build(plan: RunPlan, inputs: &Inputs) -> Result<PreparedRun, Error
         ungranted_variables,
         unset_variables,
         why_unsaved: None,
+        inspection: inspection.into(),
         changes_of_scripts: Arc::default(),
         anchors,
     };
@@ -253,6 +261,8 @@ impl<'a> Builder<'a> {
             implied_grants: Vec::new(),
             dependencies: environment::dependencies_of(plan, inputs),
             lease: None,
+            inspection: Inspection::default(),
+            own_server: String::new(),
         }
     }
 

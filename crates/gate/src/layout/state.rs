@@ -83,7 +83,10 @@ impl Builder<'_> {
             let verb = if right.access == Access::Write { "write" } else { "read" };
             format!("{verb} {}", right.path.canonical.display())
         });
-        let variables = plan.variables.iter().map(|name| format!("env {name}"));
+        // What a bound secret's host answered may be as private as the value.
+        let variables = plan.variables.iter().map(|name| {
+            format!("{} {name}", if plan.bound_secrets.contains_key(name) { "bound secret" } else { "env" })
+        });
         let ports = plan.ports.iter().map(|port| format!("listen {port}"));
         paths.chain(variables).chain(ports).chain(plan.confinement.reach()).collect()
     }

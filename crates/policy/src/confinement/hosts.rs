@@ -46,7 +46,7 @@ impl Confinement {
         })
     }
 
-    fn ask_about_host(&self, endpoint: &Endpoint, address: Option<IpAddr>) -> Decision {
+    pub(super) fn ask_about_host(&self, endpoint: &Endpoint, address: Option<IpAddr>) -> Decision {
         // A ceiling, too, admits a private address only by naming it.
         let exceeded =
             address.map(|address| (address, self.engine.exceeded(Grant::Address(address, endpoint.port))));
@@ -89,8 +89,9 @@ impl Confinement {
         hosts.chain([format!("cedar {}", skillbridge_base::digest::Digest::of(policies).hex(8))])
     }
 
-    pub fn names_a_host(&self) -> bool {
+    pub fn may_reach_a_host(&self) -> bool {
         self.host_patterns().next().is_some()
+            || self.engine.own_policies().any(|(written, _)| written.may_permit(Action::Connect))
     }
 
     pub fn names_loopback(&self) -> bool {

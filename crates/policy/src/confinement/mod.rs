@@ -2,6 +2,7 @@
 
 mod hosts;
 mod paths;
+mod requests;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -11,12 +12,14 @@ use skillbridge_base::problem::Problem;
 use skillbridge_base::sandbox::Tier;
 
 pub use self::hosts::Route;
+use self::requests::RequestPolicy;
 use super::authorize::Query;
 use super::ceiling::{Bound, Grant};
 use super::decision::Basis;
 use super::facts::{self, Actor, Fault, RequestContext};
+use super::grants::Variable;
 use super::host::HostPattern;
-use super::plan::require;
+use super::plan::{BoundSecrets, require};
 use super::rank::{Granted, LayerKind, LayerRank};
 use super::{Action, Decision, Grants, Origin, PolicyEngine, explain};
 
@@ -29,6 +32,7 @@ pub struct Confinement {
     grants: Grants,
     /// The hosts that Cedar permits name. They grant nothing here, but count as naming an address.
     named_hosts: Vec<(HostPattern, LayerRank)>,
+    request_policies: Vec<RequestPolicy>,
     observing: bool,
 }
 
@@ -53,7 +57,8 @@ impl Confinement {
         let permitted = engine.permitted("Host");
         let named_hosts =
             permitted.filter_map(|(name, rank)| Some((HostPattern::read(&name).ok()?, rank))).collect();
-        Self { engine, actor, tier, args, grants, named_hosts, observing: false }
+        let request_policies = RequestPolicy::all_of(&engine);
+        Self { engine, actor, tier, args, grants, named_hosts, request_policies, observing: false }
     }
 
     pub(super) fn observing(self, observing: bool) -> Self {
@@ -68,23 +73,26 @@ impl Confinement {
     pub(super) fn decide_variables(
         &self,
         decisions: &mut Vec<Decision>,
-    ) -> Result<Vec<String>, Box<Decision>> {
-        let mut names = BTreeSet::new();
+    ) -> Result<(Vec<String>, BoundSecrets), Box<Decision>> {
+        let (mut names, mut bound) = (BTreeSet::new(), BoundSecrets::new());
         for given in &self.grants.variables {
-            let (name, is_secret) = &given.value;
-            let decision = self.ask_about_variable(name, *is_secret, Some((&given.origin, Some(given.rank))));
+            let Variable { name, binding, .. } = &given.value;
+            let decision = self.ask_about_variable(&given.value, Some((&given.origin, Some(given.rank))));
             if decision.allowed {
                 names.insert(name.clone());
+                binding
+                    .iter()
+                    .for_each(|binding| bound.entry(name.clone()).or_default().push(binding.clone()));
             }
             require_unless_cancelled(decision, given.rank, decisions)?;
         }
         for (name, _) in self.engine.permitted("Variable") {
-            let decision = self.ask_about_variable(&name, false, None);
+            let decision = self.ask_about_variable(&Variable::plain(&name), None);
             if (decision.allowed && names.insert(name)) || decision.basis == Basis::Error {
                 require(decision, decisions)?;
             }
         }
-        Ok(names.into_iter().collect())
+        Ok((names.into_iter().collect(), bound))
     }
 
     pub(super) fn decide_ports(&self, decisions: &mut Vec<Decision>) -> Result<Vec<u16>, Box<Decision>> {
@@ -120,11 +128,11 @@ impl Confinement {
 
     /// The decision that bears on one variable: an allowing one if there is any.
     pub fn about_variable(&self, name: &str) -> Decision {
-        let grants = self.grants.variables.iter().filter(|given| given.value.0 == name);
-        let ask = |given: &Granted<(String, bool)>| {
-            self.ask_about_variable(name, given.value.1, Some((&given.origin, Some(given.rank))))
+        let grants = self.grants.variables.iter().filter(|given| given.value.name == name);
+        let ask = |given: &Granted<Variable>| {
+            self.ask_about_variable(&given.value, Some((&given.origin, Some(given.rank))))
         };
-        let mut by_cedar = self.ask_about_variable(name, false, None);
+        let mut by_cedar = self.ask_about_variable(&Variable::plain(name), None);
         if by_cedar.allowed && !self.engine.permitted("Variable").any(|(named, _)| named == name) {
             let reason = format!("nothing names {name}, and a `permit` passes on only what is named");
             let problem = Problem::new(
@@ -139,15 +147,15 @@ impl Confinement {
 
     fn ask_about_variable(
         &self,
-        name: &str,
-        is_secret: bool,
+        variable: &Variable,
         grant: Option<(&Origin, Option<LayerRank>)>,
     ) -> Decision {
+        let name = &variable.name;
         let mut decision = self.ask(&ResourceQuery {
             action: Action::UseEnv,
             target: name,
-            resource: &|| facts::variable(name, is_secret),
-            grant: if is_secret { Grant::Secret(name) } else { Grant::Variable(name) },
+            resource: &|| facts::variable(variable),
+            grant: if variable.is_secret { Grant::Secret(name) } else { Grant::Variable(name) },
             grants: grant.into_iter().collect(),
         });
         let grantor = grant.and_then(|(_, rank)| rank).unwrap_or(LayerRank::LOWEST);

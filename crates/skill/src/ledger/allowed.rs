@@ -35,6 +35,30 @@ pub enum Want {
     Host(String),
     Listen(u16),
     Env(String),
+    Secret(BoundSecret),
+    /// `allow` only carries this over from an entry that the user wrote.
+    Requests(HostRule),
+}
+
+/// The long form of an item of `secrets`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct BoundSecret {
+    pub name: String,
+    pub hosts: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub headers: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub query: Vec<String>,
+}
+
+/// The long form of an item of `hosts`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HostRule {
+    pub host: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub methods: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paths: Option<Vec<String>>,
 }
 
 impl Want {
@@ -49,7 +73,8 @@ impl Want {
             Self::Write(path) => ("allow-write", path.to_string_lossy().into()),
             Self::Host(host) => ("allow-host", host.clone()),
             Self::Listen(port) => ("allow-listen", port.to_string()),
-            Self::Env(name) => ("allow-env", name.clone()),
+            Self::Env(name) | Self::Secret(BoundSecret { name, .. }) => ("allow-env", name.clone()),
+            Self::Requests(_) => return "--carry-over".into(),
         };
         format!("--{name}{}{}", if value.starts_with('-') { '=' } else { ' ' }, shell_word(&value))
     }
@@ -68,6 +93,15 @@ impl std::fmt::Display for Want {
             Self::Host(host) => write!(f, "connect to {host}"),
             Self::Listen(port) => write!(f, "serve this machine on port {port}"),
             Self::Env(name) => write!(f, "receive the variable {name}"),
+            Self::Secret(BoundSecret { name, hosts, .. }) => {
+                write!(f, "use {name} at {}, without seeing its value", hosts.join(" and "))
+            }
+            Self::Requests(HostRule { host, methods, paths }) => {
+                let list = |items: &Option<Vec<String>>, any: &str| {
+                    items.as_ref().map_or(any.into(), |items| items.join(", "))
+                };
+                write!(f, "send {} to {} of {host}", list(methods, "requests"), list(paths, "any path"))
+            }
         }
     }
 }

@@ -17,7 +17,7 @@ use skillbridge_base::problem::Problem;
 use skillbridge_base::sync::lock;
 use skillbridge_base::words::fold;
 
-pub use self::allowed::{Allowed, Refused, Want};
+pub use self::allowed::{Allowed, BoundSecret, HostRule, Refused, Want};
 pub use self::lock::{Difference, LOCK, Lock, Locked, digests_of, is_foreign};
 pub use self::record::{Environment, Installation, Record, Track};
 use crate::{Folder, Snapshot, Trust};
