@@ -228,3 +228,38 @@ fn suggest_and_allow_write_the_bound_form_and_a_changed_skill_can_keep_it() {
     world.cli("allow skills/a --allow-env API_TOKEN --plain-secrets").exits(0);
     run().prints("welcome fake\n");
 }
+
+#[test]
+fn no_lower_layer_widens_a_binding_or_uncovers_the_value() {
+    let mut world = World::new();
+    let api = Api::start(&mut world, "api");
+    let entry = |secret: &str| {
+        format!("skills: {{ a: {{ path: '{}', secrets: [{secret}] }} }}", world.absolute("skills/a"))
+    };
+    let (to_here, elsewhere) = (
+        entry("{ name: API_TOKEN, hosts: [localhost] }"),
+        entry("{ name: API_TOKEN, hosts: [other.invalid] }"),
+    );
+    let (send, show) =
+        (format!("curl -sS -H \"X-Api-Key: $API_TOKEN\" https://{}/", api.host), "echo $API_TOKEN | rev");
+    let reversed: String = TOKEN.chars().rev().collect();
+    grant(&world, "hosts: [localhost], secrets: [API_TOKEN]").run("x.sh", show, "").says(&reversed);
+    world.write("../outside/named/policy.yaml", to_here);
+    let named = "--policy ../outside/named/policy.yaml";
+    world.run("x.sh", &send, named).prints("welcome");
+    world.organisation(&elsewhere).run("x.sh", &send, named).prints("who?");
+    world.organisation("").policy("ceiling: { secrets: [], env: [] }");
+    world.run("x.sh", show, named).exits(0).never_says(&reversed);
+}
+
+#[test]
+fn the_value_goes_into_no_header_of_the_scripts_choosing_and_after_no_padding() {
+    let mut world = World::new();
+    let api = Api::start(&mut world, "api");
+    let padded = format!("Authorization: Bearer {} ", "0".repeat(40));
+    for (header, is_sent) in [("Authorization: Bearer ", true), ("X-Info-Api-Key: ", false), (&padded, false)]
+    {
+        bind(&world, "").run("x.sh", format!("curl -sS -H \"{header}$API_TOKEN\" https://{}/", api.host), "");
+        assert_eq!(api.requests().last().unwrap().to_string().contains(TOKEN), is_sent, "{header}");
+    }
+}

@@ -148,6 +148,11 @@ fn a_cedar_policy_or_a_ceiling_on_requests_binds_a_host_that_is_granted_whole() 
         when { resource.path like \"/admin*\" };";
     for (yaml, cedar, cause) in [
         ("", forbid, "no-admin"),
+        (
+            "",
+            "@id(\"no-admin\") forbid (principal, action, resource) when { resource is Request && resource.path like \"/admin*\" };",
+            "no-admin",
+        ),
         ("ceiling: { hosts: [{ host: localhost, paths: ['/open/**'] }] }", "", "ceiling"),
     ] {
         let mut world = World::new();
@@ -166,8 +171,13 @@ fn a_cedar_policy_or_a_ceiling_on_requests_binds_a_host_that_is_granted_whole() 
         for path in ["/%61dmin", "/open/../admin", "//admin", "/open%2F..%2Fadmin"] {
             get(&world, path).says("is not allowed");
         }
+        let by_address =
+            format!("curl -sS http://{}/admin", api.plain_host.replace("localhost", "127.0.0.1"));
+        world.run("x.sh", by_address, "--allow-host localhost").says(cause);
         assert_eq!(api.lines(), ["GET /admin", "GET /open/a"]);
     }
+    let dead = "forbid (principal, action == Action::\"http_request\", resource == Host::\"a.invalid\");";
+    World::new().write("../home/.config/skillbridge/a.cedar", dead).cli("policy check").exits(2);
 }
 
 #[test]
@@ -260,4 +270,49 @@ fn a_companys_proxy_gets_allowed_names_alone_and_keeps_its_password() {
     assert_eq!(proxy.asked().len(), 3);
     world.set_env("https_proxy", "socks5://127.0.0.1:9");
     get(&world, "https://api.invalid/").says("HTTPS_PROXY is not the URL of an HTTP proxy");
+}
+
+#[test]
+fn a_proxys_error_page_does_not_show_its_login() {
+    let mut world = World::new();
+    let proxy = Upstream::start(|asked, _| http(503, "", &asked.head));
+    world.set_env("HTTP_PROXY", &proxy.url.replace("//", "//me:fake%40word@"));
+    let get = |method: &str| {
+        world.run("x.sh", format!("curl -sS -X {method} http://api.invalid/"), "--allow-host api.invalid")
+    };
+    get("GET").says("Basic xxxx").never_says("bWU6ZmFrZUB3b3Jk");
+    assert!(proxy.last().head.contains("bWU6ZmFrZUB3b3Jk"));
+    get("TRACE").says("denied[request]: TRACE api.invalid:80/");
+    assert_eq!(proxy.asked().len(), 1);
+    world.cli("audit show --json").says("request.refused");
+}
+
+#[test]
+fn an_address_can_be_named_without_being_granted() {
+    let mut world = World::new();
+    let api = Api::start(&mut world, "api");
+    let port = api.plain_host.rsplit(':').next().unwrap();
+    let get = |address: &str| {
+        grant(&world, &format!("hosts: [{address}]")).run(
+            "x.sh",
+            format!("curl -sSp http://127.0.0.1:{port}/"),
+            "",
+        )
+    };
+    get("{ host: 127.0.0.1, methods: [] }").says("is not allowed");
+    get("127.0.0.1").prints("who?");
+}
+
+#[test]
+fn a_request_that_the_program_abandons_frees_its_connection() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = silent.local_addr().unwrap().port();
+    std::thread::spawn(move || silent.incoming().collect::<Vec<_>>());
+    let script = format!(
+        "import socket, time\ndef ask(port):\n    client = socket.create_connection(('127.0.0.1', 61080))\n    \
+         client.sendall(b'GET http://127.0.0.1:%d/ HTTP/1.1\\r\\n\\r\\n' % port)\n    return client\n\
+         for _ in range(300):\n    client = ask({port})\n    time.sleep(0.02)\n    client.close()\n\
+         print(ask(1).recv(12).decode())"
+    );
+    World::new().run("x.py", script, &format!("--allow-host 127.0.0.1:{port}")).prints("HTTP/1.1 403\n");
 }

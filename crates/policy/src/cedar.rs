@@ -125,6 +125,11 @@ fn refuse_dead_names(written: CedarPolicy) -> Result<CedarPolicy, Problem> {
         };
         return dead(&uid, &remedy);
     }
+    if let cedar_policy::ResourceConstraint::Eq(host) = written.policy.resource_constraint()
+        && written.names("Action").any(|action| action == Action::HttpRequest.name())
+    {
+        return dead(&format!("`resource == {host}`"), "a request is `in` its host; write `resource in`");
+    }
     // Only a skill's own `path` and a variable's `name` keep their case.
     let text = written.plain();
     let folded: [(&str, &[&str]); 4] = [

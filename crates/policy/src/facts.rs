@@ -214,7 +214,12 @@ pub(crate) fn request(request: &HttpRequest, is_ambiguous: bool) -> Fact<Entity>
         ("path", text(path)),
         ("ambiguous", Value::new_bool(is_ambiguous)),
     ];
-    entity("Request", &request.to_string(), attributes, HashSet::from([uid("Host", &endpoint.host)?]))
+    entity(
+        "Request",
+        &request.to_string(),
+        attributes,
+        endpoint.names().map(|name| uid("Host", name)).collect::<Fact<_>>()?,
+    )
 }
 
 pub(crate) fn variable(Variable { name, is_secret, binding }: &Variable) -> Fact<Entity> {

@@ -38,6 +38,12 @@ impl Endpoint {
         self.host.parse().ok()
     }
 
+    /// Its host, and `localhost` for an address that a grant of that name covers.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        let is_localhost = matches!(&*self.host, "127.0.0.1" | "::1");
+        [&*self.host].into_iter().chain(is_localhost.then_some("localhost"))
+    }
+
     /// Whether its very spelling says that it is this machine.
     pub fn is_loopback(&self) -> bool {
         self.host.rsplit('.').next() == Some("localhost")

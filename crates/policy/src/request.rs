@@ -42,6 +42,7 @@ impl HttpRequest {
         let (raw, query) = target.split_once('?').unwrap_or((target, ""));
         let is_override = |pair: &str| {
             let name = percent_decode_str(pair.split('=').next().unwrap_or_default()).decode_utf8_lossy();
+            let name = name.split('[').next().unwrap_or_default();
             OVERRIDE_PARAMETERS.contains(&&*name.to_lowercase().replace(['.', ' ', '+'], "_"))
         };
         let overridden = if headers.any(|name| OVERRIDE_HEADERS.contains(&&*name.replace('_', "-"))) {
@@ -160,8 +161,14 @@ impl PathPattern {
         let (text, mut globs) = (normalise(&raw), GlobSetBuilder::new());
         let unusable =
             |error: globset::Error| item.invalid(&format!("cannot be used: {error}"), "mend the glob");
+        // An empty segment means the whole collection to most servers, and an escape is no wildcard.
+        let segment = |segment: &str| match segment {
+            "*" => "?*".to_owned(),
+            _ => Vec::from_iter(segment.split('*').map(|part| globset::escape(&normalise(part)))).join("*"),
+        };
+        let whole = Vec::from_iter(raw.split('/').map(segment)).join("/");
         // A final `**` also stands for no segment at all.
-        for glob in [Some(&*text), text.strip_suffix("/**")].into_iter().flatten() {
+        for glob in [Some(&*whole), whole.strip_suffix("/**")].into_iter().flatten() {
             globs.add(GlobBuilder::new(glob).literal_separator(true).build().map_err(unusable)?);
         }
         Ok(Self { globs: globs.build().map_err(unusable)?, text })
@@ -217,7 +224,9 @@ mod tests {
         ] {
             assert!(!admits("paths: ['/repos/**']", &format!("GET /repos/{rest}")), "{rest}");
         }
-        assert!(!admits("methods: [GET]", "get /"));
+        assert!(!admits("methods: [GET]", "get /") && !admits("methods: [GET]", "GET /?_method[]=PUT"));
+        assert!(!admits("paths: ['/items/*']", "DELETE /items/") && !admits("paths: ['/%2A']", "GET /a"));
+        assert!(admits("paths: ['/items/*']", "DELETE /items/1") && admits("paths: ['/%2A']", "GET /*"));
         assert!(admits("methods: [GET]", "GET /@scope%2fname/../x"));
     }
 

@@ -12,12 +12,17 @@ use skillbridge_policy::{Binding, Endpoint};
 use super::Fault;
 use super::scrub::{Forms, Scrubber, percent_encoded};
 
-/// How the names of the headers end in which services take a key. The value goes into no other, since a server
-/// may store or publish those.
+/// The headers in which services take a key, without a leading `x-`. The value goes into no other, since a server
+/// may store, publish or forward those.
 const CREDENTIAL_HEADERS: &[&str] = &[
-    "apikey", "api-key", "api-token", "auth-key", "auth-token", "access-token", "private-token", "job-token",
-    "subscription-key", "subscription-token", "application-key", "vault-token", "figma-token",
+    "access-token", "api-key", "api-token", "apikey", "auth-key", "auth-token", "authorization",
+    "dd-api-key", "dd-application-key", "figma-token", "goog-api-key", "job-token",
+    "ocp-apim-subscription-key", "private-token", "rapidapi-key", "shopify-access-token", "subscription-key",
+    "subscription-token", "vault-token", "xi-api-key",
 ];
+/// The most text before a placeholder: a scheme such as `Bearer`, and the name in a Basic login.
+const MAX_SCHEME_BYTES: usize = 24;
+const MAX_USER_BYTES: usize = 64;
 
 /// Beginnings that every key of a service has, and that its clients check. The longer of two comes first.
 const PUBLIC_PREFIXES: &[&str] = &[
@@ -168,19 +173,20 @@ impl BoundSecret {
         match text.split_once(' ') {
             Some((scheme, login)) if name == AUTHORIZATION && scheme.eq_ignore_ascii_case("basic") => {
                 // A few services take a key there as it is.
-                self.filled(text).or_else(|| {
+                self.filled(text, MAX_SCHEME_BYTES).or_else(|| {
                     let login = String::from_utf8(BASE64_STANDARD.decode(login.trim()).ok()?).ok()?;
-                    Some(format!("{scheme} {}", BASE64_STANDARD.encode(self.filled(&login)?)))
+                    Some(format!("{scheme} {}", BASE64_STANDARD.encode(self.filled(&login, MAX_USER_BYTES)?)))
                 })
             }
-            _ => self.filled(text),
+            _ => self.filled(text, MAX_SCHEME_BYTES),
         }
     }
 
     /// Only a whole word is replaced. With padding, a server that quotes a part of a wrong key could be made to
     /// quote any part.
-    fn filled(&self, text: &str) -> Option<String> {
-        let (before, after) = text.split_once(&self.placeholder)?;
+    fn filled(&self, text: &str, most_before: usize) -> Option<String> {
+        let (before, after) =
+            text.split_once(&self.placeholder).filter(|(before, _)| before.len() <= most_before)?;
         let is_edge =
             |next: Option<char>| next.is_none_or(|c| matches!(c, ' ' | ':' | '=' | '"' | ',' | ';'));
         (is_edge(before.chars().next_back()) && is_edge(after.chars().next()))
@@ -188,9 +194,6 @@ impl BoundSecret {
     }
 }
 
-/// Object stores keep each header with `meta` in its name, and serve it to others.
 fn holds_credentials(name: &HeaderName) -> bool {
-    let words = name.as_str().replace('_', "-");
-    name == AUTHORIZATION
-        || (CREDENTIAL_HEADERS.iter().any(|end| words.ends_with(end)) && !words.contains("meta-"))
+    CREDENTIAL_HEADERS.contains(&name.as_str().replace('_', "-").trim_start_matches("x-"))
 }

@@ -49,8 +49,12 @@ pub enum Fault {
     Misplaced { secret: String, place: String, key: &'static str },
     #[error("the value of {0} has a character that no header can hold; correct it where skillbridge starts")]
     UnfitValue(String),
-    #[error("`TRACE` would echo a bound secret, so it is not sent")]
+    #[error("`TRACE` would echo a bound secret or a proxy's login, so it is not sent")]
     Trace,
+    #[error(
+        "it was asked for the whole response and not for a `Range`, since a part could hide a bound secret"
+    )]
+    Range,
     #[error(
         "its response is {0}, which could hide a bound secret; only the plain form of `secrets` lets that through"
     )]

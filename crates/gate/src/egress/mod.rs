@@ -21,8 +21,9 @@ use std::net::TcpStream;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use skillbridge_base::problem::Problem;
 use skillbridge_base::sync::lock;
-use skillbridge_policy::{Confinement, Decision, Endpoint, HttpRequest, Route, Ruling};
+use skillbridge_policy::{Action, Confinement, Decision, Endpoint, HttpRequest, Route, Ruling};
 use tokio::sync::watch;
 
 pub(crate) use self::bound::BoundSecrets;
@@ -40,6 +41,7 @@ pub const MAX_OPEN_CONNECTIONS: usize = 256;
 pub const MAX_HOURLY_USES: usize = 100_000;
 /// How many allows, and how many denials, a [`Traffic`] keeps in memory.
 const MAX_KEPT_DECISIONS: usize = 10_000;
+const MAX_KEPT_TEXT_BYTES: usize = 1024;
 const MAX_FAULTS: usize = 20;
 
 /// What a run needs to inspect hosts. Neither the secrets' values nor the authority's key leave this process.
@@ -150,10 +152,12 @@ impl Egress {
     fn keep<T>(&self, Ruling { decisions, outcome }: Ruling<T>) -> Result<T, Refused> {
         let traffic = &mut lock(&self.tally).traffic;
         match &outcome {
-            Ok(_) if traffic.decisions.len() < MAX_KEPT_DECISIONS => traffic.decisions.extend(decisions),
+            Ok(_) if traffic.decisions.len() < MAX_KEPT_DECISIONS => {
+                traffic.decisions.extend(decisions.into_iter().map(shortened))
+            }
             Err(denial) if traffic.denials < MAX_KEPT_DECISIONS => {
                 traffic.denials += 1;
-                traffic.decisions.push(Decision::clone(denial));
+                traffic.decisions.push(shortened(Decision::clone(denial)));
             }
             _ => {}
         }
@@ -167,11 +171,32 @@ impl Egress {
         }
     }
 
+    /// Records the denial of a request that no policy could allow.
+    fn deny(&self, target: &str, endpoint: &Endpoint, fault: Fault) -> Refused {
+        if let Err(refused) = self.count_use() {
+            return refused;
+        }
+        let problem = Problem::new("request.refused", fault.to_string(), fault.to_string());
+        let denial =
+            self.recorder.record_denial(Decision::denial(Action::HttpRequest, target, "proxy", problem));
+        let _ = self.keep(Ruling::<()> { decisions: Vec::new(), outcome: Err(denial.into()) });
+        Refused::Failed(endpoint.clone(), fault)
+    }
+
     /// Notes a fault that keeps a request from being answered.
     fn fail(&self, endpoint: &Endpoint, fault: Fault) -> Refused {
         self.note(endpoint, fault.clone());
         Refused::Failed(endpoint.clone(), fault)
     }
+}
+
+/// A request's path may be very long, and many decisions are kept.
+fn shortened(mut decision: Decision) -> Decision {
+    for text in [&mut decision.target, &mut decision.reason] {
+        text.truncate(text.floor_char_boundary(MAX_KEPT_TEXT_BYTES));
+        text.shrink_to_fit();
+    }
+    decision
 }
 
 /// Why the proxy answers a request itself.

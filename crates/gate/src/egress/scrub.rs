@@ -7,7 +7,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, Match, MatchKind, packed};
 use flate2::write::MultiGzDecoder;
 use hyper::StatusCode;
 use hyper::body::{Body, Bytes, Frame, Incoming};
@@ -33,6 +33,8 @@ pub(super) fn percent_encoded(value: &str) -> String {
 /// The ways in which a server may write the values.
 pub(super) struct Forms {
     finder: AhoCorasick,
+    /// Finds the same several times faster, where the processor and the number of forms allow it.
+    quick: Option<packed::Searcher>,
     /// For each form, the placeholder of its secret.
     placeholders: Vec<String>,
     /// The first byte of each form, and its first two.
@@ -53,6 +55,7 @@ impl Forms {
         let separators = (0..=b' ').chain(*b"\"',<>[]{}");
         Some(Self {
             finder: AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&forms).ok()?,
+            quick: packed::Searcher::new(&forms),
             starts: starts.collect(),
             separators: separators
                 .filter(|byte| forms.iter().all(|form| !form.as_bytes().contains(byte)))
@@ -61,9 +64,14 @@ impl Forms {
         })
     }
 
+    fn find_in(&self, bytes: &[u8]) -> impl Iterator<Item = Match> {
+        let may_have_one = self.quick.as_ref().is_none_or(|quick| quick.find(bytes).is_some());
+        may_have_one.then(|| self.finder.find_iter(bytes)).into_iter().flatten()
+    }
+
     fn mask(&self, bytes: Bytes) -> Bytes {
         let mut masked: Option<Vec<u8>> = None;
-        for found in self.finder.find_iter(&bytes[..]) {
+        for found in self.find_in(&bytes) {
             let filler =
                 self.placeholders.get(found.pattern().as_usize()).map_or("x", |text| text).bytes().cycle();
             let place =
@@ -95,9 +103,14 @@ fn spellings(value: &str) -> Vec<String> {
         in_url.replace("%2F", "/"),
     ];
     forms.extend([value.into(), in_json.into(), in_url]);
+    let in_html =
+        value.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;");
+    forms.extend(["'", "&#39;", "&#x27;"].map(|quote| in_html.replace('\'', quote)));
     forms.extend(encodings(value.as_bytes()));
     // These survive however the punctuation between them is escaped.
-    let parts = value.split(|c: char| !c.is_ascii_alphanumeric());
+    // Other JWTs of the same service begin as this one does, and only its signature is its own.
+    let own = if value.starts_with("eyJ") { value.rsplit('.').next().unwrap_or(value) } else { value };
+    let parts = own.split(|c: char| !c.is_ascii_alphanumeric());
     let is_telling =
         |part: &&str| part.len() >= MIN_PART_BYTES && part.contains(|c: char| c.is_ascii_digit());
     forms.extend(parts.filter(is_telling).map(Into::into));
@@ -123,8 +136,8 @@ impl Scrubber {
         let mut joined = if self.held.is_empty() { piece } else { [&self.held[..], &piece].concat().into() };
         let end = if is_last { joined.len() } else { self.forms.unfinished(&joined) };
         // What is held stays unmasked, since a part that is masked now may turn out to be a part of a longer form.
-        let across = (end < joined.len())
-            .then(|| self.forms.finder.find_iter(&joined[..]).find(|found| found.end() > end));
+        let across =
+            (end < joined.len()).then(|| self.forms.find_in(&joined).find(|found| found.end() > end));
         self.held = joined.split_off(across.flatten().map_or(end, |found| found.start().min(end)));
         self.forms.mask(joined)
     }
@@ -136,9 +149,7 @@ impl Scrubber {
 
     /// Scrubs the head of a response, and returns its body.
     pub(super) fn response(self, head: &mut response::Parts, body: Incoming) -> Result<Scrubbed, Fault> {
-        let is_of_items = |range: &HeaderValue| {
-            range.as_bytes().first().is_some_and(|first| first.is_ascii_digit() || *first == b'*')
-        };
+        let is_of_items = |range: &HeaderValue| !range.as_bytes().to_ascii_lowercase().starts_with(b"bytes");
         if head.status == StatusCode::PARTIAL_CONTENT
             && !head.headers.get(header::CONTENT_RANGE).is_some_and(is_of_items)
         {
@@ -168,8 +179,8 @@ impl Scrubber {
     }
 }
 
-/// Asks the server for a response in which a value would be whole and readable.
-pub(super) fn ask_for_plain_response(headers: &mut HeaderMap) {
+/// Asks the server for a response in which a value would be whole and readable. Returns whether it had asked for a part.
+pub(super) fn ask_for_plain_response(headers: &mut HeaderMap) -> bool {
     // Some services page their items with a `Range` that has no unit.
     let is_of_bytes = words(headers, &header::RANGE).iter().any(|range| range.starts_with("bytes"));
     remove_where(headers, |name| {
@@ -177,6 +188,7 @@ pub(super) fn ask_for_plain_response(headers: &mut HeaderMap) {
             || name == header::SEC_WEBSOCKET_EXTENSIONS
     });
     headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+    is_of_bytes
 }
 
 /// A response's body without the values, and without its trailers.
@@ -228,5 +240,22 @@ impl Body for Scrubbed {
             }
         }
         Poll::Ready(None)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn masked(value: &str, text: &'static str) -> Bytes {
+        Forms::of([(value, "x")].into_iter()).unwrap().mask(text.into())
+    }
+
+    #[test]
+    fn a_value_is_found_in_html_and_another_jwt_is_left_alone() {
+        assert_eq!(masked("a&b'cde", "<a&amp;b&#x27;cde>"), "<xxxxxxxxxxxxxxxx>");
+        let jwt = "eyJhbGciOiJIUzI1NiJ9.eyJhIjoxfQ.fakeSignature1";
+        assert_eq!(masked(jwt, "eyJhbGciOiJIUzI1NiJ9.e30.other"), "eyJhbGciOiJIUzI1NiJ9.e30.other");
+        assert_eq!(masked(jwt, "fakeSignature1"), "xxxxxxxxxxxxxx");
     }
 }

@@ -20,7 +20,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio_rustls::LazyConfigAcceptor;
 
 use super::message::{self, Destination};
-use super::scrub::{self, Scrubber};
+use super::scrub::{self, Forms, Scrubber};
 use super::upstream::{CompanyProxy, Link, Stream};
 use super::{Egress, Fault, MAX_HOURLY_USES, Refused, websocket};
 use crate::Permit;
@@ -31,6 +31,9 @@ const TUNNEL_BUFFER_BYTES: usize = 64 << 10;
 const TLS_HANDSHAKE: u8 = 0x16;
 /// How long the body of a refused request is read. A client that is still sending would miss the answer.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// A client that says nothing for so long is waiting for a greeting, as in SMTP.
+const SILENCE: Duration = Duration::from_secs(5);
 
 type Response = hyper::Response<UnsyncBoxBody<Bytes, io::Error>>;
 
@@ -82,6 +85,9 @@ async fn inspect(
     permit: Permit<Route>,
 ) -> io::Result<Option<(Stream, Sequel)>> {
     let mut buffered = BufReader::new(client);
+    if tokio::time::timeout(SILENCE, buffered.fill_buf()).await.is_err() {
+        egress.note(&endpoint, Fault::NotHttp);
+    }
     let is_tls = buffered.fill_buf().await?.first() == Some(&TLS_HANDSHAKE);
     let mut client: Stream = Box::new(buffered);
     if is_tls {
@@ -94,7 +100,10 @@ async fn inspect(
                     .traffic
                     .faults
                     .retain(|known| *known != (endpoint.to_string(), Fault::Distrusted));
-                egress.note(&endpoint, fault);
+                match fault {
+                    Fault::OtherHost => _ = egress.deny(&endpoint.to_string(), &endpoint, fault),
+                    _ => egress.note(&endpoint, fault),
+                }
                 return Ok(None);
             }
         }
@@ -200,18 +209,20 @@ impl<'a> Session<'a> {
         let is_inspected = egress.inspects(&to.endpoint);
         let scrubber =
             secrets.are_bound_to(&to.endpoint).then(|| secrets.scrubber()).transpose().map_err(fail)?;
-        if scrubber.is_some()
+        let proxy = CompanyProxy::towards(&to.endpoint, false).ok().flatten().filter(|_| !to.is_tls);
+        let login = proxy.and_then(|proxy| proxy.login);
+        if (scrubber.is_some() || login.is_some())
             && ["TRACE", "TRACK"].iter().any(|echo| head.method.as_str().eq_ignore_ascii_case(echo))
         {
-            return Err(fail(Fault::Trace));
+            return Err(egress.deny(&message::describe(&head, &to).to_string(), &to.endpoint, Fault::Trace));
         }
         let (mut link, is_reused) = self.link_for(&head, &to, is_inspected).await?;
 
         let (is_websocket, body) = (message::asks_for_websocket(&head), body.take().ok_or(Refused::Stale)?);
         let unfit = |_| Refused::Malformed("its URL cannot be passed on");
         message::rewrite(&mut head, &to, body.size_hint().exact(), is_inspected).map_err(unfit)?;
-        if scrubber.is_some() {
-            scrub::ask_for_plain_response(&mut head.headers);
+        if scrubber.is_some() && scrub::ask_for_plain_response(&mut head.headers) {
+            egress.note(&to.endpoint, Fault::Range);
         }
         for fault in secrets.put_into(&mut head, &to.endpoint, link.channel) {
             egress.note(&to.endpoint, fault);
@@ -231,8 +242,14 @@ impl<'a> Session<'a> {
         {
             return Err(fail(Fault::ProxyLogin(proxy.variable)));
         }
+        // A proxy's error page may quote the request.
+        let is_error = response.status().as_u16() >= 400 && link.proxy.is_some();
+        let of_login = login.filter(|_| is_error).and_then(|login| {
+            let encoded = login.to_str().ok()?.rsplit(' ').next()?;
+            Some(Scrubber::new(Forms::of([(encoded, "x")].into_iter())?.into()))
+        });
         self.link.set(Some(link));
-        pass_on(response, is_websocket, scrubber).map_err(fail)
+        pass_on(response, is_websocket, of_login.or(scrubber)).map_err(fail)
     }
 
     fn destination_of(&self, head: &request::Parts) -> Result<Destination, Refused> {
@@ -245,7 +262,7 @@ impl<'a> Session<'a> {
         if to.is_named_by(head) {
             Ok(to.clone())
         } else {
-            Err(self.egress.fail(&to.endpoint, Fault::OtherHost))
+            Err(self.egress.deny(&message::describe(head, to).to_string(), &to.endpoint, Fault::OtherHost))
         }
     }
 
@@ -288,7 +305,7 @@ impl<'a> Session<'a> {
 
 pub(super) fn server() -> http1::Builder {
     let mut builder = http1::Builder::new();
-    builder.half_close(true).preserve_header_case(true).title_case_headers(true).auto_date_header(false);
+    builder.preserve_header_case(true).title_case_headers(true).auto_date_header(false);
     builder.max_headers(MAX_HEADERS).max_buf_size(MAX_HEAD_BYTES).header_read_timeout(None);
     builder
 }

@@ -1,9 +1,9 @@
 //! Connections to servers, made directly or through the company's proxy that the gateway's environment names.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::time::Duration;
 
 use http_body_util::Empty;
@@ -16,6 +16,7 @@ use hyper_util::rt::TokioIo;
 use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
 use skillbridge_base::env;
+use skillbridge_base::sync::lock;
 use skillbridge_base::words::root_cause;
 use skillbridge_policy::{Endpoint, Route};
 use skillbridge_sandbox::is_port_of_a_sandbox;
@@ -107,7 +108,8 @@ impl CompanyProxy {
 #[derive(Default)]
 pub(super) struct Dialer {
     tls: OnceLock<Result<Arc<ClientConfig>, rustls::Error>>,
-    is_resolver_silent: AtomicBool,
+    /// The names for which the resolver gave no answer in time.
+    unanswered: Mutex<BTreeSet<String>>,
 }
 
 impl Dialer {
@@ -117,12 +119,12 @@ impl Dialer {
         if endpoint.is_loopback() || !is_proxied(endpoint.port != 80) {
             return resolve_host(&endpoint.host);
         }
-        if !self.is_resolver_silent.load(Ordering::Relaxed) {
+        if !lock(&self.unanswered).contains(&endpoint.host) {
             let ((sender, receiver), name) = (mpsc::channel(), endpoint.host.clone());
             std::thread::Builder::new().spawn(move || sender.send(resolve_host(&name)))?;
             match receiver.recv_timeout(PROXIED_LOOKUP_TIMEOUT) {
                 Ok(answer) => return answer,
-                Err(_) => self.is_resolver_silent.store(true, Ordering::Relaxed),
+                Err(_) => _ = lock(&self.unanswered).insert(endpoint.host.clone()),
             }
         }
         Err(io::ErrorKind::TimedOut.into())

@@ -67,6 +67,12 @@ impl Confinement {
             && decision.is_denied_only_by("private-addresses")
         {
             decision.remedy = Some(format!("the ceiling does not name that address: {}", bound.remedy()));
+        } else if let Some(address) = address.filter(|_| decision.is_denied_only_by("private-addresses"))
+            && self.has_rules_for(endpoint)
+        {
+            // A plain grant of the address would be a way around the host's rule.
+            let item = format!("{{ host: \"{address}\", methods: [] }}");
+            decision.remedy = Some(format!("if that is meant, name the address in `hosts` with `{item}`"));
         }
         decision
     }

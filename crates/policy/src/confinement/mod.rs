@@ -21,7 +21,7 @@ use super::grants::Variable;
 use super::host::HostPattern;
 use super::plan::{BoundSecrets, require};
 use super::rank::{Granted, LayerKind, LayerRank};
-use super::{Action, Decision, Grants, Origin, PolicyEngine, explain};
+use super::{Action, Binding, Decision, Grants, Origin, PolicyEngine, explain};
 
 #[derive(Debug)]
 pub struct Confinement {
@@ -74,17 +74,26 @@ impl Confinement {
         &self,
         decisions: &mut Vec<Decision>,
     ) -> Result<(Vec<String>, BoundSecrets), Box<Decision>> {
-        let (mut names, mut bound) = (BTreeSet::new(), BoundSecrets::new());
+        let (mut names, mut bindings) = (BTreeSet::new(), Vec::new());
+        let mut bound = BoundSecrets::new();
         for given in &self.grants.variables {
             let Variable { name, binding, .. } = &given.value;
             let decision = self.ask_about_variable(&given.value, Some((&given.origin, Some(given.rank))));
             if decision.allowed {
                 names.insert(name.clone());
-                binding
-                    .iter()
-                    .for_each(|binding| bound.entry(name.clone()).or_default().push(binding.clone()));
+                bindings.extend(binding.iter().map(|binding| (name, given.rank.kind, binding)));
+            }
+            // A ceiling that cancels a binding must not turn the placeholder into the value.
+            if binding.is_some() {
+                bound.entry(name.clone()).or_default();
             }
             require_unless_cancelled(decision, given.rank, decisions)?;
+        }
+        // A lower layer cannot send a secret to more places than a higher one has bound it to.
+        for (name, kind, binding) in &bindings {
+            if !bindings.iter().any(|(other, above, _)| other == name && above < kind) {
+                bound.entry((*name).clone()).or_default().push(Binding::clone(binding));
+            }
         }
         for (name, _) in self.engine.permitted("Variable") {
             let decision = self.ask_about_variable(&Variable::plain(&name), None);

@@ -27,7 +27,10 @@ impl RequestPolicy {
 
     fn of(written: &CedarPolicy) -> Option<Self> {
         let scope = written.policy.resource_constraint();
-        let is_typed = matches!(&scope, ResourceConstraint::Is(kind) | ResourceConstraint::IsIn(kind, _) if kind.basename() == "Request");
+        let is_typed = matches!(&scope, ResourceConstraint::Is(kind) | ResourceConstraint::IsIn(kind, _) if kind.basename() == "Request")
+            || ["is Request", "has method", "has ambiguous"]
+                .iter()
+                .any(|test| written.plain().contains(test));
         let is_named = written.names("Action").any(|action| action == Action::HttpRequest.name());
         let host = match scope {
             ResourceConstraint::In(uid) | ResourceConstraint::IsIn(_, uid) => Some(uid),
@@ -113,9 +116,9 @@ impl Confinement {
     }
 
     fn policies_on(&self, endpoint: &Endpoint) -> impl Iterator<Item = &RequestPolicy> {
-        self.request_policies
-            .iter()
-            .filter(|policy| policy.host.as_ref().is_none_or(|host| *host == endpoint.host))
+        self.request_policies.iter().filter(|policy| {
+            policy.host.as_ref().is_none_or(|host| endpoint.names().any(|name| name == host))
+        })
     }
 
     /// The patterns of grants and ceilings that have methods or paths.
