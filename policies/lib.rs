@@ -13,3 +13,6 @@ pub const STRICT_PRESET: &str = include_str!("presets/strict.yaml");
 pub const TEAM_PRESET: &str = include_str!("presets/team.yaml");
 /// What `policy init --preset dev` starts from.
 pub const DEV_PRESET: &str = include_str!("presets/dev.yaml");
+
+/// What `guard` gives each agent that it knows.
+pub const AGENT_PROFILES: &str = include_str!("agents.yaml");

@@ -22,6 +22,7 @@ pub enum Stream {
     Err,
 }
 
+pub(crate) type ConnectionHandler<'a> = &'a mut dyn FnMut(TcpStream, Option<SocketAddr>);
 type OutputHandler<'a> = &'a mut dyn FnMut(Stream, &[u8]) -> bool;
 
 /// By default input is empty, output is captured, and connections to the proxy are closed.
@@ -30,11 +31,15 @@ type OutputHandler<'a> = &'a mut dyn FnMut(Stream, &[u8]) -> bool;
 pub struct Io<'a> {
     /// The program's standard input. It is a pipe, as a terminal or file would lend it more. A module gets it only on Linux.
     pub stdin: Option<PipeReader>,
+    /// Gives the program a terminal of its own in place of `stdin`, and relays it to the terminal that is the
+    /// caller's standard input and output.
+    pub has_terminal: bool,
     /// Gets all the output as it comes, in place of the [`crate::Outcome`]. It returns `false` if
     /// nobody reads that stream any more, and a native program then finds its pipe closed.
     pub output: Option<OutputHandler<'a>>,
-    /// Gets each connection to [`PROXY`]. It must not block.
-    pub proxy: Option<&'a mut dyn FnMut(TcpStream)>,
+    /// Gets each connection to [`PROXY`], and with its address each that [`crate::Advisor::is_reachable`] has let
+    /// through. It must not block.
+    pub proxy: Option<ConnectionHandler<'a>>,
     /// Gets each refusal as it happens, and before any output that follows it. It must not block.
     pub refused: Option<&'a mut dyn FnMut(&crate::Refusal)>,
     /// Answers the supervisor's questions. Without it, nothing counts as committed and every marked folder is protected.

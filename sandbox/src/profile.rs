@@ -127,6 +127,11 @@ pub struct Profile {
     pub limits: Limits,
     /// Whether the outcome also has [`crate::Sighting`]s. Only the `namespaces` tier sees names.
     pub is_watched: bool,
+    /// Set for a run whose user can be asked for more while it lasts. A process that is refused something gets
+    /// this text in its error output, and the [`crate::Advisor`] is asked all of its questions.
+    pub refusal_note: Option<String>,
+    /// Whether the program may start files of the grants that it can write.
+    pub starts_writable_files: bool,
 }
 
 impl Profile {
@@ -146,6 +151,8 @@ impl Profile {
             workspace: Workspace::default(),
             limits: Limits::default(),
             is_watched: false,
+            refusal_note: None,
+            starts_writable_files: true,
         }
     }
 
@@ -174,7 +181,7 @@ impl Profile {
     /// Gives the program folders that last.
     pub fn keep(&mut self, private: PrivateFolders) {
         for folder in private.all() {
-            self.provide(Resolved { canonical: folder.clone(), links: Vec::new() }, Access::Write);
+            self.provide(Resolved::direct(folder.clone()), Access::Write);
         }
         self.private = Some(private);
     }
@@ -231,6 +238,19 @@ impl Profile {
     #[cfg(target_os = "linux")]
     pub(crate) fn has_namespaces(&self) -> bool {
         self.tier == Tier::Namespaces
+    }
+
+    #[cfg(target_os = "linux")]
+    pub(crate) fn is_attended(&self) -> bool {
+        self.refusal_note.is_some()
+    }
+
+    /// Where the supervisor finds what stands in for a path, if a copy does.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn in_copy(&self, path: &Path) -> Option<PathBuf> {
+        let (at, grant) = path.ancestors().find_map(|above| self.grants.get_key_value(above))?;
+        let in_copy = grant.copy.as_ref()?.join(path.strip_prefix(at).ok()?);
+        Some(if self.has_namespaces() { path.into() } else { in_copy })
     }
 
     /// The paths to which the program has no access at all.

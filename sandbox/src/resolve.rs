@@ -12,7 +12,6 @@ const MAX_STEPS: usize = 256;
 
 /// A symbolic link that a lookup followed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Link {
     /// Where the link lies. Its folder is canonical.
     pub path: PathBuf,
@@ -110,5 +109,12 @@ mod tests {
         let temp = tempfile::tempdir().unwrap();
         symlink("loop", temp.path().join("loop")).unwrap();
         assert!(resolve(&temp.path().join("loop")).is_err());
+    }
+}
+
+impl Resolved {
+    /// For a path that is known to be canonical.
+    pub fn direct(canonical: PathBuf) -> Self {
+        Self { canonical, links: Vec::new() }
     }
 }

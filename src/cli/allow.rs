@@ -23,7 +23,7 @@ const MAX_SHOWN_CHANGES: usize = 40;
 
 #[derive(Args)]
 pub(super) struct Allow {
-    /// The skill's name or folder [default: the one that was last refused something]
+    /// The skill's name or folder [default: the guard that is running; else the skill that was last refused something]
     skill: Option<PathBuf>,
     /// Let its scripts run
     #[arg(long)]
@@ -61,6 +61,12 @@ pub(super) struct Allow {
     /// Give the changed skill what its earlier version was allowed
     #[arg(long)]
     carry_over: bool,
+    /// The running guard, by its id or its agent's name [default: the one in this folder, or the only one]
+    #[arg(long, value_name = "ID", conflicts_with = "skill")]
+    guard: Option<String>,
+    /// Keep what a guard is given in your policy, for later runs of the same agent
+    #[arg(long, conflicts_with = "skill")]
+    always: bool,
 }
 
 fn trust(text: &str) -> Result<Trust, &'static str> {
@@ -123,6 +129,17 @@ pub(super) fn run(args: &Allow, global: &Global, out: &mut Output) -> Outcome {
         return Err(Error::usage(
             "`allow` cannot be run from a sandbox", "run it yourself, in another terminal",
         ));
+    }
+    #[cfg(target_os = "linux")]
+    if args.skill.is_none() {
+        let asked = super::guard::allow::Asked {
+            guard: args.guard.as_deref(),
+            is_lasting: args.always,
+            wants: args.named(),
+        };
+        if let Some(outcome) = super::guard::allow::run(asked, out) {
+            return outcome;
+        }
     }
     let root = match &args.skill {
         Some(skill) => find(skill)?,
@@ -217,7 +234,7 @@ pub(super) fn run(args: &Allow, global: &Global, out: &mut Output) -> Outcome {
         };
         record
             .write(&place)
-            .and_then(|()| files::replace(&entry.file, policy.as_bytes()))
+            .and_then(|()| files::replace(&entry.user.file, policy.as_bytes()))
             .map_err(unwritable)?;
         let replaced = before.and_then(|before| before.environment?.folder());
         let in_use = record.environment.as_ref().and_then(|environment| environment.folder());
@@ -232,7 +249,7 @@ pub(super) fn run(args: &Allow, global: &Global, out: &mut Output) -> Outcome {
         &Report {
             name,
             place: &place,
-            file: &entry.file,
+            file: &entry.user.file,
             granted: &granted,
             left: &left,
             lapsed: &lapsed,

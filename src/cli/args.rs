@@ -105,6 +105,19 @@ impl Target {
         if installed.is_some() { builder.project(".") } else { builder }
     }
 
+    /// The skill's name and the file in it, or no name and the file's whole path.
+    #[cfg(target_os = "linux")]
+    pub(super) fn words(&self) -> (Option<String>, PathBuf) {
+        match (
+            &self.file,
+            self.root.canonicalize().ok().filter(|root| skillbridge_skill::is_skill_folder(root)),
+        ) {
+            (Some(file), _) => (Some(self.skill.clone()), file.into()),
+            (None, Some(folder)) => (None, folder.join(&self.skill)),
+            (None, None) => (Some(self.root.to_string_lossy().into()), self.skill.clone().into()),
+        }
+    }
+
     /// The skill and the file.
     pub(super) fn resolve(&self, runtime: &Runtime) -> Result<(String, &str), Error> {
         if let Some(file) = &self.file {

@@ -21,8 +21,8 @@ use super::test::Test;
 use super::trace::TraceArgs;
 use super::workers::Workers;
 use super::{
-    allow, audit, clean, doctor, eval, hook, install, lint, mcp, policy, proxy, quickstart, read, repo,
-    route, rules, run, scan, setup, test, trace, undo, workers,
+    allow, audit, clean, doctor, eval, guard, hook, install, lint, mcp, policy, proxy, quickstart, read,
+    repo, route, rules, run, scan, setup, test, trace, undo, workers,
 };
 
 /// A security gateway for agent skills: scan them, decide by policy, run them in a sandbox
@@ -40,6 +40,8 @@ pub(super) struct Cli {
 pub(super) enum Command {
     /// See the gate at work on built-in examples; needs no network or set-up
     Quickstart,
+    /// Run an agent, and all that it starts, in the sandbox, with only the skills that policy admits
+    Guard(guard::Guard),
     /// Check skills for malicious content and for faults; exits 1 on errors
     Lint(Lint),
     /// The same as `lint`
@@ -69,7 +71,7 @@ pub(super) enum Command {
         override_usage = "skillbridge run [OPTIONS] <ROOT> <SKILL> <FILE> [-- <ARGS>...]\n       skillbridge run [OPTIONS] <SKILL_DIR|NAME> <FILE> [-- <ARGS>...]"
     )]
     Run(Run),
-    /// Grant a skill what its runs were refused, in your own policy
+    /// Grant a skill or a running guard what it was refused
     Allow(allow::Allow),
     /// Show and free the space in which skills keep their homes and temporary files
     Clean(clean::Clean),
@@ -132,7 +134,12 @@ impl Command {
     pub(super) fn runs_a_program(&self) -> bool {
         matches!(
             self,
-            Self::Run(_) | Self::Exec(_) | Self::Sandbox(_) | Self::Tool(_) | Self::Workers(Workers::Run(_))
+            Self::Guard(_)
+                | Self::Run(_)
+                | Self::Exec(_)
+                | Self::Sandbox(_)
+                | Self::Tool(_)
+                | Self::Workers(Workers::Run(_))
         )
     }
 
@@ -165,6 +172,7 @@ pub(super) fn dispatch(Cli { global, command }: Cli, out: &mut Output) -> Outcom
         Command::Exec(args) => route::exec(&args, &global, out),
         Command::Eval(args) => eval::run(&args, &global, out),
         Command::Read(args) => read::run(&args, &global, out),
+        Command::Guard(args) => guard::run(&args, &global, out),
         Command::Run(args) => run::run(&args, &global, out),
         Command::Sandbox(args) => run::sandbox(&args, &global, out),
         Command::Allow(args) => allow::run(&args, &global, out),

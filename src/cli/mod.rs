@@ -12,6 +12,7 @@ mod escape;
 mod eval;
 mod exit;
 mod guarantees;
+mod guard;
 
 mod hook;
 mod install;
@@ -57,6 +58,9 @@ pub(crate) fn main() -> ExitCode {
     if arguments.get(1).is_some_and(|first| first == RELAY_FLAG) {
         return relay().map_or(FAILURE, |()| SUCCESS).into();
     }
+    if let Some(code) = guard::inside::as_stand_in(&arguments) {
+        return code.into();
+    }
     let is_skill = program(&arguments) == Some("skill");
     let parsed = if is_skill { skill_program::parse(arguments) } else { usage::parse(&arguments) };
     let cli = match parsed {
@@ -68,12 +72,18 @@ pub(crate) fn main() -> ExitCode {
     let mut out = Output::new(cli.global.json || asks_for_json, cli.global.debug);
     out.is_skill = is_skill;
     let is_run = cli.command.runs_a_program();
+    if let Some(code) = guard::inside::take_over(&cli.command, &mut out) {
+        return out.finish(code).into();
+    }
     if cli.command.decides_at_once() {
         skillbridge_policy::parse_ahead();
     }
     match &cli.command {
         Command::Hook(_) => {}
-        Command::Mcp(_) | Command::Proxy(_) | Command::Workers(workers::Workers::Run(_)) => {
+        Command::Guard(_)
+        | Command::Mcp(_)
+        | Command::Proxy(_)
+        | Command::Workers(workers::Workers::Run(_)) => {
             signals::watch(Shutdown::Graceful);
         }
         _ => signals::watch(Shutdown::Immediate),

@@ -20,11 +20,11 @@ use super::{allow, trace};
 #[derive(Args)]
 pub(super) struct Run {
     #[command(flatten)]
-    target: Target,
+    pub(super) target: Target,
     #[command(flatten)]
-    args: ScriptArgs,
+    pub(super) args: ScriptArgs,
     #[command(flatten)]
-    grants: Grants,
+    pub(super) grants: Grants,
 }
 
 #[derive(Args)]
@@ -158,11 +158,11 @@ pub(super) enum Input {
 }
 
 /// Runs a script with this process's input and output. With `--json` the output is collected.
-pub(super) fn with_stdio(
+pub(super) fn with_stdio<T>(
     input: Input,
     out: &mut Output,
-    run: impl FnOnce(Streams) -> Result<RunResult, Error>,
-) -> Result<RunResult, Error> {
+    run: impl FnOnce(Streams) -> Result<T, Error>,
+) -> Result<T, Error> {
     let has_input = input == Input::Always || !io::stdin().is_terminal();
     let no_input = |error: io::Error| {
         let message = format!("cannot pass the input on: {error}");

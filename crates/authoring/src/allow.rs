@@ -17,8 +17,7 @@ use skillbridge_skill::ledger::{Allowed, BoundSecret, HostRule, Want, digests_of
 use crate::secrets;
 
 pub struct Entry {
-    pub file: PathBuf,
-    text: String,
+    pub user: UserPolicy,
     key: String,
     /// Its `path` and `digest`.
     anchors: Map<String, Value>,
@@ -28,8 +27,14 @@ pub struct Entry {
     pub lapsed: Vec<Want>,
 }
 
-impl Entry {
-    pub fn read(subject: &Subject) -> Result<Self, Problem> {
+/// The user's policy file, which need not exist yet.
+pub struct UserPolicy {
+    pub file: PathBuf,
+    text: String,
+}
+
+impl UserPolicy {
+    pub fn read() -> Result<Self, Problem> {
         let folder = places::user()
             .ok_or_else(|| Problem::new("policy.unreadable", "there is no home folder", "set HOME"))?;
         let file = Some(folder.join("policy.yml"))
@@ -41,9 +46,49 @@ impl Entry {
             Problem::new("policy.unwritable", "`allow` edits only a policy in UTF-8", "save it as UTF-8")
                 .at(&*file)
         })?;
-        let document = yaml::parse(&skillbridge_base::text::unix_lines(text.trim_start_matches('\u{feff}')));
+        Ok(Self { file, text })
+    }
+
+    fn section(&self, name: &str) -> Map<String, Value> {
+        let document =
+            yaml::parse(&skillbridge_base::text::unix_lines(self.text.trim_start_matches('\u{feff}')));
         let document = document.map(|node| node.to_json()).unwrap_or_default();
-        let entries = document.get("skills").and_then(Value::as_object).cloned().unwrap_or_default();
+        document.get(name).and_then(Value::as_object).cloned().unwrap_or_default()
+    }
+
+    /// The whole policy with this entry. It has been read back, so writing it cannot break the policy.
+    fn with(&self, section: &str, key: &str, entry: &Value) -> Result<String, Problem> {
+        let text = yaml::edit::set_member(&self.text, section, key, entry).ok_or_else(|| {
+            let remedy = format!("add this to its `{section}` yourself: {}: {entry}", Value::from(key));
+            Problem::new("policy.unwritable", "its layout is not one that `allow` can edit", remedy)
+                .at(&*self.file)
+        })?;
+        Document::parse(text.as_bytes(), &self.file, self.file.parent().unwrap_or(&self.file), false)
+            .map(|_| text)
+    }
+
+    /// The whole policy, with these hosts and protected files added to a guarded agent's entry.
+    pub fn with_guard(&self, name: &str, hosts: &[String], files: &[PathBuf]) -> Result<String, Problem> {
+        let mut members =
+            self.section("guard").get(name).and_then(Value::as_object).cloned().unwrap_or_default();
+        for (key, new) in
+            [("hosts", json!(hosts)), ("unprotect", files.iter().map(|file| slashed(file)).collect())]
+        {
+            let old: Vec<_> = items(members.get(key)).cloned().collect();
+            let all: Vec<_> =
+                old.iter().chain(items(Some(&new)).filter(|item| !old.contains(item))).cloned().collect();
+            if !all.is_empty() {
+                members.insert(key.into(), all.into());
+            }
+        }
+        self.with("guard", name, &members.into())
+    }
+}
+
+impl Entry {
+    pub fn read(subject: &Subject) -> Result<Self, Problem> {
+        let user = UserPolicy::read()?;
+        let (entries, file) = (user.section("skills"), &user.file);
 
         let snapshot = &subject.inspection.snapshot;
         let path = Value::from(globset::escape(&slashed(&subject.skill.folder.canonical)));
@@ -56,7 +101,7 @@ impl Entry {
                 "the entries for `{}` were not written by `allow`",
                 excerpt(&subject.skill.ids.declared)
             );
-            Problem::new("policy.unwritable", message, "edit them yourself").at(&*file)
+            Problem::new("policy.unwritable", message, "edit them yourself").at(&**file)
         })?;
         let mut members = entries.get(&key).and_then(Value::as_object).cloned().unwrap_or_default();
         members.shift_remove("path");
@@ -66,7 +111,7 @@ impl Entry {
             lapsed = wants_in(&std::mem::take(&mut members));
         }
         let anchors = Map::from_iter([("path".into(), path), ("digest".into(), json!(snapshot.digest))]);
-        Ok(Self { file, text, key, anchors, members, lapsed })
+        Ok(Self { user, key, anchors, members, lapsed })
     }
 
     pub fn has(&self, want: &Want) -> bool {
@@ -142,16 +187,10 @@ impl Entry {
         }
     }
 
-    /// The whole policy with this entry. It has been read back, so writing it cannot break the policy.
+    /// The whole policy with this entry.
     pub fn policy(&self) -> Result<String, Problem> {
         let entry = Value::Object(self.anchors.clone().into_iter().chain(self.members.clone()).collect());
-        let text = yaml::edit::set_member(&self.text, "skills", &self.key, &entry).ok_or_else(|| {
-            let remedy = format!("add this to its `skills` yourself: {}: {entry}", Value::from(&*self.key));
-            Problem::new("policy.unwritable", "its layout is not one that `allow` can edit", remedy)
-                .at(&*self.file)
-        })?;
-        Document::parse(text.as_bytes(), &self.file, self.file.parent().unwrap_or(&self.file), false)
-            .map(|_| text)
+        self.user.with("skills", &self.key, &entry)
     }
 }
 

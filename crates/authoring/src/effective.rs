@@ -195,26 +195,25 @@ impl LayerRows<'_> {
 
     fn add_workers(&self, rows: &mut Rows) {
         for worker in &self.layer.document.workers {
-            let name = &worker.name;
-            rows.push(
-                format!("workers.{name}"),
-                "may be started".into(),
-                &worker.grants.origin,
-                self.unapproved(),
-            );
+            let key = format!("workers.{}", worker.name);
+            rows.push(key, "may be started".into(), &worker.grants.origin, self.unapproved());
+        }
+        for worker in self.layer.document.agents() {
+            let name = format!("{}.{}", worker.key, worker.name);
             for (key, switch) in worker.switches() {
                 let ignored = self.unapproved().filter(|_| switch.value);
-                rows.push(format!("workers.{name}.{key}"), switch.value.into(), &switch.origin, ignored);
+                rows.push(format!("{name}.{key}"), switch.value.into(), &switch.origin, ignored);
             }
-            rows.add(&format!("workers.{name}.tools"), &worker.tools);
+            rows.add(&format!("{name}.tools"), &worker.tools);
             let entries = [
                 (&worker.workspaces, Some("workspaces")),
                 (&worker.grants, None),
                 (&worker.config, Some("config")),
+                (&worker.unprotect, Some("unprotect")),
             ];
             for (entry, key) in entries {
                 entry.visit_grants(&mut |grant, what, origin| {
-                    let key = format!("workers.{name}.{}", key.unwrap_or(grant.key()));
+                    let key = format!("{name}.{}", key.unwrap_or(grant.key()));
                     rows.push(key, what.to_string().into(), origin, self.cancelled(grant));
                 });
             }

@@ -39,6 +39,11 @@ pub fn workers() -> Option<PathBuf> {
     Some(state()?.join("workers"))
 }
 
+/// The folder for guarded agents' homes and logins, and for the guards that are running.
+pub fn guards() -> Option<PathBuf> {
+    Some(state()?.join("guard"))
+}
+
 /// The folder for the journals of runs, which hold the old bytes of what each changed.
 pub fn journals() -> Option<PathBuf> {
     Some(state()?.join("undo"))

@@ -6,7 +6,7 @@
 #[cfg(target_os = "linux")]
 pub use skillbridge_sandbox::journal;
 pub use skillbridge_sandbox::{
-    Access, ChangeKind, Changed, Changes, Exit, Guarantee, Guarded, Limits, Mechanism, Profile, Refusal,
-    Resolved, Sighting, Stopped, Stream, Tier, is_public_path, is_shared_device, is_system_path, resolve,
-    resolve_so_far,
+    Access, ChangeKind, Changed, Changes, Exit, Guarantee, Guarded, Limits, Link, Mechanism, Profile,
+    Refusal, Resolved, Sighting, Stopped, Stream, Tier, is_public_path, is_shared_device, is_system_path,
+    resolve, resolve_so_far,
 };

@@ -30,6 +30,8 @@ pub struct Context<'a> {
     pub keeps_cwd: bool,
     /// Set if the runtime serves skills to a worker.
     pub task_folder: Option<&'a TaskFolder>,
+    /// Set if the runtime serves a guard. `undo` takes the runs of one session together.
+    pub session: Option<&'a str>,
     /// Set if the runtime runs a test case.
     pub test_home: Option<TestHome<'a>>,
 }

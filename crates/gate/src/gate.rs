@@ -6,14 +6,14 @@ use std::sync::Arc;
 use skillbridge_base::digest::Digest;
 use skillbridge_base::problem::Problem;
 use skillbridge_base::text;
-use skillbridge_policy::{Action, Decision, Handover, Launch, Placement, Read, Ruling, TestUse};
+use skillbridge_policy::{Action, Decision, Handover, Launch, Placement, Read, Ruling, RunPlan, TestUse};
 use skillbridge_sandbox::Tier;
 use skillbridge_skill::{File, SkillPath, Snapshot, changed, is_sensitive};
 
 use crate::action::{ActionRequest, RuledRun};
 use crate::audit::Record;
 use crate::recorder::{RecordSource, Recorder};
-use crate::{Error, Job, Permit, Resource, RunRequest, Start, WorkerLaunch, permit, stage};
+use crate::{Error, Job, Permit, Resource, RunRequest, RunningJob, Start, WorkerLaunch, permit, stage};
 
 /// Stands for one action of one caller.
 pub struct Gate<'a> {
@@ -112,15 +112,42 @@ impl<'a> Gate<'a> {
         self.events.extend(built.implied_grants.iter().cloned().map(Event::Decided));
         let recorded = self.recorder.record_decisions(&built.implied_grants);
         recorded.map_err(|problem| self.deny_unrecorded(problem))?;
-        Job::new(built, ready, &self.request, self.recorder.clone(), run.worker.is_some())
+        Job::new(
+            built,
+            ready,
+            &self.request,
+            self.recorder.clone(),
+            run.worker.is_some() && run.guard().is_none(),
+        )
     }
 
     /// Decides on a further task for a worker that is already running.
     pub fn authorize_task(&mut self, name: &str, worker: &WorkerLaunch) -> Result<(), Error> {
+        self.permit_worker(name, worker, Vec::new()).map(drop)
+    }
+
+    /// Decides afresh on a guarded agent that is running, and gives it the hosts and files of the new plan.
+    pub fn renew(
+        &mut self,
+        name: &str,
+        worker: &WorkerLaunch,
+        command: Vec<String>,
+        job: &RunningJob,
+    ) -> Result<(), Error> {
+        let plan = self.permit_worker(name, worker, command)?.redeem(None).map_err(Error::Policy)?;
+        job.adopt(plan).map_err(Error::Policy)
+    }
+
+    fn permit_worker(
+        &mut self,
+        name: &str,
+        worker: &WorkerLaunch,
+        args: Vec<String>,
+    ) -> Result<Permit<RunPlan>, Error> {
         let tier = self.request.context.sandbox_starter.native_tier();
-        let launch = |grants| Launch { args: Vec::new(), timeout: None, tier, grants, is_observed: false };
+        let launch = |grants| Launch { args, timeout: None, tier, grants, is_observed: false };
         let ruling = self.request.rule_on_worker(name, worker.task_request.clone(), launch)?;
-        self.permit(ruling, &Recorder::task_details(worker)).map(drop)
+        self.permit(ruling, &Recorder::task_details(worker))
     }
 
     /// Decides on installing or uninstalling the skill. The installer redeems the permit.

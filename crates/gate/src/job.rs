@@ -43,7 +43,13 @@ pub struct JobIo<'a, 'b> {
     pub on_refusal: Option<&'a mut dyn FnMut(&Refusal)>,
     /// Serves skills to a worker. It is used only if policy gave the worker skills.
     pub skills: Option<SkillService>,
+    /// Whether the program gets a terminal, which is relayed to this process's own.
+    pub has_terminal: bool,
+    pub stand_in: Option<StandIn<'a>>,
 }
+
+/// Given a file of a guarded agent's skills and the command that opens it, returns what it reads instead.
+pub type StandIn<'a> = &'a dyn Fn(&std::path::Path, &[String]) -> Option<String>;
 
 /// How a job ended. Its output is redacted.
 pub struct Finished {
@@ -71,7 +77,12 @@ impl Job {
         is_worker: bool,
     ) -> Result<Self, Error> {
         // A test's workspace is thrown away, so there is nothing to undo in it.
-        layout.add_journal(&request.target, request.context.test_home.is_none(), &dir)?;
+        layout.add_journal(
+            &request.target,
+            request.context.session,
+            request.context.test_home.is_none(),
+            &dir,
+        )?;
         let watches = writable_layers.iter().map(|layer| Watch::begin(layer));
         Ok(Self {
             watches: watches.collect::<Result<_, _>>().map_err(Error::Policy)?,
@@ -91,12 +102,15 @@ impl Job {
     }
 
     /// Blocks until the program and all that it started have ended. An error means that it did not start.
-    pub fn run(self, JobIo { streams, cancel, mut on_refusal, skills }: JobIo) -> Result<Finished, Error> {
+    pub fn run(
+        self,
+        JobIo { streams, cancel, mut on_refusal, skills, has_terminal, stand_in }: JobIo,
+    ) -> Result<Finished, Error> {
         let RunningJob { layout, egress, recorder, .. } = &*self.running;
         let (profile, redactor) = (&layout.profile, recorder.redactor());
 
         let skills = skills.filter(|_| layout.task_grant.as_ref().is_some_and(|task| task.has_skills));
-        let mut accept = |connection| egress.accept(connection, skills.clone());
+        let mut accept = |connection, to| egress.accept(connection, to, skills.clone());
         let stdin = streams.as_ref().and_then(|streams| streams.stdin.as_ref()?.try_clone().ok());
         // A worker's output is a protocol, which redaction could break. Its reader redacts what it keeps.
         let sink = streams.and_then(|streams| streams.output.as_mut());
@@ -116,11 +130,11 @@ impl Job {
             }
             on_refusal.iter_mut().for_each(|on_refusal| on_refusal(refusal));
         };
-        let advisor = Advisor(layout);
+        let advisor = Advisor { job: &self.running, stand_in };
 
         let mut io = Io::default();
         io.advisor = Some(&advisor);
-        io.stdin = stdin;
+        (io.stdin, io.has_terminal) = (stdin, has_terminal);
         io.cancel = cancel.map(Cancel::flag);
         io.refused = Some(&mut refused);
         io.output = pass.as_mut().map(|pass| pass as _);

@@ -8,6 +8,7 @@ pub mod audit;
 mod egress;
 mod error;
 mod gate;
+mod given;
 mod interpreter;
 mod interruption;
 mod job;
@@ -34,21 +35,22 @@ pub use action::{ActionRequest, Context};
 #[cfg(any(fuzzing, test))]
 pub use egress::fuzz;
 pub use egress::{
-    Fault, MAX_HOURLY_USES, MAX_OPEN_CONNECTIONS, RELAY_FLAG, SkillService, Traffic, relay, resolve_host,
+    Fault, MAX_HOURLY_USES, MAX_OPEN_CONNECTIONS, RELAY_FLAG, SkillService, Traffic, call_gateway, relay,
+    resolve_host,
 };
 pub use error::Error;
 pub use gate::{Event, Gate, TestFile};
 pub use interpreter::{Toolchain, find_agent};
 pub use interruption::{ActiveRun, Cancel, end_all_runs};
-pub use job::{Finished, Job, JobIo};
-pub use layout::{AccessNotes, RunLayout, TaskFolder, TestHome};
+pub use job::{Finished, Job, JobIo, StandIn};
+pub use layout::{ASK_THE_USER, AccessNotes, RunLayout, TaskFolder, TestHome, has_dependencies};
 pub use output::{STDERR_TAIL_BYTES, Streams};
 pub use permit::Permit;
 
 pub use recorder::{RecordSource, Recorder};
 pub use redact::Redactor;
 pub use resource::Resource;
-pub use run_request::{RunRequest, Start, Variables, WorkerLaunch};
+pub use run_request::{GuardLaunch, RunRequest, Start, Variables, WorkerLaunch};
 pub use running::{RunningJob, Target};
 pub use sandbox_starter::SandboxStarter;
 pub use secrets::{MIN_SECRET_BYTES, Secrets};

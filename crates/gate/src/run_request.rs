@@ -1,10 +1,13 @@
 //! What a caller asks to have run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use skillbridge_policy::TaskRequest;
+
+use skillbridge_sandbox::Link;
 
 use crate::WorkDirs;
 
@@ -41,6 +44,10 @@ impl<'a> RunRequest<'a> {
     pub fn new(start: Start<'a>, args: &'a [String]) -> Self {
         Self { start, args, timeout: None, folder: None, work_dirs: None, worker: None }
     }
+
+    pub(crate) fn guard(&self) -> Option<&'a GuardLaunch> {
+        self.worker?.guard.as_deref()
+    }
 }
 
 /// What a worker needs beyond its command, since it lives on between tasks.
@@ -55,6 +62,25 @@ pub struct WorkerLaunch {
     pub env: Variables,
     /// Replaces `env` if policy allows the worker's bypass mode.
     pub bypassing_env: Variables,
+    /// Set for an agent that the user works with.
+    pub guard: Option<Arc<GuardLaunch>>,
+}
+
+/// What a guarded agent finds in place of the user's skills. All paths are canonical.
+#[derive(Default)]
+pub struct GuardLaunch {
+    /// Each folder of skills, with a copy that holds only what the gate has handed over.
+    pub shown: Vec<(PathBuf, PathBuf)>,
+    /// The links that lead to those folders.
+    pub links: Vec<Link>,
+    /// The links in the agent's home that it may not replace, relative to that home.
+    pub home_links: Vec<Link>,
+    /// The executable files in those folders.
+    pub startable: BTreeSet<PathBuf>,
+    /// The user's real settings, which stay as they are even if they lie in the workspace.
+    pub unchanged: Vec<PathBuf>,
+    /// Texts to look for in the requests to inspected hosts.
+    pub phrases: Vec<String>,
 }
 
 /// The environment variables that are set for a worker.

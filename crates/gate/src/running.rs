@@ -6,11 +6,13 @@ use std::sync::{Arc, Mutex};
 
 use skillbridge_base::digest::Digest;
 use skillbridge_base::files;
+use skillbridge_base::problem::Problem;
 use skillbridge_base::sync::lock;
-use skillbridge_policy::{Decision, Endpoint, PolicyEngine, ToolUse};
+use skillbridge_policy::{Confinement, Decision, Endpoint, PolicyEngine, RunPlan, ToolUse};
 use skillbridge_sandbox::{Access, Changes, Guarded, is_public_path, is_shared_device, is_system_path};
 
 use crate::egress::Egress;
+use crate::given::Given;
 use crate::workspace::names;
 use crate::{Recorder, RunLayout, Traffic, permit};
 
@@ -19,6 +21,8 @@ pub struct RunningJob {
     pub recorder: Arc<Recorder>,
     pub(crate) egress: Arc<Egress>,
     engine: Arc<PolicyEngine>,
+    /// The protected files that it may change now.
+    pub(crate) unprotected: Mutex<Vec<PathBuf>>,
     /// How many parts of the run's journal have been sealed.
     sealed_parts: Mutex<u32>,
     /// The identity of the folder in which the program started.
@@ -35,14 +39,49 @@ pub enum Target {
 impl RunningJob {
     pub(crate) fn new(layout: RunLayout, engine: Arc<PolicyEngine>, recorder: Arc<Recorder>) -> Self {
         Self {
-            egress: Egress::new(layout.confinement.clone(), recorder.clone(), layout.inspection.clone())
-                .into(),
+            egress: Egress::new(
+                layout.confinement.clone(),
+                recorder.clone(),
+                layout.inspection.clone(),
+                layout.profile.refusal_note.is_some(),
+            )
+            .into(),
+            unprotected: Mutex::new(
+                layout.task_grant.iter().flat_map(|task| task.unprotected.clone()).collect(),
+            ),
             start_folder: files::identity(&layout.profile.cwd),
             sealed_parts: Mutex::new(0),
             layout,
             recorder,
             engine,
         }
+    }
+
+    /// Takes over the hosts and the protected files of a later plan. It fails if that plan withholds anything
+    /// else that the job has.
+    pub(crate) fn adopt(&self, plan: RunPlan) -> Result<(), Problem> {
+        if let Some(what) = self.layout.given.beyond(&Given::by(&plan)) {
+            let message =
+                format!("policy no longer allows {what}, which a running agent cannot be deprived of");
+            return Err(Problem::new("policy.changed", message, "start the agent again"));
+        }
+        *lock(&self.unprotected) = plan.task_grant.map(|task| task.unprotected).unwrap_or_default();
+        self.egress.replace_confinement(plan.confinement);
+        Ok(())
+    }
+
+    /// What decides on its connections now.
+    pub fn confinement(&self) -> Arc<Confinement> {
+        self.egress.confinement()
+    }
+
+    pub fn may_change(&self, file: &Path) -> bool {
+        lock(&self.unprotected).iter().any(|own| own == file)
+    }
+
+    /// The decisions on its connections and requests that [`Self::take_traffic`] has not taken.
+    pub fn decisions_so_far(&self) -> Vec<Decision> {
+        self.egress.decisions_so_far()
     }
 
     /// Decides on a worker's request to use a tool, and records the decision.

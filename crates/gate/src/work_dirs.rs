@@ -83,7 +83,7 @@ pub(crate) fn worker_home(homes: &Path, caller: &str, config: &[Configuration]) 
 }
 
 /// Copies the user's configuration into a home in which no program has run yet.
-fn fill(home: &Path, config: &[Configuration]) -> Result<(), Error> {
+pub(crate) fn fill(home: &Path, config: &[Configuration]) -> Result<(), Error> {
     config.iter().try_for_each(|part| {
         copy(part, home).map_err(|error| {
             let message = format!("cannot copy {} to the worker's home: {error}", part.source.display());

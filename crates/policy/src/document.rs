@@ -49,6 +49,7 @@ pub struct Document {
     pub network_enabled: Option<Sourced<bool>>,
     pub skills: Vec<SkillEntry>,
     pub workers: Vec<WorkerEntry>,
+    pub guards: Vec<WorkerEntry>,
     pub waivers: Vec<Waiver>,
     pub ceiling: Ceiling,
     pub callers: Option<Sourced<Vec<CallerEntry>>>,
@@ -113,16 +114,17 @@ impl Document {
         let top = Field::top(file, built_in, &node, shape::POLICY)?;
         let (lint, audit) = (top.section("lint")?, top.section("audit")?);
         let entries = |key| top.get(key).map_or(Ok(Vec::new()), |entries| entries.entries());
+        let agents = |key| -> Parsed<Vec<_>> {
+            entries(key)?.iter().map(|(name, field)| WorkerEntry::parse(key, name, field, base)).collect()
+        };
         let no_waivers = lint.get("waivers").is_some_and(|waivers| matches!(waivers.node.value, Value::Null));
         Ok(Self {
             skills: entries("skills")?
                 .iter()
                 .map(|(name, field)| skill_entry(name, field, base))
                 .collect::<Parsed<_>>()?,
-            workers: entries("workers")?
-                .iter()
-                .map(|(name, field)| WorkerEntry::parse(name, field, base))
-                .collect::<Parsed<_>>()?,
+            workers: agents("workers")?,
+            guards: agents("guard")?,
             waivers: if no_waivers { Vec::new() } else { lint.list("waivers", |field| waiver(field, base))? },
             callers: top.optional("callers", callers)?,
             mirrors: top.list("mirrors", mirror)?,
@@ -134,10 +136,16 @@ impl Document {
         })
     }
 
-    /// The entries for skills, and the entries for workers.
+    /// The entries for workers, and those for guarded agents.
+    pub fn agents(&self) -> impl Iterator<Item = &WorkerEntry> {
+        self.workers.iter().chain(&self.guards)
+    }
+
+    /// The entries for skills, and those for agents.
     pub fn entries(&self) -> impl Iterator<Item = &SkillEntry> {
         self.skills.iter().chain(
-            self.workers.iter().flat_map(|worker| [&worker.grants, &worker.config, &worker.workspaces]),
+            self.agents()
+                .flat_map(|agent| [&agent.grants, &agent.config, &agent.workspaces, &agent.unprotect]),
         )
     }
 

@@ -24,6 +24,9 @@ use super::{
     SkillPolicy, checks,
 };
 
+/// The surface of `guard`.
+pub const GUARD_SURFACE: &str = "guard";
+
 /// A skill, with its scan and what policy says about it.
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
@@ -181,10 +184,15 @@ impl PolicyEngine {
     ) -> Result<Ruling<Handover>, Problem> {
         let (activation, authorizer) =
             (self.would_activate(caller, subject)?, FileAuthorizer::new(self, caller, subject));
-        let running = RequestContext { tier: Some(tier), ..RequestContext::default() };
+        let running = RequestContext {
+            tier: Some(tier),
+            is_in_guard: caller.surface == GUARD_SURFACE,
+            ..RequestContext::default()
+        };
         Ok(Ruling::of(|decisions| {
             require(Decision::clone(&activation), decisions)?;
             let mut handover = Handover { files: Vec::new(), withheld: Vec::new() };
+            let mut allowed = BTreeSet::new();
             for file in subject.inspection.snapshot.files() {
                 let copying = RequestContext {
                     for_script: true,
@@ -192,13 +200,22 @@ impl PolicyEngine {
                     ..running.clone()
                 };
                 let granted = self.is_named_script(subject, file);
+                // For these questions the built-in policies test nothing else about a file.
+                let facts = (file.sensitive, copying.unscanned, granted, file.path.is_in("scripts"));
+                if allowed.contains(&facts) && !self.has_own_policies() {
+                    handover.files.push(file.clone());
+                    continue;
+                }
                 let run = (granted || file.path.is_in("scripts")).then(|| {
                     authorizer.ask(file, Action::RunScript, RequestContext { granted, ..running.clone() })
                 });
                 match run.filter(|run| !run.allowed && !run.is_denied_only_by("script-list")) {
                     _ if !authorizer.ask(file, Action::ReadResource, copying).allowed => {}
                     Some(denial) => handover.withheld.push(denial),
-                    None => handover.files.push(file.clone()),
+                    None => {
+                        allowed.insert(facts);
+                        handover.files.push(file.clone());
+                    }
                 }
             }
             Ok(handover)
@@ -300,7 +317,7 @@ impl PolicyEngine {
         })
     }
 
-    fn ask_about_command(&self, caller: &Caller, launch: &Launch) -> (Decision, Actor) {
+    pub(crate) fn ask_about_command(&self, caller: &Caller, launch: &Launch) -> (Decision, Actor) {
         let (program, args) =
             launch.args.split_first().map_or(("", [].as_slice()), |(program, args)| (program, args));
         let actor = Actor::command(program);
@@ -483,7 +500,9 @@ impl<'a> FileAuthorizer<'a> {
             request_context: RequestContext {
                 unlisted_in: Unlisted::new(subject, file, &engine.settings).keys(action),
                 by_model: caller.by_model,
-                own_switch: subject.skill_policy.own_switch().map(|switch| switch.value),
+                // Whoever starts a guard means scripts to run, unless a layer has switched them off.
+                own_switch: (subject.skill_policy.own_switch().map(|switch| switch.value))
+                    .or((caller.surface == GUARD_SURFACE).then_some(true)),
                 ..request_context
             },
             checks: checks::for_file(action, subject.skill, file, &engine.settings),

@@ -17,7 +17,7 @@ use super::grants::Variable;
 use super::host::{Endpoint, is_private};
 use super::rank::LayerRank;
 use super::settings::Settings;
-use super::{Action, Audience, Caller, HttpRequest, Subject, ToolUse};
+use super::{Action, Audience, Caller, HttpRequest, Origin, Subject, ToolUse};
 
 /// Why facts could not be put to Cedar. Like any error in evaluation, it denies.
 pub(crate) type Fault = Box<dyn std::error::Error>;
@@ -62,6 +62,11 @@ impl Actor {
         Self { worker: Some(name.into()), ..Self::named("Worker", "name", name) }
     }
 
+    /// To Cedar it is a worker. Flags grant it something, so its remedies are those of a command.
+    pub(crate) fn guarded(name: &str) -> Self {
+        Self::named("Worker", "name", name)
+    }
+
     fn named(kind: &str, attribute: &str, name: &str) -> Self {
         let entity = entity(kind, name, [(attribute, text(name))], HashSet::new());
         Self {
@@ -88,6 +93,8 @@ pub(crate) struct RequestContext<'a> {
     pub(crate) for_test: bool,
     pub(crate) by_model: bool,
     pub(crate) observing: bool,
+    /// Whether a script would run in a guarded agent's sandbox, where it has no right that the agent lacks.
+    pub(crate) is_in_guard: bool,
     /// What the skill's own entries say of the switch for scripts.
     pub(crate) own_switch: Option<bool>,
 }
@@ -241,6 +248,11 @@ pub(crate) fn context(settings: &Settings, request_context: &RequestContext) -> 
     // trust apply.
     let (has_scripts, floor) = if request_context.observing {
         (settings.organisations_switch.is_none(), settings.organisations_floor)
+    } else if request_context.is_in_guard {
+        // The skill's text could have the agent type the same, so only what a layer sets keeps a script away.
+        let is_set = !matches!(settings.minimum_trust.origin, Origin::BuiltIn(_));
+        let floor = if is_set { settings.minimum_trust.value } else { Trust::Community };
+        (settings.has_scripts_with(request_context.own_switch), floor)
     } else {
         (settings.has_scripts_with(request_context.own_switch), settings.minimum_trust.value)
     };

@@ -261,7 +261,7 @@ impl PathGrant {
 /// The paths that a `permit` may let any script write, and those that a worker's task may write.
 pub(crate) fn writable_by_others(engine: &PolicyEngine) -> impl Iterator<Item = PathBuf> {
     let workers =
-        engine.layers().filter(|layer| layer.may_loosen()).flat_map(|layer| &layer.document.workers);
+        engine.layers().filter(|layer| layer.may_loosen()).flat_map(|layer| layer.document.agents());
     let of_workers = writable(workers.flat_map(|worker| [&worker.workspaces, &worker.grants]));
     let permits = engine.own_policies().filter(|(written, _)| written.may_permit(Action::WritePath));
     let named = permits.flat_map(|(written, _)| written.names("Path"));

@@ -39,7 +39,7 @@ impl Endpoint {
     }
 
     /// Its host, and `localhost` for an address that a grant of that name covers.
-    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
         let is_localhost = matches!(&*self.host, "127.0.0.1" | "::1");
         [&*self.host].into_iter().chain(is_localhost.then_some("localhost"))
     }

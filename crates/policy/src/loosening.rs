@@ -106,6 +106,10 @@ pub fn grants(layer: &Layer) -> Vec<String> {
         lines.extend(switched_on.map(|(key, _)| format!("{name} has `{key}: true`")));
         entries.extend([(name.clone(), &worker.grants), (name, &worker.config)]);
     }
+    for guard in &document.guards {
+        let name = format!("guarded `{}`", guard.name);
+        entries.extend([&guard.grants, &guard.config, &guard.unprotect].map(|entry| (name.clone(), entry)));
+    }
     for (skill, entry) in entries {
         lines.extend(entry.trust.iter().map(|trust| format!("{skill} has trust `{}`", trust.value)));
         for grant in &entry.paths {

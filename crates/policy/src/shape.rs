@@ -165,6 +165,16 @@ const WORKER: &[Key] = &[
     key("skills", Switch, "Whether a task is given skillbridge's skills over MCP"),
 ];
 
+const GUARD: &[Key] = &[
+    key("read", TEXTS, "Paths that it may read"),
+    key("write", TEXTS, "Paths that it may read and write"),
+    key("hosts", HOSTS, "Hosts that it may reach, beside those of its profile"),
+    key("env", VARIABLES, "Environment variables that it is given"),
+    key("secrets", SECRETS, "Secret variables, as for a skill"),
+    key("config", TEXTS, "Further files and folders of your home, of which its own home gets a copy"),
+    key("unprotect", TEXTS, "Protected files that it may change while they lie in its workspace"),
+];
+
 const CEILING: &[Key] = &[
     key("trust", TRUST, "The highest trust that lower layers may give"),
     key("read", TEXTS, "The folders within which lower layers may grant reading"),
@@ -220,6 +230,11 @@ const KEYS: &[Key] = &[
     ),
     key("skills", Named(&Section(ENTRY)), "Trust and grants, by a skill's id or name or a glob"),
     key("workers", Named(&Section(WORKER)), "The agent programs that may be started, by name"),
+    key(
+        "guard",
+        Named(&Section(GUARD)),
+        "What `guard` gives an agent or a command, by its name or `*` for all",
+    ),
     key("ceiling", Section(CEILING), "The most that lower layers may give. An absent key sets no bound"),
     key(
         "lint",

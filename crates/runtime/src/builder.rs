@@ -9,7 +9,7 @@ use skillbridge_base::problem::Problem;
 use skillbridge_gate::Error;
 use skillbridge_policy::{CasePolicy, Flags, Sources};
 
-use crate::config::{Briefing, Config};
+use crate::config::{Briefing, Config, Session};
 use crate::decoys::TestEnvironment;
 use crate::route::{Reranker, Retriever};
 use crate::runtime::Runtime;
@@ -204,6 +204,20 @@ impl RuntimeBuilder {
     #[doc(hidden)]
     pub fn briefing(mut self, folder: impl Into<PathBuf>, briefing: Briefing) -> Self {
         self.config.briefing = Some((folder.into(), briefing));
+        self
+    }
+
+    /// Loads a skill whose frontmatter is missing or broken, as agents do.
+    #[doc(hidden)]
+    pub fn forgiving_frontmatter(mut self) -> Self {
+        self.config.forgives_frontmatter = true;
+        self
+    }
+
+    /// Gives every request this trace id. `undo` takes all their runs together, under `name`.
+    #[doc(hidden)]
+    pub fn session(mut self, trace_id: uuid::Uuid, name: &str) -> Self {
+        self.config.session = Some(Session { trace_id, name: name.into(), steps: 0.into() }.into());
         self
     }
 

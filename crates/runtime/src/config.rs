@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use skillbridge_base::problem::Problem;
@@ -39,6 +40,18 @@ pub(crate) struct Config {
     pub(crate) task_folder: Option<Arc<TaskFolder>>,
     /// Set if the runtime runs a test case.
     pub(crate) test_environment: Option<Arc<TestEnvironment>>,
+    /// Whether a skill with broken frontmatter loads, as it does for an agent.
+    pub(crate) forgives_frontmatter: bool,
+    pub(crate) session: Option<Arc<Session>>,
+}
+
+/// Makes all the requests of a runtime one trace in the audit log, and all their runs one to `undo`.
+#[derive(Debug)]
+pub(crate) struct Session {
+    pub(crate) trace_id: uuid::Uuid,
+    /// The start of `trace_id`.
+    pub(crate) name: String,
+    pub(crate) steps: AtomicU64,
 }
 
 /// Given a repository, a skill's name and a number of characters, returns what to add to that skill's context.
@@ -64,6 +77,8 @@ impl Default for Config {
             on_unrecorded: |_| (),
             task_folder: None,
             test_environment: None,
+            forgives_frontmatter: false,
+            session: None,
         }
     }
 }
@@ -82,6 +97,7 @@ impl Config {
             workspace: self.sources.flags.workspace.as_deref(),
             keeps_cwd: self.project.is_some(),
             task_folder: self.task_folder.as_deref(),
+            session: self.session.as_ref().map(|session| session.name.as_str()),
             test_home: self.test_environment.as_deref().map(|TestEnvironment { home, secrets }| TestHome {
                 folder: home,
                 secrets,

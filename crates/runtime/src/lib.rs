@@ -58,10 +58,11 @@ pub use skillbridge_base::sandbox::Stream;
 #[cfg(unix)]
 pub use skillbridge_gate::skill_state::{Space, spaces};
 pub use skillbridge_gate::{
-    Cancel, Error, MIN_SECRET_BYTES, Permit, RELAY_FLAG, Resource, Streams, Target, TestFile, Toolchain,
-    Variables, WorkDirs, WorkerLaunch, end_all_runs, find_agent, is_confined, is_protected_beneath, relay,
+    ASK_THE_USER, Cancel, Error, GuardLaunch, MIN_SECRET_BYTES, Permit, RELAY_FLAG, Resource, Streams,
+    Target, TestFile, Toolchain, Variables, WorkDirs, WorkerLaunch, call_gateway, end_all_runs, find_agent,
+    is_confined, is_protected_beneath, relay,
 };
 pub use state::State;
 pub use store::StoreCandidate;
 pub use tools::{Operation, Tool, ToolResult, invalid_arguments, skill_and_tool};
-pub use worker_setup::{SkillServer, WorkerSetup};
+pub use worker_setup::{Attendant, SkillServer, WorkerSetup};

@@ -1,6 +1,7 @@
 //! Passes a running worker's permission requests to the gate, and reports what each of its tasks was refused.
 
 use std::mem::discriminant;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use serde_json::json;
@@ -9,7 +10,7 @@ use skillbridge_base::problem::Problem;
 use skillbridge_base::sandbox::Refusal;
 use skillbridge_base::sync::lock;
 use skillbridge_gate::{Fault, RunningJob, Target};
-use skillbridge_policy::{Decision, TaskGrant, ToolUse};
+use skillbridge_policy::{Decision, Endpoint, TaskGrant, ToolUse};
 use skillbridge_scan::RuleSet;
 
 use crate::result::{Denial, conduct_record};
@@ -20,7 +21,7 @@ const MAX_REFUSALS: usize = 100;
 const MAX_HELD_BYTES: usize = 16 << 10;
 
 pub struct RunMonitor {
-    job: Arc<RunningJob>,
+    pub(crate) job: Arc<RunningJob>,
     rules: Arc<RuleSet>,
     unreported_refusals: Mutex<Vec<Refusal>>,
     pub task_grant: Option<TaskGrant>,
@@ -81,6 +82,47 @@ impl RunMonitor {
             .chain(changes.protected.iter_mut().map(|change| &mut change.path))
             .for_each(|text| *text = self.clean(text));
         (denials, changes, recorded)
+    }
+
+    /// A guarded agent's home, and the folder with the copies of the user's settings.
+    pub fn home_and_settings(&self) -> Option<(&Path, &Path)> {
+        self.job.layout.home.as_deref().zip(self.job.layout.settings.as_deref())
+    }
+
+    pub fn tier(&self) -> &'static str {
+        self.job.layout.profile.tier.name()
+    }
+
+    /// The value that the program gets, which for a bound secret is its placeholder.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.job.layout.profile.env.get(name)?.to_str().filter(|value| !value.is_empty())
+    }
+
+    /// What the program has been refused so far, without what programs merely probe for.
+    pub fn refused(&self) -> Vec<Denial> {
+        let mut refusals = lock(&self.unreported_refusals).clone();
+        refusals.retain(|refusal| !denials::is_routine(refusal, &self.job.layout));
+        let mut denials = denials::explain(&refusals, &self.job.decisions_so_far(), &self.job.layout);
+        denials
+            .iter_mut()
+            .flat_map(|denial| [&mut denial.target, &mut denial.hint])
+            .for_each(|text| *text = self.clean(text));
+        denials
+    }
+
+    /// Why the program cannot reach a host now, if it cannot. The name is not looked up.
+    pub fn denial_of_host(&self, endpoint: &Endpoint) -> Option<Decision> {
+        self.job.confinement().connect(endpoint, &|_| Ok(Vec::new())).outcome.err().map(|denial| *denial)
+    }
+
+    /// Whether a guarded agent may now change this protected file.
+    pub fn may_change(&self, file: &Path) -> bool {
+        self.job.may_change(file)
+    }
+
+    /// What has changed since the last call. To `undo`, later changes are a further part of the run.
+    pub fn take_changes(&self) -> ChangeReport {
+        ChangeReport::new(self.job.take_changes(), &self.job.layout)
     }
 
     /// Whether a new process would be given the same folder.

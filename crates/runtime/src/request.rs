@@ -57,6 +57,7 @@ impl std::fmt::Debug for Supplied {
 
 impl Request {
     pub(crate) fn new(runtime: Runtime, caller: Caller, trace: Trace) -> Self {
+        let trace = runtime.config.session.as_ref().map_or(trace, |session| Trace::with_id(session.trace_id));
         let Caller { name, surface, .. } = &caller;
         let span = tracing::info_span!(
             "request",

@@ -1,5 +1,7 @@
 //! What a run gives back.
 
+use std::collections::BTreeSet;
+
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 use skillbridge_base::problem::Problem;
@@ -44,6 +46,12 @@ pub struct RunResult {
     /// What `skillbridge allow` could supply of what it lacked.
     #[doc(hidden)]
     pub wants: Vec<skillbridge_skill::ledger::Want>,
+    /// The hosts to which it was allowed to connect.
+    #[doc(hidden)]
+    pub reached: BTreeSet<String>,
+    /// The indices of a guard's phrases that it sent.
+    #[doc(hidden)]
+    pub phrases: BTreeSet<usize>,
     /// What an observed script did beyond its own scratch folder and what it is given to read.
     pub(crate) sightings: Vec<Sighting>,
 }
@@ -70,6 +78,13 @@ pub struct Hint {
     pub target: String,
     /// What to do about it.
     pub hint: String,
+}
+
+impl Hint {
+    #[doc(hidden)]
+    pub fn unsaved(target: &str, hint: String) -> Self {
+        Self { kind: "unsaved", target: target.into(), hint }
+    }
 }
 
 impl RunResult {

@@ -144,10 +144,13 @@ impl Step<'_> {
                 let monitor = Arc::new(self.monitor(running.clone()));
                 // If nobody waits for the monitor any more, the run has been cancelled.
                 let _ = setup.started.send(monitor.clone());
-                let skills = setup.skill_service(self, &running.layout);
+                let skills = setup.skill_service(self, &running.layout, &monitor)?;
+                let attendant = setup.attendant.as_deref();
                 job.run(JobIo {
                     on_refusal: Some(&mut |refusal| monitor.note_refusal(refusal)),
                     skills,
+                    has_terminal: attendant.is_some_and(|attendant| attendant.has_terminal()),
+                    stand_in: Some(&|file, command| attendant?.stand_in(file, command)),
                     ..io
                 })?
             }
@@ -156,7 +159,8 @@ impl Step<'_> {
             self.trace.decision(self.skill_name(), decision);
         }
         let is_observed = matches!(start, Start::Observed(_));
-        if finished.exit == Exit::Code(0) && !is_observed {
+        let is_guarded = options.worker_setup.as_ref().is_some_and(|setup| setup.attendant.is_some());
+        if is_guarded || (finished.exit == Exit::Code(0) && !is_observed) {
             finished.refusals.retain(|refusal| !denials::is_routine(refusal, &running.layout));
         }
         let request = self.gate.request();
@@ -179,7 +183,10 @@ impl Step<'_> {
         let withheld = withheld.into_iter().map(|hint| hint.hint);
         let ungranted = job.layout.ungranted_variables.iter().map(|name| {
             let worker = self.target();
-            format!("agents.toml sets {name}, which is left out; add it to `workers.{worker}.env`, or to `secrets`")
+            match job.layout.settings {
+                Some(_) => format!("your settings for {worker} give {name}, which policy keeps from it"),
+                None => format!("agents.toml sets {name}, which is left out; add it to `workers.{worker}.env`, or to `secrets`"),
+            }
         });
         let withheld = withheld.chain(ungranted).collect();
         RunMonitor::new(job, self.state.rules.clone(), withheld)
@@ -242,6 +249,11 @@ fn describe(mut finished: Finished, job: &RunningJob, subject: Option<Subject>) 
         lists_denials: job.layout.profile.tier.features().reports_refusals,
         hints,
         wants: Vec::new(),
+        reached: (traffic.decisions.iter())
+            .filter(|decision| decision.allowed && decision.action == Action::Connect)
+            .map(|decision| decision.target.clone())
+            .collect(),
+        phrases: traffic.phrases,
         changes: changes.listed,
         changes_omitted: changes.omitted,
         undo_id: changes.undo_id,

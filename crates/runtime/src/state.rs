@@ -65,7 +65,10 @@ pub struct Examined {
 impl State {
     pub(crate) fn load(config: &Config, earlier: &[Entry]) -> Result<Self, Error> {
         let roots = config.roots.iter().map(|root| Root::open(root)).collect::<Result<_, _>>();
-        let catalog = Catalog::load_after(roots.map_err(Error::NotFound)?, earlier);
+        let mut catalog = Catalog::load_after(roots.map_err(Error::NotFound)?, earlier);
+        if config.forgives_frontmatter {
+            catalog.entries.iter_mut().for_each(Entry::forgive_frontmatter);
+        }
         // Only here does a file's metadata show a change that keeps its size and its time.
         let scans = (config.caches_scans && cfg!(unix)).then(|| ScanCache::new(rules_stamp(config)));
         let rules = RuleSet::load(&config.rules).map_err(Error::Policy)?;

@@ -1,5 +1,7 @@
 //! One action of a request. It opens the gate for that action, and copies the gate's decisions into the trace.
 
+use std::sync::atomic::Ordering;
+
 use skillbridge_base::problem::Problem;
 use skillbridge_base::sync::lock;
 use skillbridge_gate::{ActionRequest, Error, Event, Gate, RecordSource};
@@ -48,7 +50,8 @@ impl Request {
 
     /// Opens the gate for the request's next action.
     pub(crate) fn open_gate<'a>(&mut self, request: ActionRequest<'a>, state: &State) -> Gate<'a> {
-        self.steps += 1;
+        let session = self.runtime.config.session.as_ref();
+        self.steps = 1 + session.map_or(self.steps, |session| session.steps.fetch_add(1, Ordering::Relaxed));
         let source = RecordSource {
             trace_id: &self.trace.run_id,
             step: self.steps,

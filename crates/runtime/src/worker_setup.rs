@@ -2,10 +2,11 @@
 
 use std::io;
 use std::net::TcpStream;
+use std::path::Path;
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, OnceLock};
 
-use skillbridge_gate::{RunLayout, SkillService, TaskFolder, WorkerLaunch};
+use skillbridge_gate::{Error, RunLayout, SkillService, TaskFolder, WorkerLaunch};
 use skillbridge_policy::Flags;
 use tokio::sync::Semaphore;
 
@@ -26,6 +27,20 @@ pub struct WorkerSetup {
     pub skills: SkillServer,
     /// Gets the monitor once the gate has allowed the run, just before the worker starts.
     pub started: Sender<Arc<RunMonitor>>,
+    /// Set for a guarded agent. It then answers in place of `skills`.
+    pub attendant: Option<Arc<dyn Attendant>>,
+}
+
+/// The part of `guard` that the run calls.
+pub trait Attendant: Send + Sync {
+    /// Called once the gate has allowed the run, and before the agent starts. `scripts` describes a runtime for
+    /// the scripts that the agent asks for.
+    fn prepare(&self, monitor: &Arc<RunMonitor>, scripts: RuntimeBuilder) -> Result<(), Error>;
+    fn has_terminal(&self) -> bool;
+    /// What a process with this command line reads in place of a file of the shown skills.
+    fn stand_in(&self, file: &Path, command: &[String]) -> Option<String>;
+    /// Answers one connection from inside, until it ends.
+    fn serve(&self, client: TcpStream);
 }
 
 /// Leaves out the variables, since one may be a secret.
@@ -37,15 +52,28 @@ impl std::fmt::Debug for WorkerSetup {
 
 impl WorkerSetup {
     /// Serves skills from a second runtime, which is built when the worker first connects.
-    pub(crate) fn skill_service(&self, step: &Step, layout: &RunLayout) -> Option<SkillService> {
-        let builder = runtime_for_worker(step, layout.task_folder()?);
+    pub(crate) fn skill_service(
+        &self,
+        step: &Step,
+        layout: &RunLayout,
+        monitor: &Arc<RunMonitor>,
+    ) -> Result<Option<SkillService>, Error> {
+        let Some(task) = layout.task_folder() else { return Ok(None) };
+        let builder = runtime_for_worker(step, task);
+        if let Some(attendant) = self.attendant.clone() {
+            attendant.prepare(monitor, builder)?;
+            return Ok(Some(Arc::new(move |client| {
+                attendant.serve(client);
+                Ok(())
+            })));
+        }
         let (serve, runtime, places) = (self.skills, OnceLock::new(), Semaphore::new(MAX_SKILL_CONNECTIONS));
-        Some(Arc::new(move |client| {
+        Ok(Some(Arc::new(move |client| {
             let _place = places.try_acquire().map_err(io::Error::other)?;
             let runtime = runtime.get_or_init(|| builder.clone().build()).clone();
             serve(runtime.map_err(io::Error::other)?, client);
             Ok(())
-        }))
+        })))
     }
 }
 

@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use skillbridge_base::digest::Digest;
-use skillbridge_gate::{Error, Start, Streams};
-use skillbridge_policy::Action;
+use skillbridge_gate::{ActionRequest, Error, Start, Streams, WorkerLaunch, has_dependencies};
+use skillbridge_policy::{Action, Launch};
 
+use crate::monitor::RunMonitor;
 use crate::options::RunOptions;
 use crate::request::Request;
 use crate::result::RunResult;
@@ -39,7 +40,46 @@ impl Request {
     }
 }
 
+impl Request {
+    /// Decides afresh on a guarded agent that is running, and gives it the hosts and files that it may have now.
+    #[doc(hidden)]
+    pub fn renew(
+        &mut self,
+        name: &str,
+        command: Vec<String>,
+        launch: &WorkerLaunch,
+        monitor: &RunMonitor,
+    ) -> Result<(), Error> {
+        self.step(None, Action::Dispatch, name, |step| {
+            step.ask(|gate| gate.renew(name, launch, command, &monitor.job))
+        })
+    }
+}
+
 impl Runtime {
+    /// Whether the skill's scripts get anything but the workspace. If that cannot be told, they count as having more.
+    #[doc(hidden)]
+    pub fn has_own_grants(&self, skill: &str) -> bool {
+        let state = self.state();
+        let Ok((subject, engine)) = state.find(skill) else { return true };
+        let (context, caller) =
+            (self.config.for_gate(&state.catalog, &state.stack), engine.with_groups(&self.config.caller));
+        let request = ActionRequest {
+            context,
+            caller,
+            target: String::new(),
+            subject: Some(subject),
+            action: Action::RunScript,
+        };
+        let plan = request.grants().ok().and_then(|grants| {
+            let tier = self.config.sandbox_starter.native_tier();
+            let launch = Launch { args: Vec::new(), timeout: None, tier, grants, is_observed: false };
+            engine.plan_any_script(&request.caller, &subject, launch).ok()
+        });
+        has_dependencies(&subject)
+            || plan.zip(context.workspace).is_none_or(|(plan, folder)| plan.reaches_beyond(folder))
+    }
+
     #[doc(hidden)]
     pub fn workspaces_of(&self, worker: &str) -> Vec<std::path::PathBuf> {
         self.state().stack.engine_for_commands().workspaces_of(worker)

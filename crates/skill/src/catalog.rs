@@ -75,6 +75,13 @@ impl Entry {
         Self { ids: Ids::new(&folder, None), folder, loaded }
     }
 
+    /// Agents load a skill whose frontmatter is missing or broken, as one that says nothing about itself.
+    pub fn forgive_frontmatter(&mut self) {
+        if self.loaded.as_ref().is_err_and(|problem| problem.code.starts_with("frontmatter.")) {
+            self.loaded = Self::placeholder(self.folder.clone()).loaded;
+        }
+    }
+
     /// The same entry as it will be in another folder.
     pub fn moved_to(&self, folder: Folder) -> Self {
         let ids = Ids::new(&folder, self.loaded.as_ref().ok().map(|(header, _)| &**header));

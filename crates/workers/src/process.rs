@@ -45,8 +45,9 @@ impl Launch<'_> {
             homes: store::homes(&self.definition.name)?,
             env: self.definition.variables(false),
             bypassing_env: self.definition.variables(true),
+            guard: None,
         };
-        Ok((WorkerSetup { launch, skills: self.skills, started }, start))
+        Ok((WorkerSetup { launch, skills: self.skills, started, attendant: None }, start))
     }
 
     /// Returns once the gate has decided. `on_line` gets each line of output, and is dropped when the program exits.

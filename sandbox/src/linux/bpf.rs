@@ -139,7 +139,7 @@ mod tests {
         for (tier, abi) in
             [(Tier::Landlock, 3), (Tier::Landlock, 10), (Tier::Namespaces, 3), (Tier::Namespaces, 10)]
         {
-            let longest = syscalls::rules(&Profile::new(tier, "", ""), abi)
+            let longest = syscalls::rules(&Profile::new(tier, "", ""), abi, None)
                 .iter()
                 .map(|rule| compile_rule(rule).len())
                 .max()

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
+use std::net::SocketAddr;
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -25,22 +26,33 @@ pub(super) struct Caller<'a> {
     socket: BorrowedFd<'a>,
     told: RefCell<HashSet<Event>>,
     questions: Cell<u64>,
+    /// What the present call was refused, if a user could grant that.
+    grantable: Cell<Option<String>>,
 }
 
 impl<'a> Caller<'a> {
     pub(super) fn new(plan: &'a Plan, socket: BorrowedFd<'a>) -> Self {
         // Without this, a suspended caller would hold the program up.
         let _ = setsockopt(&socket, sockopt::SendTimeout, &TimeVal::new(0, 200_000));
-        Self { plan, socket, told: RefCell::default(), questions: Cell::new(0) }
+        Self { plan, socket, told: RefCell::default(), questions: Cell::new(0), grantable: Cell::new(None) }
     }
 
     /// Hands a connection to the caller's proxy. If that fails, the program sees it closed.
-    pub(super) fn forward(&self, connection: BorrowedFd) {
-        let _ = send(self.socket, &Event::Connection, &[connection]);
+    pub(super) fn forward(&self, connection: BorrowedFd, to: Option<SocketAddr>) {
+        let _ = send(self.socket, &Event::Connection(to), &[connection]);
     }
 
     pub(super) fn refused(&self, refusal: Refusal) {
+        match &refusal {
+            Refusal::Guarded(path, _) => self.grantable.set(Some(path.display().to_string())),
+            Refusal::Connect(address) => self.grantable.set(Some(format!("{address} outside the sandbox"))),
+            _ => {}
+        }
         self.tell(Event::Refused(refusal));
+    }
+
+    pub(super) fn take_grantable(&self) -> Option<String> {
+        self.grantable.take()
     }
 
     /// Takes back a refusal, if it was reported, of something that the program has since made for itself.
@@ -102,15 +114,37 @@ impl<'a> Caller<'a> {
         }
     }
 
+    pub(super) fn is_unprotected(&self, path: &Path, is_new_folder: bool) -> bool {
+        self.says_yes(Question::IsUnprotected(path.into(), is_new_folder))
+    }
+
+    pub(super) fn is_reachable(&self, address: SocketAddr) -> bool {
+        self.says_yes(Question::IsReachable(address))
+    }
+
+    pub(super) fn stand_in(&self, file: PathBuf, command: Vec<String>) -> Option<String> {
+        if let Reply::Text(text) = self.ask(Question::StandIn(file, command))? { text } else { None }
+    }
+
+    /// Returns when the user resumes the run, or the caller is gone.
+    pub(super) fn wait_for_user(&self) {
+        self.ask(Question::Resume);
+    }
+
+    fn says_yes(&self, question: Question) -> bool {
+        self.plan.profile.is_attended() && matches!(self.ask(question), Some(Reply::Is(true)))
+    }
+
     fn ask(&self, question: Question) -> Option<Reply> {
+        let patience = if question == Question::Resume { Duration::MAX } else { PATIENCE };
         let (number, started) = (self.questions.replace(self.questions.get() + 1), Instant::now());
         let event = Event::Question(number, question);
         while let Err(error) = send(self.socket, &event, &[]) {
-            time_left(started, PATIENCE).filter(|_| error == Errno::EAGAIN)?;
+            time_left(started, patience).filter(|_| error == Errno::EAGAIN)?;
         }
         let mut packet = vec![0; MAX_PACKET_BYTES];
         loop {
-            if poll(&mut [PollFd::new(self.socket, PollFlags::POLLIN)], time_left(started, PATIENCE)?)
+            if poll(&mut [PollFd::new(self.socket, PollFlags::POLLIN)], time_left(started, patience)?)
                 != Ok(1)
             {
                 continue;

@@ -11,8 +11,9 @@ use std::os::unix::net::UnixStream;
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
-use nix::unistd::{chdir, execve, sethostname, setsid};
+use nix::unistd::{chdir, execve, getppid, sethostname, setsid};
 
+use super::terminal::Terminal;
 use super::wire::{self, Plan};
 use super::{bpf, landlock, layout, lookups, sys, syscalls};
 use crate::PROXY;
@@ -23,6 +24,7 @@ pub(super) fn exec(
     plan: &Plan,
     mut handover: &UnixStream,
     control: &UnixStream,
+    terminal: Option<&Terminal>,
 ) -> Result<Infallible, Error> {
     let profile = &plan.profile;
     let program = c_string(profile.program.as_os_str())?;
@@ -41,7 +43,10 @@ pub(super) fn exec(
         .then(lookups::listen)
         .transpose()
         .step("listen for lookups")?;
-    setsid().step("leave the user's terminal")?;
+    match terminal {
+        Some(terminal) => terminal.enter().step("enter the run's terminal")?,
+        None => setsid().map(drop).step("leave the user's terminal")?,
+    }
     for signal in Signal::iterator().filter(|signal| !matches!(signal, Signal::SIGKILL | Signal::SIGSTOP)) {
         sys::restore_signal(signal).step("restore signals")?;
     }
@@ -49,7 +54,7 @@ pub(super) fn exec(
     sys::close_others_on_exec().step("close inherited descriptors")?;
     nix::sys::prctl::set_no_new_privs().step("forbid new privileges")?;
     sys::drop_capabilities().step("drop capabilities")?;
-    let filter = bpf::compile(&syscalls::rules(profile, plan.landlock_abi));
+    let filter = bpf::compile(&syscalls::rules(profile, plan.landlock_abi, terminal.map(|_| getppid())));
     if handover.read_exact(&mut [0]).is_err() {
         // The supervisor could not build the root, and its report must come first.
         sys::exit(1);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::io::ErrorKind::{BrokenPipe, ConnectionReset};
-use std::net::{Shutdown, TcpStream};
+use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,10 +15,11 @@ use nix::sys::socket::{AddressFamily, SockFlag, SockType, socketpair};
 
 use super::layout::Layout;
 use super::spawn::Launcher;
+use super::terminal::{Console, Window};
 use super::wire::{self, Event, MAX_PACKET_BYTES, Plan, Question, Reply, Report};
 use super::{landlock, routine, sys};
 use crate::error::{Error, Step};
-use crate::io::{CANCEL_POLL, CANCELLED, Collector};
+use crate::io::{CANCEL_POLL, CANCELLED, Collector, ConnectionHandler};
 use crate::{Advisor, Exit, Io, Outcome, Profile, Refusal, RunDir, Sighting, Stopped, Stream};
 
 /// How long past its timeout a sandbox may stay silent before the caller kills it.
@@ -33,7 +34,11 @@ pub(crate) fn run(launcher: Launcher, profile: &Profile, dir: RunDir, io: Io) ->
     let (events, their_events) =
         socketpair(AddressFamily::Unix, SockType::SeqPacket, None, SockFlag::SOCK_CLOEXEC)
             .step("make a socket")?;
-    let Io { stdin, output, proxy, refused, advisor, cancel } = io;
+    let Io { stdin, has_terminal, output, proxy, refused, advisor, cancel } = io;
+    let stdin = match has_terminal {
+        true => Some(io::stdin().as_fd().try_clone_to_owned().step("copy the terminal")?),
+        false => stdin.map(OwnedFd::from),
+    };
     let mut inbox = Inbox {
         collector: Collector::new(output, profile.limits.output_bytes),
         proxy,
@@ -41,6 +46,7 @@ pub(crate) fn run(launcher: Launcher, profile: &Profile, dir: RunDir, io: Io) ->
         advisor,
         cancel,
         is_cancelled: false,
+        console: None,
         reports: Vec::new(),
         refusals: Vec::new(),
         sightings: BTreeSet::new(),
@@ -50,8 +56,9 @@ pub(crate) fn run(launcher: Launcher, profile: &Profile, dir: RunDir, io: Io) ->
     // The plan is made while the launcher starts.
     let ended = Layout::plan(profile, &dir).and_then(|layout| {
         let rules = landlock::plan(profile, &layout, &dir);
-        let plan = Plan { profile: profile.clone(), layout, rules, run_dir: dir.path().into(), landlock_abi };
-        let given: Vec<OwnedFd> = [their_events].into_iter().chain(stdin.map(OwnedFd::from)).collect();
+        let (run_dir, window) = (dir.path().into(), has_terminal.then(Window::of_caller));
+        let plan = Plan { profile: profile.clone(), layout, rules, run_dir, landlock_abi, window };
+        let given: Vec<OwnedFd> = [their_events].into_iter().chain(stdin).collect();
         let sent =
             wire::send_descriptors(control.as_fd(), b"!", &given.iter().map(AsFd::as_fd).collect::<Vec<_>>());
         match sent.map_err(io::Error::from).and_then(|()| wire::send(&control, &plan)) {
@@ -70,6 +77,11 @@ pub(crate) fn run(launcher: Launcher, profile: &Profile, dir: RunDir, io: Io) ->
     });
     if !matches!(ended, Ok(true)) {
         process.kill();
+    }
+    drop(inbox.console.take());
+    if has_terminal {
+        // This tells the launcher that the terminal needs no rescue, unless it has ended already.
+        let _ = wire::send_descriptors(control.as_fd(), b"!", &[]);
     }
     let changes = profile.workspace.journal.as_ref().and_then(|journal| {
         let changes = journal.last_part()?.seal();
@@ -106,7 +118,8 @@ enum Source {
 
 struct Inbox<'a> {
     collector: Collector<'a>,
-    proxy: Option<&'a mut dyn FnMut(TcpStream)>,
+    proxy: Option<ConnectionHandler<'a>>,
+    console: Option<Console>,
     refused: Option<&'a mut dyn FnMut(&Refusal)>,
     advisor: Option<&'a dyn Advisor>,
     cancel: Option<&'a AtomicBool>,
@@ -200,11 +213,16 @@ impl Inbox<'_> {
                 Ok(Event::Reached(server)) => {
                     self.refusals.retain(|refusal| !matches!(refusal, Refusal::Connect(tried) if tried.ip().is_loopback() && tried.port() == server.port()));
                 }
-                Ok(Event::Connection) => self
-                    .proxy
-                    .iter_mut()
-                    .zip(descriptors.pop())
-                    .for_each(|(proxy, stream)| proxy(stream.into())),
+                Ok(Event::Connection(to)) => {
+                    self.proxy
+                        .iter_mut()
+                        .zip(descriptors.pop())
+                        .for_each(|(proxy, stream)| proxy(stream.into(), to));
+                }
+                // Without a console the terminal hangs up, which ends the run.
+                Ok(Event::Terminal) => {
+                    self.console = descriptors.pop().and_then(|master| Console::start(master).ok())
+                }
                 Ok(Event::Question(number, question)) => self.answer(fd, number, &question),
                 Err(_) => {}
             },
@@ -214,10 +232,19 @@ impl Inbox<'_> {
 
     /// If the answer cannot be sent, the supervisor assumes the safest one.
     fn answer(&self, socket: &OwnedFd, number: u64, question: &Question) {
+        if *question == Question::Resume {
+            self.console.iter().for_each(Console::suspend);
+        }
         let reply = self.advisor.map_or(Reply::Unknown, |advisor| match question {
             Question::Committed(files) => Reply::Digests(advisor.committed(files)),
             Question::IsProtected(folder) => Reply::Is(advisor.is_protected(folder)),
             Question::GitSettings(repository) => Reply::Settings(advisor.git_settings(repository)),
+            Question::IsUnprotected(path, is_new_folder) => {
+                Reply::Is(advisor.is_unprotected(path, *is_new_folder))
+            }
+            Question::IsReachable(address) => Reply::Is(advisor.is_reachable(*address)),
+            Question::StandIn(file, command) => Reply::Text(advisor.stand_in(file, command)),
+            Question::Resume => Reply::Unknown,
         });
         if let Ok(packet) = serde_json::to_vec(&(number, reply)) {
             let _ = wire::send_descriptors(socket.as_fd(), &packet, &[]);

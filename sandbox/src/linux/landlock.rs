@@ -61,7 +61,12 @@ pub(super) fn plan(profile: &Profile, layout: &Layout, dir: &RunDir) -> Vec<Rule
                     .chain(ours)
                     .filter(|hole| hole.starts_with(path))
                     .collect();
-                read_around(path, &holes, &mut rules);
+                // The supervisor opens all that the program reads.
+                if *writable && !profile.starts_writable_files {
+                    rules.push((path.clone(), Right::List));
+                } else {
+                    read_around(path, &holes, &mut rules);
+                }
                 continue;
             }
             // In a minimal root, all that is there may be read.
@@ -146,8 +151,12 @@ fn enforce<'a>(
         };
         let is_folder = fstat(&file)
             .is_ok_and(|found| SFlag::from_bits_truncate(found.st_mode) & SFlag::S_IFMT == SFlag::S_IFDIR);
-        let rule = PathBeneath::new(file, if is_folder { rights } else { rights & AccessFs::from_file(abi) });
-        ruleset = ruleset.add_rule(rule).step(format_args!("grant {}", path.display()))?;
+        let rights = if is_folder { rights } else { rights & AccessFs::from_file(abi) };
+        if !rights.is_empty() {
+            ruleset = ruleset
+                .add_rule(PathBeneath::new(file, rights))
+                .step(format_args!("grant {}", path.display()))?;
+        }
     }
     match ruleset.restrict_self().step("enforce Landlock")?.ruleset {
         RulesetStatus::FullyEnforced => Ok(()),

@@ -15,6 +15,7 @@ use nix::unistd::{ForkResult, Pid, dup2_stdin, getegid, geteuid};
 
 use super::cgroup::Cgroup;
 use super::host::time_left;
+use super::terminal::Rescue;
 use super::wire::{self, Event, LAUNCHER_ARG, Plan, Report};
 use super::{caller, supervise, sys, tree};
 use crate::error::{Error, Step};
@@ -48,11 +49,15 @@ pub(crate) fn launch_if_asked() {
         Ok(plan) => plan,
         Err(error) => finish(&channels.control, Err(error)),
     };
-    if let Err(error) = launch(&plan, &channels, given.next()) {
+    let (stdin, terminal) = if plan.window.is_some() { (None, given.next()) } else { (given.next(), None) };
+    let mut rescue = terminal.and_then(|terminal| Rescue::new(terminal).ok());
+    if let Err(error) = launch(&plan, &channels, stdin, &mut rescue) {
         report(&channels.control, error);
     }
     // The caller seals the journal and removes the run's folder, and then hangs up, unless it has died.
-    let _ = io::copy(&mut &channels.control, &mut io::sink());
+    let has_spoken = io::copy(&mut &channels.control, &mut io::sink()).is_ok_and(|bytes| bytes > 0);
+    let has_hung_up = || poll(&mut [PollFd::new(channels.control.as_fd(), PollFlags::empty())], 0u8) == Ok(1);
+    rescue.filter(|_| !has_spoken && has_hung_up()).iter().for_each(Rescue::restore);
     let part = plan.profile.workspace.journal.as_ref().and_then(|journal| journal.last_part());
     if let Some(part) = part.filter(|part| part.ending().is_none()) {
         part.seal();
@@ -72,7 +77,12 @@ fn report(control: &UnixStream, error: Error) {
     let _ = wire::send(control, &Report::Failed(error));
 }
 
-fn launch(plan: &Plan, channels: &Channels, stdin: Option<OwnedFd>) -> Result<(), Error> {
+fn launch(
+    plan: &Plan,
+    channels: &Channels,
+    stdin: Option<OwnedFd>,
+    rescue: &mut Option<Rescue>,
+) -> Result<(), Error> {
     let stdin =
         stdin.map_or_else(|| File::open("/dev/null").map(OwnedFd::from), Ok).step("open /dev/null")?;
     dup2_stdin(stdin).step("set standard input")?;
@@ -88,7 +98,7 @@ fn launch(plan: &Plan, channels: &Channels, stdin: Option<OwnedFd>) -> Result<()
         .native
         .then(|| Cgroup::create(&name, plan.profile.limits.memory_bytes))
         .flatten();
-    let ended = run_supervisor(plan, channels, cgroup.as_ref(), started);
+    let ended = run_supervisor(plan, channels, cgroup.as_ref(), started, rescue);
     if cgroup.is_some_and(Cgroup::finish) {
         let _ = caller::send(channels.events.as_fd(), &Event::Refused(Refusal::Memory), &[]);
     }
@@ -102,6 +112,7 @@ fn run_supervisor(
     channels: &Channels,
     cgroup: Option<&Cgroup>,
     started: Instant,
+    rescue: &mut Option<Rescue>,
 ) -> Result<Option<Exit>, Error> {
     let has_namespaces = plan.profile.has_namespaces();
     if has_namespaces {
@@ -111,7 +122,11 @@ fn run_supervisor(
         prctl::set_child_subreaper(true).step("adopt orphans")?;
     }
     let supervisor = match sys::fork().step("start the supervisor")? {
-        ForkResult::Child => finish(&channels.control, supervise(plan, channels, cgroup)),
+        ForkResult::Child => {
+            // Only the launcher may hold the user's terminal.
+            *rescue = None;
+            finish(&channels.control, supervise(plan, channels, cgroup))
+        }
         ForkResult::Parent { child } => child,
     };
 

@@ -30,8 +30,10 @@ pub(super) fn start(profile: &Profile, ledger: Arc<Ledger>, events: OwnedFd) -> 
         let refusal = loop {
             std::thread::sleep(pause);
             let started = Instant::now();
-            let holds_too_much =
-                || holds_more_than(limits.memory_bytes, ledger.count().in_memory, has_own_ipc);
+            let holds_too_much = || {
+                limits.memory_bytes < u64::MAX
+                    && holds_more_than(limits.memory_bytes, ledger.count().in_memory, has_own_ipc)
+            };
             if ledger.count().on_disk > limits.disk_bytes {
                 break Refusal::Disk;
             }

@@ -30,6 +30,7 @@ mod spawn;
 mod supervise;
 mod sys;
 mod syscalls;
+mod terminal;
 mod tree;
 mod wire;
 

@@ -11,16 +11,18 @@ use nix::unistd::{chdir, fchdir, pivot_root, symlinkat};
 
 use super::layout::{Layout, Node};
 use super::sys::{self, Depth};
+use crate::Profile;
 use crate::error::{Error, Step};
 
 const PLAIN: u64 = libc::MOUNT_ATTR_NOSUID | libc::MOUNT_ATTR_NODEV;
 const READ_ONLY: u64 = PLAIN | libc::MOUNT_ATTR_RDONLY;
 
+const MAX_SCRATCH_BYTES: u64 = 1 << 40;
 /// An empty file in the run's folder that nobody may open. It covers the files that are hidden.
 const NOTHING: &str = "nothing";
 
 /// The caller must be in a new mount namespace. It builds on the folder that holds `run_dir`.
-pub(super) fn enter(layout: &Layout, run_dir: &Path, scratch_bytes: u64) -> Result<(), Error> {
+pub(super) fn enter(layout: &Layout, run_dir: &Path, profile: &Profile) -> Result<(), Error> {
     let stage = run_dir.parent().unwrap_or(run_dir);
     let none = None::<&str>;
     mount(none, "/", none, MsFlags::MS_REC | MsFlags::MS_PRIVATE, none)
@@ -29,7 +31,7 @@ pub(super) fn enter(layout: &Layout, run_dir: &Path, scratch_bytes: u64) -> Resu
     // Every mount is made before any is attached, so that no copy of a host folder contains ours.
     let mut nodes = Vec::new();
     for (path, node) in &layout.nodes {
-        nodes.push((path, node, detached_mount(path, node, run_dir, scratch_bytes)?));
+        nodes.push((path, node, detached_mount(path, node, run_dir, profile)?));
     }
     let Some(((_, _, Some(root)), beneath)) = nodes.split_first() else {
         return Err(Error::setup("build the root", "the plan has none"));
@@ -63,14 +65,19 @@ fn detached_mount(
     path: &Path,
     node: &Node,
     run_dir: &Path,
-    scratch_bytes: u64,
+    profile: &Profile,
 ) -> Result<Option<OwnedFd>, Error> {
+    let writable_attributes =
+        if profile.starts_writable_files { PLAIN } else { PLAIN | libc::MOUNT_ATTR_NOEXEC };
+    let scratch_bytes = profile.limits.memory_bytes.min(MAX_SCRATCH_BYTES);
     // Read-only stops `chmod` on a device, which is the host's own node, but not writing to it.
     let device = libc::MOUNT_ATTR_NOSUID | libc::MOUNT_ATTR_RDONLY;
     let tmpfs =
         |options: &[(&str, &str)]| sys::new_mount(c"tmpfs", options, PLAIN).namespace_step("mount a tmpfs");
     Ok(Some(match node {
-        Node::Bind { source, writable } => bind(source, if *writable { PLAIN } else { READ_ONLY })?,
+        Node::Bind { source, writable } => {
+            bind(source, if *writable { writable_attributes } else { READ_ONLY })?
+        }
         Node::Private(source) => bind(source, PLAIN)?,
         Node::Public => bind(path, READ_ONLY)?,
         Node::Device => bind(path, device)?,

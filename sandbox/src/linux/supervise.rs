@@ -12,8 +12,9 @@ use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sched::{CloneFlags, setns};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signal::{SigSet, Signal, killpg};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::{ForkResult, Pid};
 
 use super::caller::Caller;
@@ -25,6 +26,7 @@ use super::layout::Node;
 use super::ledger::Ledger;
 use super::notify::Supervisor;
 use super::relay::Relay;
+use super::terminal::Terminal;
 use super::wire::{self, Event, Plan, Report};
 use super::{confine, landlock, lookups, meter, root, sys, tree};
 use crate::error::{Error, Step};
@@ -44,8 +46,8 @@ fn signals() -> SigSet {
 
 /// A request to end must not end the sandbox's own processes before they have cleaned up.
 pub(super) fn block_signals() -> Result<(), Error> {
-    // A broken lease raises the first of the others, and a journal past the user's own limit on files the second.
-    (signals() | Signal::SIGIO | Signal::SIGXFSZ).thread_block().step("block signals")
+    // These come from a broken lease, a journal past the user's own limit on files, and a terminal.
+    (signals() | Signal::SIGIO | Signal::SIGXFSZ | Signal::SIGTTOU).thread_block().step("block signals")
 }
 
 pub(super) fn watch_signals() -> Result<SignalFd, Error> {
@@ -55,7 +57,15 @@ pub(super) fn watch_signals() -> Result<SignalFd, Error> {
 
 pub(super) fn run(plan: &Plan, channels: &Channels, cgroup: Option<&Cgroup>) -> Result<(), Error> {
     let (started, has_namespaces) = (Instant::now(), plan.profile.has_namespaces());
-    let outside = Outside::open(plan)?;
+    let mut outside = Outside::open(plan)?;
+    let build_root = || root::enter(&plan.layout, &plan.run_dir, &plan.profile);
+    // The terminal lies in the new root, and the program must inherit it.
+    if has_namespaces && plan.window.is_some() {
+        build_root()?;
+    }
+    let terminal = plan.window.map(|window| Terminal::open(window, channels.events.as_fd()));
+    let terminal = terminal.transpose().step("make a terminal")?;
+    outside.terminal = terminal.as_ref().map(|terminal| terminal.path.clone());
     if !has_namespaces {
         for (folder, _) in plan.layout.nodes.iter().filter(|(_, node)| **node == Node::Scratch) {
             std::fs::create_dir_all(folder).step("make a private folder")?;
@@ -68,14 +78,17 @@ pub(super) fn run(plan: &Plan, channels: &Channels, cgroup: Option<&Cgroup>) -> 
         ForkResult::Child => {
             drop((ours, outside));
             cgroup.into_iter().for_each(Cgroup::join);
-            finish(&channels.control, confine::exec(plan, &theirs, &channels.control).map(drop))
+            finish(
+                &channels.control,
+                confine::exec(plan, &theirs, &channels.control, terminal.as_ref()).map(drop),
+            )
         }
         ForkResult::Parent { child } => child,
     };
     drop(theirs);
     // The child makes its other namespaces meanwhile, and then waits for this byte.
-    if has_namespaces {
-        root::enter(&plan.layout, &plan.run_dir, plan.profile.limits.memory_bytes)?;
+    if has_namespaces && terminal.is_none() {
+        build_root()?;
     }
     let told = wire::send_descriptors(ours.as_fd(), b"!", &[]);
     let given = told.and_then(|()| sys::receive_with_descriptors(ours.as_fd(), &mut [0]));
@@ -95,7 +108,7 @@ pub(super) fn run(plan: &Plan, channels: &Channels, cgroup: Option<&Cgroup>) -> 
         let files = Files::new(plan, &caller, outside, ledger)?;
         let mut supervisor = Supervisor::new(plan, listener.as_fd(), &caller, files, relay);
         let sockets = Sockets { control: &channels.control, listener: &listener, proxy, names };
-        let exit = serve(&mut supervisor, &caller, &sockets, program, (started, &plan.profile))?;
+        let exit = serve(&mut supervisor, &caller, &sockets, program, (started, plan))?;
         if exit == Some(Exit::TimedOut) {
             caller.tell(Event::Stopped(Stopped { processes: Vec::new(), ports: supervisor.ports() }));
         }
@@ -142,13 +155,14 @@ fn serve(
     to_caller: &Caller,
     Sockets { control, listener, proxy, names }: &Sockets,
     program: Pid,
-    (started, profile): (Instant, &crate::Profile),
+    (started, Plan { profile, window, .. }): (Instant, &Plan),
 ) -> Result<Option<Exit>, Error> {
     let signals = watch_signals()?;
     let (mut has_processes, mut last_call, mut last_beat, mut has_journal) = (true, started, started, false);
 
     // How and when the program ended, while processes that it started go on.
-    let (mut ended, waits_for_all) = (None::<(Exit, Instant)>, !profile.listen.is_empty());
+    let (mut ended, waits_for_all) =
+        (None::<(Exit, Instant)>, !profile.listen.is_empty() && !profile.is_attended());
     // The clock runs here and not in the caller, which a user may have suspended.
     while let Some(mut left) = time_left(started, profile.limits.timeout) {
         if let Some((_, at)) = ended.filter(|_| !waits_for_all) {
@@ -194,7 +208,7 @@ fn serve(
         if let Some((stream, _)) =
             proxy.as_ref().filter(|_| !connection.is_empty()).and_then(|proxy| proxy.accept().ok())
         {
-            to_caller.forward(stream.as_fd());
+            to_caller.forward(stream.as_fd(), None);
         }
         if let Some(name) = names.as_ref().filter(|_| !lookup.is_empty()).and_then(lookups::refuse_next) {
             to_caller.tell(Event::Saw(Sighting::Lookup(name)));
@@ -208,6 +222,10 @@ fn serve(
             if signal.ssi_signo != Signal::SIGCHLD as u32 {
                 return Ok(Some(Exit::Signal(signal.ssi_signo.cast_signed())));
             }
+            if window.is_some() && has_stopped(program) {
+                to_caller.wait_for_user();
+                let _ = killpg(program, Signal::SIGCONT);
+            }
             let (exit, has_children) = reap(program);
             ended = ended.or(exit.map(|exit| (exit, Instant::now())));
             if let Some((exit, _)) = ended.filter(|_| !has_children) {
@@ -220,6 +238,13 @@ fn serve(
     let processes = processes.into_iter().take(MAX_NAMED_PROCESSES).collect();
     to_caller.tell(Event::Stopped(Stopped { processes, ports: supervisor.ports() }));
     Ok(Some(exit))
+}
+
+fn has_stopped(program: Pid) -> bool {
+    matches!(
+        waitid(Id::Pid(program), WaitPidFlag::WSTOPPED | WaitPidFlag::WNOHANG),
+        Ok(WaitStatus::Stopped(..))
+    )
 }
 
 /// Reaps every child that has ended, orphans included. Returns how the program ended if it was one of them, and

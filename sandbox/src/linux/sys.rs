@@ -241,6 +241,19 @@ pub(super) fn require_key(socket: BorrowedFd, family: libc::c_int, key: &[u8; 32
     Errno::result(result).map(drop)
 }
 
+/// A terminal's rows and columns, and its width and height in pixels.
+pub(super) fn window_size(terminal: BorrowedFd) -> nix::Result<[u16; 4]> {
+    let mut size = [0; 4];
+    // SAFETY: this request fills a `winsize`, which is four `unsigned short`s, and they outlive the call.
+    Errno::result(unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCGWINSZ, size.as_mut_ptr()) })
+        .map(|_| size)
+}
+
+pub(super) fn set_window_size(terminal: BorrowedFd, size: [u16; 4]) -> nix::Result<()> {
+    // SAFETY: this request reads a `winsize`, which is four `unsigned short`s, and they outlive the call.
+    Errno::result(unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCSWINSZ, size.as_ptr()) }).map(drop)
+}
+
 /// The number of the pseudo-terminal whose master this is.
 pub(super) fn terminal_number(master: BorrowedFd) -> nix::Result<c_uint> {
     let mut number: c_uint = 0;

@@ -105,8 +105,13 @@ impl Table {
     }
 }
 
-pub(super) fn rules(profile: &Profile, landlock_abi: u32) -> Vec<Rule> {
+/// `leader` is the supervisor, if the program is in its session.
+pub(super) fn rules(profile: &Profile, landlock_abi: u32, leader: Option<nix::unistd::Pid>) -> Vec<Rule> {
     let mut table = Table::default();
+    if let Some(leader) = leader {
+        // From within the supervisor's group, a process could signal it.
+        table.refuse(SYS_setpgid, Errno::EPERM, &[Test::Is(1, leader.as_raw().cast_unsigned())]);
+    }
     for_every_tier(&mut table, landlock_abi);
     refuse_requests_of_file_systems(&mut table, profile.has_namespaces());
     if profile.has_namespaces() {

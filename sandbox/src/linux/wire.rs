@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::landlock::Rule;
 use super::layout::Layout;
+use super::terminal::Window;
 use crate::{Error, Exit, Profile, Refusal, Sighting, Stopped};
 
 /// The only argument of a launcher. It carries the version, because the launcher may be another
@@ -29,6 +30,8 @@ pub(super) struct Plan {
     pub(super) rules: Vec<Rule>,
     pub(super) run_dir: PathBuf,
     pub(super) landlock_abi: u32,
+    /// Set if the run has a terminal. The launcher is then given the user's in place of an input.
+    pub(super) window: Option<Window>,
 }
 
 impl Plan {
@@ -53,18 +56,25 @@ pub(super) enum Event {
     Stopped(Stopped),
     /// The program reached a server of its own, so earlier tries were only waiting for that.
     Reached(SocketAddr),
-    /// A connection to the proxy. Its descriptor comes with the packet.
-    Connection,
+    /// A connection to the proxy, or to this address through it. Its descriptor comes with the packet.
+    Connection(Option<SocketAddr>),
+    /// The master of the run's terminal comes with the packet.
+    Terminal,
     /// The caller answers with the same number and a [`Reply`].
     Question(u64, Question),
 }
 
-/// One for each method of [`crate::Advisor`].
+/// All but the last are for the methods of [`crate::Advisor`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum Question {
     Committed(Vec<PathBuf>),
     IsProtected(PathBuf),
     GitSettings(PathBuf),
+    IsUnprotected(PathBuf, bool),
+    IsReachable(SocketAddr),
+    StandIn(PathBuf, Vec<String>),
+    /// The program has stopped. The answer comes when the user resumes it.
+    Resume,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -72,6 +82,7 @@ pub(super) enum Reply {
     Digests(Vec<Option<String>>),
     Is(bool),
     Settings(Vec<(String, String)>),
+    Text(Option<String>),
     Unknown,
 }
 

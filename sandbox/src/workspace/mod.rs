@@ -102,4 +102,11 @@ pub trait Advisor {
 
     /// The user's own git settings that the program needs in this repository, as keys and values.
     fn git_settings(&self, repository: &std::path::Path) -> Vec<(String, String)>;
+    /// Whether a protected file may be changed after all, or a protected folder be made for such a file.
+    fn is_unprotected(&self, path: &std::path::Path, is_new_folder: bool) -> bool;
+    /// Whether a direct connection to a loopback address goes to [`crate::Io::proxy`], where the run has no server.
+    fn is_reachable(&self, address: std::net::SocketAddr) -> bool;
+    /// What a process reads in place of a file of a copy, given that its `command` seems to name the file. A
+    /// process can get the file's own bytes all the same, so this protects nothing.
+    fn stand_in(&self, file: &std::path::Path, command: &[String]) -> Option<String>;
 }

@@ -6,7 +6,7 @@
 
 mod table;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
@@ -179,6 +179,13 @@ pub fn skill_folders() -> impl Iterator<Item = (SkillFolder, &'static str)> {
         readers.into_iter().map(|(folder, titles)| (folder, titles.join(", "))).collect()
     });
     READERS.iter().map(|(folder, titles)| (*folder, titles.as_str()))
+}
+
+/// Each folder from which some agent loads skills or commands, relative to a project or a folder in it.
+pub fn project_skill_folders() -> BTreeSet<&'static str> {
+    let usual = skill_folders().map(|(folder, _)| folder.in_project);
+    let others = all(|skills| skills.other_folders).chain(all(|skills| skills.command_folders));
+    usual.chain(others.filter(|folder| folder.starts_with('.'))).collect()
 }
 
 /// One of the lists in [`Skills`], for all agents together.

@@ -7,6 +7,7 @@ mod bound;
 mod fault;
 #[cfg(any(fuzzing, test))]
 pub mod fuzz;
+mod lookout;
 mod message;
 mod scrub;
 mod session;
@@ -17,7 +18,7 @@ mod websocket;
 
 use std::collections::BTreeSet;
 use std::io;
-use std::net::TcpStream;
+use std::net::{SocketAddr, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -28,7 +29,8 @@ use tokio::sync::watch;
 
 pub(crate) use self::bound::BoundSecrets;
 pub use self::fault::Fault;
-pub use self::skills::{RELAY_FLAG, SkillService, relay};
+pub(crate) use self::lookout::Lookout;
+pub use self::skills::{RELAY_FLAG, SkillService, call_gateway, relay};
 use self::tls::Authority;
 use self::upstream::Dialer;
 pub(crate) use self::upstream::has_company_proxy;
@@ -50,6 +52,7 @@ pub(crate) struct Inspection {
     pub(crate) secrets: BoundSecrets,
     /// `None` if the run inspects no host.
     pub(crate) authority: Option<Authority>,
+    pub(crate) lookout: Option<Arc<Lookout>>,
 }
 
 /// What a run has done on the network.
@@ -63,11 +66,15 @@ pub struct Traffic {
     pub unused_secrets: Vec<String>,
     /// Whether a connection or a request was turned away because of a limit.
     pub overflowed: bool,
+    /// The indices of the guard's phrases that were sent.
+    pub phrases: BTreeSet<usize>,
     denials: usize,
 }
 
 pub(crate) struct Egress {
-    confinement: Arc<Confinement>,
+    /// It is replaced when the user or the policy changes what a guarded agent may reach.
+    confinement: Mutex<Arc<Confinement>>,
+    is_guarded: bool,
     recorder: Arc<Recorder>,
     inspection: Arc<Inspection>,
     dialer: Dialer,
@@ -89,11 +96,13 @@ impl Egress {
         confinement: Arc<Confinement>,
         recorder: Arc<Recorder>,
         inspection: Arc<Inspection>,
+        is_guarded: bool,
     ) -> Self {
         let (trusted, traffic) = Default::default();
         let tally = Tally { open: 0, uses: 0, counted_since: Instant::now(), trusted, traffic }.into();
         Self {
-            confinement,
+            confinement: confinement.into(),
+            is_guarded,
             recorder,
             inspection,
             dialer: Dialer::default(),
@@ -102,11 +111,25 @@ impl Egress {
         }
     }
 
-    /// Each connection gets a thread that nobody waits for, because a name lookup cannot be interrupted.
-    pub(crate) fn accept(self: &Arc<Self>, client: TcpStream, skills: Option<SkillService>) {
+    pub(crate) fn confinement(&self) -> Arc<Confinement> {
+        lock(&self.confinement).clone()
+    }
+
+    pub(crate) fn replace_confinement(&self, confinement: Arc<Confinement>) {
+        *lock(&self.confinement) = confinement;
+    }
+
+    /// Each connection gets a thread that nobody waits for, because a name lookup cannot be interrupted. One that
+    /// the program made `to` an address counts as a tunnel to that.
+    pub(crate) fn accept(
+        self: &Arc<Self>,
+        client: TcpStream,
+        to: Option<SocketAddr>,
+        skills: Option<SkillService>,
+    ) {
         let Some(slot) = Slot::take(self) else { return };
         // Without a thread, or after an error, the script sees its connection closed.
-        let _ = std::thread::Builder::new().spawn(move || slot.serve(client, skills));
+        let _ = std::thread::Builder::new().spawn(move || slot.serve(client, to.map(endpoint_of), skills));
     }
 
     /// What has happened since the last call.
@@ -114,7 +137,17 @@ impl Egress {
         let Tally { traffic, trusted, .. } = &mut *lock(&self.tally);
         // Clients also open connections that they turn out not to need.
         traffic.faults.retain(|(host, fault)| *fault != Fault::Distrusted || !trusted.contains(host));
-        Traffic { unused_secrets: self.inspection.secrets.unused(), ..std::mem::take(traffic) }
+        let phrases =
+            self.inspection.lookout.iter().flat_map(|lookout| lock(&lookout.seen).clone()).collect();
+        Traffic { unused_secrets: self.inspection.secrets.unused(), phrases, ..std::mem::take(traffic) }
+    }
+
+    pub(crate) fn decisions_so_far(&self) -> Vec<Decision> {
+        lock(&self.tally).traffic.decisions.clone()
+    }
+
+    pub(crate) fn may_reach(&self, address: SocketAddr) -> bool {
+        self.confinement().connect(&endpoint_of(address), &|_| Ok(Vec::new())).outcome.is_ok()
     }
 
     /// Closes every connection.
@@ -124,18 +157,18 @@ impl Egress {
     }
 
     fn inspects(&self, endpoint: &Endpoint) -> bool {
-        self.inspection.secrets.are_bound_to(endpoint) || self.confinement.has_rules_for(endpoint)
+        self.inspection.secrets.are_bound_to(endpoint) || self.confinement().has_rules_for(endpoint)
     }
 
     fn authorize_connection(&self, endpoint: &Endpoint) -> Result<Permit<Route>, Refused> {
         self.count_use()?;
         let resolve = || self.dialer.look_up(endpoint);
-        self.keep(permit::issue_for_connection(&self.recorder, &self.confinement, endpoint, &resolve))
+        self.keep(permit::issue_for_connection(&self.recorder, &self.confinement(), endpoint, &resolve))
     }
 
     fn authorize_request(&self, request: &HttpRequest) -> Result<Permit<()>, Refused> {
         self.count_use()?;
-        self.keep(permit::issue(&self.recorder, self.confinement.request(request), None, &Record::new()))
+        self.keep(permit::issue(&self.recorder, self.confinement().request(request), None, &Record::new()))
     }
 
     fn count_use(&self) -> Result<(), Refused> {
@@ -151,7 +184,22 @@ impl Egress {
 
     fn keep<T>(&self, Ruling { decisions, outcome }: Ruling<T>) -> Result<T, Refused> {
         let traffic = &mut lock(&self.tally).traffic;
+        // A session lasts for days, and its summary needs each host once.
+        let is_known = |new: &Decision| {
+            (new.allowed && new.action != Action::Connect)
+                || traffic
+                    .decisions
+                    .iter()
+                    .any(|old| (old.allowed, &old.target) == (new.allowed, &new.target))
+        };
         match &outcome {
+            _ if self.is_guarded
+                && outcome
+                    .as_ref()
+                    .err()
+                    .map(|denial| &**denial)
+                    .or(decisions.first())
+                    .is_some_and(is_known) => {}
             Ok(_) if traffic.decisions.len() < MAX_KEPT_DECISIONS => {
                 traffic.decisions.extend(decisions.into_iter().map(shortened))
             }
@@ -190,6 +238,10 @@ impl Egress {
     }
 }
 
+fn endpoint_of(address: SocketAddr) -> Endpoint {
+    Endpoint { host: address.ip().to_string(), port: address.port() }
+}
+
 /// A request's path may be very long, and many decisions are kept.
 fn shortened(mut decision: Decision) -> Decision {
     for text in [&mut decision.target, &mut decision.reason] {
@@ -224,8 +276,8 @@ impl Slot {
     }
 
     /// The connection has a runtime of its own, so a lookup or a write to the log holds up no other.
-    fn serve(&self, client: TcpStream, skills: Option<SkillService>) -> io::Result<()> {
-        if let Some(serve_skills) = skills.filter(|_| skills::take_greeting(&client)) {
+    fn serve(&self, client: TcpStream, to: Option<Endpoint>, skills: Option<SkillService>) -> io::Result<()> {
+        if let Some(serve_skills) = skills.filter(|_| to.is_none() && skills::take_greeting(&client)) {
             return serve_skills(client);
         }
         client.set_nonblocking(true)?;
@@ -236,7 +288,7 @@ impl Slot {
             tokio::select! {
                 biased;
                 _ = has_ended.wait_for(|has_ended| *has_ended) => Ok(()),
-                served = session::serve(&self.0, Box::new(tokio::net::TcpStream::from_std(client)?)) => served,
+                served = session::serve(&self.0, Box::new(tokio::net::TcpStream::from_std(client)?), to) => served,
             }
         })
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Bytes, Incoming};
+use hyper::ext::ReasonPhrase;
 use hyper::header::{CONTENT_TYPE, EXPECT, HeaderValue, PROXY_AUTHORIZATION};
 use hyper::http::request;
 use hyper::server::conn::http1;
@@ -19,11 +20,12 @@ use skillbridge_policy::{Action, Endpoint, Route};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio_rustls::LazyConfigAcceptor;
 
+use super::lookout::Watched;
 use super::message::{self, Destination};
 use super::scrub::{self, Forms, Scrubber};
 use super::upstream::{CompanyProxy, Link, Stream};
 use super::{Egress, Fault, MAX_HOURLY_USES, Refused, websocket};
-use crate::Permit;
+use crate::{ASK_THE_USER, Permit};
 
 pub(super) const MAX_HEADERS: usize = 256;
 const MAX_HEAD_BYTES: usize = 64 << 10;
@@ -45,8 +47,11 @@ enum Sequel {
     WebSocket(OnUpgrade, Option<Scrubber>),
 }
 
-pub(super) async fn serve(egress: &Egress, client: Stream) -> io::Result<()> {
-    let mut next = Session::new(egress, None, None).serve(client).await?;
+pub(super) async fn serve(egress: &Egress, client: Stream, to: Option<Endpoint>) -> io::Result<()> {
+    let mut next = match to {
+        Some(endpoint) => tunnel_to(egress, endpoint).await.ok().map(|sequel| (client, sequel)),
+        None => Session::new(egress, None, None).serve(client).await?,
+    };
     while let Some((client, sequel)) = next.take() {
         match sequel {
             Sequel::Tunnel(server) => join(client, server).await?,
@@ -66,6 +71,26 @@ pub(super) async fn serve(egress: &Egress, client: Stream) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+async fn tunnel_to(egress: &Egress, endpoint: Endpoint) -> Result<Sequel, Refused> {
+    let permit = egress.authorize_connection(&endpoint)?;
+    // Node tunnels plain HTTP too, and most companies' proxies refuse a tunnel to that port.
+    let is_plain_for_proxy =
+        endpoint.port == 80 && matches!(CompanyProxy::towards(&endpoint, false), Ok(Some(_)));
+    if egress.inspects(&endpoint) || is_plain_for_proxy {
+        return Ok(Sequel::Inspected(endpoint, permit));
+    }
+    egress
+        .open_tunnel(permit, &endpoint)
+        .await
+        .map(Sequel::Tunnel)
+        .map_err(|fault| egress.fail(&endpoint, fault))
+}
+
+/// A program that connects to `localhost` by itself comes with that name's address.
+fn as_localhost(endpoint: &Endpoint) -> Option<Endpoint> {
+    endpoint.names().nth(1).map(|name| Endpoint { host: name.into(), port: endpoint.port })
 }
 
 async fn upgraded(upgrade: OnUpgrade) -> io::Result<Stream> {
@@ -117,16 +142,14 @@ async fn accept_tls(egress: &Egress, client: Stream, endpoint: &Endpoint) -> Res
         .await
         .map_err(|_| Fault::NotHttp)?;
     let hello = start.client_hello();
-    if hello
-        .server_name()
-        .is_some_and(|name| Endpoint::parse(name, Some(endpoint.port)).as_ref() != Ok(endpoint))
-    {
-        return Err(Fault::OtherHost);
-    }
+    let named =
+        hello.server_name().map_or(Ok(endpoint.clone()), |name| Endpoint::parse(name, Some(endpoint.port)));
+    let named =
+        named.ok().filter(|named| endpoint.names().any(|name| name == named.host)).ok_or(Fault::OtherHost)?;
     if hello.alpn().is_some_and(|mut protocols| !protocols.any(|protocol| protocol == b"http/1.1")) {
         return Err(Fault::NotHttp);
     }
-    let config = authority.server_for(&endpoint.host).map_err(|error| Fault::ServerTls(error.to_string()))?;
+    let config = authority.server_for(&named.host).map_err(|error| Fault::ServerTls(error.to_string()))?;
     Ok(Box::new(start.into_stream(config).await.map_err(|_| Fault::Distrusted)?))
 }
 
@@ -178,24 +201,14 @@ impl<'a> Session<'a> {
                     let drain = async { while let Some(Ok(_)) = body.frame().await {} };
                     let _ = tokio::time::timeout(DRAIN_TIMEOUT, drain).await;
                 }
-                refusal(refused)
+                refusal(refused, self.egress.is_guarded)
             }
         }
     }
 
     async fn connect(&self, head: &request::Parts) -> Result<(Response, Option<Sequel>), Refused> {
         let endpoint = Endpoint::parse(&head.uri.to_string(), None).map_err(Refused::Malformed)?;
-        let permit = self.egress.authorize_connection(&endpoint)?;
-        // Node tunnels plain HTTP too, and most companies' proxies refuse a tunnel to that port.
-        let is_plain_for_proxy =
-            endpoint.port == 80 && matches!(CompanyProxy::towards(&endpoint, false), Ok(Some(_)));
-        let sequel = if self.egress.inspects(&endpoint) || is_plain_for_proxy {
-            Sequel::Inspected(endpoint, permit)
-        } else {
-            let server = self.egress.open_tunnel(permit, &endpoint).await;
-            Sequel::Tunnel(server.map_err(|fault| self.egress.fail(&endpoint, fault))?)
-        };
-        Ok((Response::default(), Some(sequel)))
+        Ok((Response::default(), Some(tunnel_to(self.egress, endpoint).await?)))
     }
 
     /// Takes `body` only once the request is sent.
@@ -232,6 +245,7 @@ impl<'a> Session<'a> {
             head.headers.extend(proxy.login.clone().map(|login| (PROXY_AUTHORIZATION, login)));
         }
 
+        let body = Watched::new(body, egress.inspection.lookout.clone());
         let response = match link.sender.send_request(Request::from_parts(head, body)).await {
             Ok(response) => response,
             Err(_) if is_reused => return Err(Refused::Stale),
@@ -259,8 +273,13 @@ impl<'a> Session<'a> {
         if to.is_tls {
             lock(&self.egress.tally).trusted.insert(to.endpoint.to_string());
         }
+        let by_name = as_localhost(&to.endpoint).map(|endpoint| Destination { endpoint, ..*to });
         if to.is_named_by(head) {
             Ok(to.clone())
+        } else if let Some(by_name) = by_name.filter(|by_name| by_name.is_named_by(head)) {
+            // The name needs a decision of its own.
+            self.permit.take();
+            Ok(by_name)
         } else {
             Err(self.egress.deny(&message::describe(head, to).to_string(), &to.endpoint, Fault::OtherHost))
         }
@@ -335,7 +354,8 @@ fn pass_on(
 }
 
 /// A denial's remedy and origin are left out, since they name the operator's files.
-fn refusal(refused: Refused) -> io::Result<Response> {
+fn refusal(refused: Refused, is_guarded: bool) -> io::Result<Response> {
+    let can_ask = is_guarded && matches!(refused, Refused::Denied(_));
     let (status, why) = match refused {
         Refused::Stale => return Err(io::ErrorKind::ConnectionAborted.into()),
         Refused::Malformed(why) => (StatusCode::BAD_REQUEST, format!("cannot use this request: {why}")),
@@ -359,8 +379,18 @@ fn refusal(refused: Refused) -> io::Result<Response> {
         }
         Refused::Failed(endpoint, fault) => (StatusCode::BAD_GATEWAY, format!("{endpoint}: {fault}")),
     };
-    let mut response =
-        Response::new(Full::from(format!("skillbridge: {why}\n")).map_err(io::Error::other).boxed_unsync());
+    let text = if can_ask {
+        format!("skillbridge: {why}. {ASK_THE_USER}\n")
+    } else {
+        format!("skillbridge: {why}\n")
+    };
+    let mut response = Response::new(Full::from(text).map_err(io::Error::other).boxed_unsync());
+    // Of a refused tunnel, clients show at most this.
+    if let Some(phrase) =
+        ReasonPhrase::try_from(format!("Forbidden. {ASK_THE_USER}")).ok().filter(|_| can_ask)
+    {
+        response.extensions_mut().insert(phrase);
+    }
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
     *response.status_mut() = status;
     Ok(response)

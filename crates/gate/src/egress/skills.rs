@@ -21,11 +21,15 @@ pub(super) fn take_greeting(mut client: &TcpStream) -> bool {
     client.peek(&mut first).is_ok() && first == [GREETING] && client.read_exact(&mut first).is_ok()
 }
 
-/// Runs within a worker's sandbox, where this address leads to nothing but the run's own proxy.
-pub fn relay() -> io::Result<()> {
+/// Runs within an agent's sandbox, where this address leads to nothing but the run's own proxy.
+pub fn call_gateway() -> io::Result<TcpStream> {
     let mut gateway = TcpStream::connect(PROXY)?;
+    gateway.write_all(&[GREETING]).map(|()| gateway)
+}
+
+pub fn relay() -> io::Result<()> {
+    let mut gateway = call_gateway()?;
     let mut to_gateway = gateway.try_clone()?;
-    to_gateway.write_all(&[GREETING])?;
     std::thread::Builder::new().spawn(move || {
         io::copy(&mut io::stdin(), &mut to_gateway).and_then(|_| to_gateway.shutdown(Shutdown::Write))
     })?;

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::time::Duration;
 
 use http_body_util::Empty;
-use hyper::body::{Body, Bytes, Incoming};
+use hyper::body::{Body, Bytes};
 use hyper::client::conn::http1::{Builder, SendRequest};
 use hyper::header::{HOST, HeaderValue, PROXY_AUTHORIZATION};
 use hyper::{Request, StatusCode};
@@ -25,6 +25,7 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use super::bound::Channel;
+use super::lookout::Watched;
 use super::message::Destination;
 use super::{Egress, Fault, tls};
 use crate::Permit;
@@ -140,7 +141,7 @@ impl Dialer {
 /// A connection on which requests can be sent to one destination.
 pub(super) struct Link {
     pub(super) to: Destination,
-    pub(super) sender: SendRequest<Incoming>,
+    pub(super) sender: SendRequest<Watched>,
     pub(super) channel: Channel,
     /// Set if this proxy reads the requests, and sends them on.
     pub(super) proxy: Option<CompanyProxy>,

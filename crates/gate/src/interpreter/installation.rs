@@ -76,6 +76,13 @@ impl Interpreter {
         (is_system_path(program) && is_system_path(&real.canonical)).then(|| Self::at(program))?
     }
 
+    /// Whether any part of it, or any link on the way to it, lies in one of these canonical folders.
+    pub(super) fn lies_in(&self, folders: &[PathBuf]) -> bool {
+        let parts =
+            self.readable.iter().map(|part| &part.canonical).chain(self.links.iter().map(|link| &link.path));
+        parts.chain([&self.program]).any(|path| folders.iter().any(|folder| path.starts_with(folder)))
+    }
+
     pub(super) fn is_environment(&self) -> bool {
         self.environment().is_some()
     }

@@ -28,17 +28,23 @@ pub struct Toolchain {
     tools: Vec<Interpreter>,
     /// Whether a stranger may have chosen the program. If so, the run is not granted the program's path.
     is_foreign: bool,
+    /// No interpreter comes from these folders, and no file in them chooses one.
+    closed: Vec<PathBuf>,
 }
 
 impl Toolchain {
     pub fn find() -> Self {
-        let python = search::active_environment()
-            .or_else(|| search::on_path("python3"))
-            .or_else(|| search::on_path("python"));
+        Self::outside(&[])
+    }
+
+    pub(super) fn outside(closed: &[PathBuf]) -> Self {
+        let on_path = |name| search::on_path_outside(name, closed);
+        let active = search::active_environment().filter(|python| !python.lies_in(closed));
         Self {
-            python,
-            node: search::on_path("node").or_else(|| search::on_path("nodejs")),
-            tools: ["uv", "uvx"].into_iter().filter_map(search::on_path).collect(),
+            python: active.or_else(|| on_path("python3")).or_else(|| on_path("python")),
+            node: on_path("node").or_else(|| on_path("nodejs")),
+            tools: ["uv", "uvx"].into_iter().filter_map(on_path).collect(),
+            closed: closed.into(),
             is_foreign: false,
         }
     }
@@ -63,7 +69,7 @@ impl Toolchain {
                 .filter(|shebang| matches!(shebang.name(), "bun" | "deno"))
                 .and_then(|shebang| self.named_by(shebang));
             return named
-                .or_else(|| typescript::runner(self.node.as_ref()))
+                .or_else(|| typescript::runner(self.node.as_ref(), &self.closed))
                 .ok_or_else(|| missing(script.path.as_str(), "bun, tsx, or Node 22.6 or later"));
         }
         let by_extension = match extension.as_str() {
@@ -93,7 +99,7 @@ impl Toolchain {
         let mut interpreter = self
             .own(shebang.name())
             .or_else(in_system)
-            .or_else(|| search::on_path(shebang.name()))
+            .or_else(|| search::on_path_outside(shebang.name(), &self.closed))
             .or_else(|| self.python.clone().filter(|_| is_python(shebang.name())))?;
         interpreter.env.extend(shebang.env.into_iter().map(|(name, value)| (name, value.into())));
         interpreter.options = shebang.options;

@@ -29,16 +29,24 @@ pub(super) fn folders() -> Vec<PathBuf> {
 }
 
 pub(super) fn on_path(name: &str) -> Option<Interpreter> {
-    folders().into_iter().find_map(|folder| match folder.parent() {
-        Some(manager) if folder.ends_with("shims") => behind_shim(manager, name),
+    on_path_outside(name, &[])
+}
+
+pub(super) fn on_path_outside(name: &str, closed: &[PathBuf]) -> Option<Interpreter> {
+    let mut found = folders().into_iter().filter_map(|folder| match folder.parent() {
+        Some(manager) if folder.ends_with("shims") => behind_shim(manager, name, closed),
         _ => Interpreter::at(&folder.join(name)),
-    })
+    });
+    found.find(|interpreter| !interpreter.lies_in(closed))
 }
 
 /// What a shim would run. `None`, as for the version `system`, lets the search go on along `PATH`.
-fn behind_shim(manager: &Path, name: &str) -> Option<Interpreter> {
+fn behind_shim(manager: &Path, name: &str, closed: &[PathBuf]) -> Option<Interpreter> {
     let (_, variable, file) = MANAGERS.iter().find(|(family, ..)| *family == super::family(name))?;
-    let local = || env::current_dir().ok()?.ancestors().find_map(|folder| read_small(&folder.join(file)));
+    let is_open = |folder: &&Path| !closed.iter().any(|closed| folder.starts_with(closed));
+    let local = || {
+        env::current_dir().ok()?.ancestors().filter(is_open).find_map(|folder| read_small(&folder.join(file)))
+    };
     let chosen = env::var(variable).ok().filter(|chosen| !chosen.is_empty()).or_else(local);
     let chosen = chosen.or_else(|| read_small(&manager.join("version")))?;
 

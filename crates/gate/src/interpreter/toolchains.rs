@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use skillbridge_base::places;
-use skillbridge_sandbox::resolve;
+use skillbridge_sandbox::{is_system_path, resolve};
 
 use super::shebang::Shebang;
 use super::{Interpreter, installation, search};
@@ -14,8 +14,12 @@ const MANAGED: &[&str] = &[
 ];
 const TOOLS: &[&str] = &[
     "npm", "npx", "pnpm", "yarn", "corepack", "bun", "uv", "uvx", "poetry", "pre-commit", "just", "task",
-    "make", "cargo",
+    "make", "cargo", "go", "gofmt", "deno", "java", "javac", "mvn", "gradle", "ruby", "bundle", "rg", "fd",
+    "jq",
 ];
+/// The folder above these programs' `bin` is all theirs, if it has this file.
+const SELF_CONTAINED: &[(&str, &str)] =
+    &[("go", "src/runtime"), ("java", "release"), ("mvn", "bin/m2.conf"), ("gradle", "lib/plugins")];
 
 impl Interpreter {
     /// The repository's own virtual environment, and each of those tools that is installed.
@@ -56,7 +60,17 @@ impl Interpreter {
     }
 
     pub(super) fn tool(path: &Path) -> Option<Self> {
-        Self::in_package(path).or_else(|| Self::at(path)).or_else(|| Self::in_environment(path))
+        let usual = || Self::at(path).or_else(|| Self::in_environment(path));
+        Self::in_package(path).or_else(|| Self::self_contained(path)).or_else(usual)
+    }
+
+    fn self_contained(path: &Path) -> Option<Self> {
+        let (_, mark) = SELF_CONTAINED.iter().find(|(name, _)| path.ends_with(name))?;
+        let real = resolve(path).ok()?;
+        let prefix = real.canonical.ancestors().nth(2).filter(|prefix| prefix.join(mark).exists())?;
+        let readable =
+            resolve(prefix).into_iter().filter(|prefix| !is_system_path(&prefix.canonical)).collect();
+        Some(Self { readable, links: real.links, ..Self::bare(path.into()) })
     }
 
     /// A script that pipx or uv installed, which lies beside the Python that it names.

@@ -1,6 +1,6 @@
 //! What runs TypeScript here.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use skillbridge_sandbox::resolve;
 
@@ -10,8 +10,10 @@ use super::{Interpreter, search};
 /// The first Node that can strip types.
 const STRIPS_TYPES: (u32, u32) = (22, 6);
 
-pub(super) fn runner(node: Option<&Interpreter>) -> Option<Interpreter> {
-    search::on_path("bun").or_else(|| with_tsx(node?)).or_else(|| with_own_support(node?))
+/// Nothing is taken from the `closed` folders.
+pub(super) fn runner(node: Option<&Interpreter>, closed: &[PathBuf]) -> Option<Interpreter> {
+    let tsx = || with_tsx(node?).filter(|tsx| !tsx.lies_in(closed));
+    search::on_path_outside("bun", closed).or_else(tsx).or_else(|| with_own_support(node?))
 }
 
 /// tsx is used as Node's loader, since its own command needs a socket that not every tier allows.

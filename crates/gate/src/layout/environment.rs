@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use skillbridge_base::problem::Problem;
-use skillbridge_policy::RunPlan;
+use skillbridge_policy::{RunPlan, Subject};
 use skillbridge_sandbox::{Access, GIT_SETTINGS, RunDir, resolve};
 
 use skillbridge_skill::ledger::{Allowed, Environment};
@@ -30,10 +30,18 @@ pub(super) fn dependencies_of(plan: &RunPlan, inputs: &Inputs) -> Vec<Environmen
     let Some(skill) = inputs.skill.as_ref().filter(|_| plan.tier.features().native) else {
         return Vec::new();
     };
-    let allowed = Allowed::read(&skill.subject.skill.folder.place());
-    let allowed = allowed.filter(|allowed| allowed.digest == skill.subject.inspection.snapshot.digest);
+    installed_for(&skill.subject)
+}
+
+pub fn has_dependencies(subject: &Subject) -> bool {
+    !installed_for(subject).is_empty()
+}
+
+fn installed_for(subject: &Subject) -> Vec<Environment> {
+    let allowed = Allowed::read(&subject.skill.folder.place());
+    let allowed = allowed.filter(|allowed| allowed.digest == subject.inspection.snapshot.digest);
     let by_allow = allowed.and_then(|allowed| allowed.environment);
-    by_allow.into_iter().chain(skill.subject.skill_policy.provenance.environment.clone()).collect()
+    by_allow.into_iter().chain(subject.skill_policy.provenance.environment.clone()).collect()
 }
 
 impl Builder<'_> {
@@ -153,7 +161,9 @@ impl Builder<'_> {
             self.grant_interpreter(&Interpreter::of_gateway().map_err(Error::Start)?)
                 .map_err(Error::Denied)?;
         }
-        let home = work_dirs::worker_home(&worker.homes, self.inputs.caller, &self.plan.config)?;
+        // A guarded agent gets the user's settings afresh at each start.
+        let config = if worker.guard.is_some() { &[][..] } else { &self.plan.config };
+        let home = work_dirs::worker_home(&worker.homes, self.inputs.caller, config)?;
         let home = work_dirs::make_writable(&home, &mut self.profile)?;
         self.profile.env.insert("HOME".into(), home.clone().into());
         Ok(Some(home))

@@ -4,6 +4,7 @@
 //! in order to start, or takes away what it must not touch.
 
 mod environment;
+mod guard;
 mod network;
 mod program;
 mod protection;
@@ -22,7 +23,10 @@ use skillbridge_policy::{Confinement, Decision, Layer, RunPlan, Stack, TaskGrant
 use skillbridge_sandbox::{Access, Changed, Profile, RunDir, Survey};
 use skillbridge_skill::Catalog;
 
-use crate::egress::Inspection;
+pub use self::environment::has_dependencies;
+pub use self::guard::ASK_THE_USER;
+use crate::egress::{Inspection, Lookout};
+use crate::given::Given;
 use crate::skill_command::SkillCommand;
 use crate::{Error, RunRequest, Secrets, Start};
 
@@ -36,6 +40,8 @@ pub struct RunLayout {
     pub scratch: PathBuf,
     /// A worker's home, which is kept between runs.
     pub home: Option<PathBuf>,
+    /// For a guarded agent, a folder with a copy of the user's settings, each under its whole path.
+    pub settings: Option<PathBuf>,
     /// The variables that a worker's configuration sets, and that policy does not grant.
     pub ungranted_variables: Vec<String>,
     /// The variables that policy grants, and that are not set.
@@ -43,6 +49,8 @@ pub struct RunLayout {
     /// Why the state folder cannot take the run's journal, if it cannot.
     pub why_unsaved: Option<String>,
     pub(crate) inspection: Arc<Inspection>,
+    /// What the plan gave that cannot be taken back while the run lasts.
+    pub(crate) given: Given,
     /// Where policy anchors skills.
     pub(crate) anchors: Vec<Globs>,
     /// What the scripts that a worker asked for have changed, until its task is reported.
@@ -73,6 +81,8 @@ pub struct AccessNotes {
 pub struct TaskFolder {
     /// Canonical, so that a link in its place is noticed.
     pub folder: PathBuf,
+    /// That folder, and the others that the worker can write.
+    writable: Vec<PathBuf>,
     /// Each path in it that the worker cannot write, with the reason.
     limits: Vec<(PathBuf, Access, Decision)>,
     /// What the folders above it protect or hide in it.
@@ -107,7 +117,8 @@ impl RunLayout {
         let limits =
             within.map(|(path, why)| (path.clone(), self.profile.access(path), why.clone())).collect();
         let (survey, changes) = (self.profile.workspace.survey.clone(), self.changes_of_scripts.clone());
-        Some(TaskFolder { folder, limits, survey, changes })
+        let writable = self.profile.workspaces().map(Into::into).collect();
+        Some(TaskFolder { folder, writable, limits, survey, changes })
     }
 }
 
@@ -210,11 +221,14 @@ pub(crate) fn build(plan: RunPlan, inputs: &Inputs) -> Result<PreparedRun, Error
         work_dirs.add_to(&mut builder.profile, &plan.config)?;
     }
     let home = builder.add_worker_home()?;
+    let settings = builder.add_guard(&dir, home.as_deref())?;
+    builder.keep_agents_code_out(&dir)?;
     builder.add_test_home()?;
     builder.add_network(&dir)?;
     let writable_layers = builder.protect()?;
 
     let Builder { profile, notes, implied_grants, anchors, lease, inspection, .. } = builder;
+    let given = Given::by(&plan);
     let RunPlan { confinement, task_grant, .. } = plan;
     let scratch = dir.scratch();
     let layout = RunLayout {
@@ -224,6 +238,8 @@ pub(crate) fn build(plan: RunPlan, inputs: &Inputs) -> Result<PreparedRun, Error
         task_grant,
         scratch,
         home,
+        settings,
+        given,
         ungranted_variables,
         unset_variables,
         why_unsaved: None,
@@ -261,7 +277,10 @@ impl<'a> Builder<'a> {
             implied_grants: Vec::new(),
             dependencies: environment::dependencies_of(plan, inputs),
             lease: None,
-            inspection: Inspection::default(),
+            inspection: Inspection {
+                lookout: inputs.run.guard().and_then(|guard| Lookout::new(&guard.phrases)).map(Arc::new),
+                ..Inspection::default()
+            },
             own_server: String::new(),
         }
     }

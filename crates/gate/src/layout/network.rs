@@ -33,9 +33,13 @@ impl Builder<'_> {
         for name in ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"] {
             env.insert(name.into(), format!("http://{PROXY}").into());
         }
-        // `localhost` is the run's own, unless policy grants the machine's.
-        let unproxied =
-            if confinement.names_loopback() { &self.own_server } else { "localhost,127.0.0.1,::1" };
+        // `localhost` is the run's own, unless policy grants the machine's. A guarded agent reaches both directly.
+        let is_guarded = self.inputs.run.guard().is_some();
+        let unproxied = if confinement.names_loopback() && !is_guarded {
+            &self.own_server
+        } else {
+            "localhost,127.0.0.1,::1"
+        };
         for name in ["NO_PROXY", "no_proxy"] {
             if unproxied.is_empty() {
                 env.remove(name);
@@ -43,7 +47,7 @@ impl Builder<'_> {
                 env.insert(name.into(), unproxied.into());
             }
         }
-        if !confinement.may_reach_a_host() || !self.inputs.is_started {
+        if !(confinement.may_reach_a_host() || is_guarded) || !self.inputs.is_started {
             return Ok(());
         }
         self.add_client_settings(&dir.path().join("network")).map_err(|error| {
@@ -67,7 +71,7 @@ impl Builder<'_> {
                 &format!("-D{scheme}.proxyHost={host} -D{scheme}.proxyPort={port}"),
             );
         }
-        if self.plan.confinement.names_loopback() {
+        if self.plan.confinement.names_loopback() && self.inputs.run.guard().is_none() {
             self.append_option("JAVA_TOOL_OPTIONS", "-Dhttp.nonProxyHosts=");
         }
 

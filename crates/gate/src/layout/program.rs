@@ -77,7 +77,7 @@ impl Builder<'_> {
         let toolchain = match (self.inputs.program, self.inputs.workspace) {
             (Program::RepositoryCommand, Some(top)) => Toolchain::of_repository(&self.profile.cwd, top),
             _ if self.plan.task_grant.is_some() => Toolchain::of_worker(),
-            _ => Toolchain::find(),
+            _ => Toolchain::outside(self.agents_folders()),
         };
         let source = self.script_source()?;
         let (program, args) = self.find_program(&toolchain, &source).map_err(Error::Start)?;

@@ -23,6 +23,7 @@ impl Builder<'_> {
         }
         let (own_files, writable_layers) = self.gateways_files();
         let mut rules = names::rules(self.plan.confinement.settings());
+        rules.extend(self.hidden_names());
         if !self.anchors.is_empty() {
             // Whatever lies where policy anchors a skill has that skill's grants.
             rules.push(names::rule("SKILL.md!", Effect::Ask));
@@ -61,6 +62,7 @@ impl Builder<'_> {
     fn gateways_files(&self) -> (BTreeSet<PathBuf>, Vec<Arc<Layer>>) {
         let (catalog, mut writable_layers) = (self.inputs.catalog, Vec::new());
         let mut own: BTreeSet<_> = self.interpreter_folders.iter().cloned().collect();
+        own.extend(self.inputs.run.guard().iter().flat_map(|guard| &guard.unchanged).cloned());
         own.extend(catalog.roots.iter().map(|root| root.canonical.clone()));
         own.extend(catalog.entries.iter().map(|entry| entry.folder.canonical.clone()));
         for layer in self.inputs.stack.layers() {
@@ -155,11 +157,12 @@ impl Builder<'_> {
     fn hide_state(&mut self) {
         let is_readable = |folder: &Path| self.profile.access(folder) != Access::None;
         // They are made now, or they could appear under the run's eyes.
-        let made = [places::journals(), places::skill_states(), places::cache()].map(|folder| {
-            let folder = folder.filter(|folder| is_readable(&files::real(folder)))?;
-            let _ = files::create_private_folders(&folder);
-            Some(folder)
-        });
+        let made =
+            [places::journals(), places::skill_states(), places::guards(), places::cache()].map(|folder| {
+                let folder = folder.filter(|folder| is_readable(&files::real(folder)))?;
+                let _ = files::create_private_folders(&folder);
+                Some(folder)
+            });
         let folders =
             [places::workers()].into_iter().chain(made).flatten().filter_map(|folder| resolve(&folder).ok());
         for folder in Vec::from_iter(folders.filter(|folder| is_readable(&folder.canonical))) {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use skillbridge_base::problem::Problem;
-use skillbridge_sandbox::{Access, RunDir, resolve};
+use skillbridge_sandbox::{Access, Resolved, RunDir, resolve};
 use skillbridge_skill::{File, changed, is_template};
 
 use super::Builder;
@@ -53,8 +53,14 @@ impl Builder<'_> {
         self.profile.startable =
             files.iter().filter(|file| file.executable).take(MAX_STARTABLE).map(|file| real(file)).collect();
         // A script finds its neighbours from its own path, and prints the paths that the user knows.
-        self.skill_dir =
-            Some(if self.plan.tier.features().native { &folder.canonical } else { &copy }.clone());
+        // It must not look for them in a folder above that an agent can write, as Node would.
+        let is_exposed = self.agents_folders().iter().any(|writable| folder.canonical.starts_with(writable));
+        if is_exposed && self.profile.access(&copy) == Access::None {
+            self.profile.provide(Resolved::direct(copy.clone()), Access::Read);
+        }
+        self.skill_dir = Some(
+            if self.plan.tier.features().native && !is_exposed { &folder.canonical } else { &copy }.clone(),
+        );
         self.notes.skill = Some((folder.canonical.clone(), copy));
         Ok(())
     }

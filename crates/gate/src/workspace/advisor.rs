@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Seek, Write};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::mpsc;
@@ -10,9 +11,10 @@ use std::time::Duration;
 use skillbridge_base::digest::Digest;
 use skillbridge_base::files::slashed;
 use skillbridge_base::git;
+use skillbridge_base::sync::lock;
 use skillbridge_sandbox::{Access, SYSTEM_PATH};
 
-use crate::RunLayout;
+use crate::{RunLayout, RunningJob, StandIn};
 
 /// After this time, or this much output, git is taken to have no answer.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -20,13 +22,16 @@ const MAX_OUTPUT_BYTES: u64 = 32 << 20;
 /// What git needs in order to commit as the user would. None of these names a program.
 const SHARED_SETTINGS: &str = r"^(user\.(name|email)|core\.autocrlf)$";
 
-pub(crate) struct Advisor<'a>(pub(crate) &'a RunLayout);
+pub(crate) struct Advisor<'a> {
+    pub(crate) job: &'a RunningJob,
+    pub(crate) stand_in: Option<StandIn<'a>>,
+}
 
-impl Advisor<'_> {
+impl RunLayout {
     /// The work tree that holds a file, if the run can read its repository.
     fn work_tree_of<'p>(&self, file: &'p Path) -> Option<&'p Path> {
         let top = file.ancestors().skip(1).find(|folder| folder.join(".git").exists())?;
-        let is_readable = |path: &Path| self.0.profile.access(path) >= Access::Read;
+        let is_readable = |path: &Path| self.profile.access(path) >= Access::Read;
         let objects = || {
             let path = ask_git(
                 &top.join(".git"),
@@ -38,10 +43,8 @@ impl Advisor<'_> {
         let objects = top.join(".git/objects").canonicalize().ok().or_else(objects)?;
         is_readable(&objects).then_some(top)
     }
-}
 
-impl skillbridge_sandbox::Advisor for Advisor<'_> {
-    fn committed(&self, files: &[PathBuf]) -> Vec<Option<String>> {
+    pub(super) fn committed(&self, files: &[PathBuf]) -> Vec<Option<String>> {
         let mut by_work_tree: BTreeMap<&Path, Vec<(&Path, &str)>> = BTreeMap::new();
         for file in files {
             let Some(top) = self.work_tree_of(file) else { continue };
@@ -66,13 +69,33 @@ impl skillbridge_sandbox::Advisor for Advisor<'_> {
         }
         files.iter().map(|file| digests.get(&**file).cloned()).collect()
     }
+}
+
+impl skillbridge_sandbox::Advisor for Advisor<'_> {
+    fn committed(&self, files: &[PathBuf]) -> Vec<Option<String>> {
+        self.job.layout.committed(files)
+    }
+
+    fn is_unprotected(&self, path: &Path, is_new_folder: bool) -> bool {
+        lock(&self.job.unprotected)
+            .iter()
+            .any(|file| file.starts_with(path) && (file == path) != is_new_folder)
+    }
+
+    fn is_reachable(&self, address: SocketAddr) -> bool {
+        self.job.egress.may_reach(address)
+    }
+
+    fn stand_in(&self, file: &Path, command: &[String]) -> Option<String> {
+        self.stand_in?(file, command)
+    }
 
     fn is_protected(&self, folder: &Path) -> bool {
-        self.0.anchors.iter().any(|anchor| anchor.matches(&slashed(folder)))
+        self.job.layout.anchors.iter().any(|anchor| anchor.matches(&slashed(folder)))
     }
 
     fn git_settings(&self, repository: &Path) -> Vec<(String, String)> {
-        let can_commit = self.0.profile.access(repository) == Access::Write;
+        let can_commit = self.job.layout.profile.access(repository) == Access::Write;
         let output =
             can_commit.then(|| ask_git(repository, &["config", "-z", "--get-regexp", SHARED_SETTINGS], ""));
         let output = String::from_utf8_lossy(&output.flatten().unwrap_or_default()).into_owned();

@@ -13,7 +13,7 @@ use skillbridge_base::problem::Problem;
 use skillbridge_base::words::excerpt;
 use skillbridge_base::{files, places};
 use skillbridge_policy::{Action, Decision};
-use skillbridge_sandbox::{Access, Advisor as _, Guarded, Journal, RunDir};
+use skillbridge_sandbox::{Access, Guarded, Journal, RunDir};
 
 pub(crate) use self::advisor::Advisor;
 use crate::{Error, RunLayout};
@@ -32,7 +32,13 @@ pub(crate) fn journals() -> io::Result<PathBuf> {
 impl RunLayout {
     /// Gives a run that can write a user's folder its journal. If that is not `kept`, or there is no state folder,
     /// the journal only lists the changes, and goes with the run's folder.
-    pub(crate) fn add_journal(&mut self, label: &str, kept: bool, dir: &RunDir) -> Result<(), Error> {
+    pub(crate) fn add_journal(
+        &mut self,
+        label: &str,
+        session: Option<&str>,
+        kept: bool,
+        dir: &RunDir,
+    ) -> Result<(), Error> {
         if self.profile.workspaces().next().is_none() {
             return Ok(());
         }
@@ -52,7 +58,8 @@ impl RunLayout {
                 (folder, 0)
             }
         };
-        let id = uuid::Uuid::new_v4().simple().to_string().chars().take(12).collect();
+        let id: String = uuid::Uuid::new_v4().simple().to_string().chars().take(12).collect();
+        let id = session.map_or(id.clone(), |session| format!("{session}.{id}"));
         let started_in = std::env::current_dir().unwrap_or_default();
         self.profile.workspace.journal =
             Some(Journal { folder, id, label: excerpt(label), started_in, max_bytes });
@@ -98,7 +105,7 @@ impl RunLayout {
         // A run may make a file with a secret's name.
         verdict.secret.filter(|_| !path.is_dir() && (path.exists() || !is_write))?;
         let bytes = files::read(path, MAX_COMPARED_BYTES).unwrap_or_default();
-        let is_committed = || Advisor(self).committed(&[path.into()]) == [Some(Digest::of(&bytes).hex(32))];
+        let is_committed = || self.committed(&[path.into()]) == [Some(Digest::of(&bytes).hex(32))];
         let why = if is_write { Guarded::SecretChanged } else { Guarded::SecretRead };
         verdict.hides(path, &bytes, is_committed).then_some(why)
     }

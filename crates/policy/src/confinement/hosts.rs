@@ -52,7 +52,9 @@ impl Confinement {
             address.map(|address| (address, self.engine.exceeded(Grant::Address(address, endpoint.port))));
         let named = exceeded.as_ref().is_some_and(|(address, exceeded)| {
             self.host_patterns().any(|(pattern, rank)| {
-                pattern.names(*address, endpoint.port) && exceeded.binding(rank).is_none()
+                // An agent's profile holds its model's own name, which in a company often has a private address.
+                let is_model = rank == LayerRank::LOWEST && pattern.matches(endpoint);
+                (is_model || pattern.names(*address, endpoint.port)) && exceeded.binding(rank).is_none()
             })
         });
         let grants = self.grants.hosts.iter().filter(|pattern| pattern.value.matches(endpoint));

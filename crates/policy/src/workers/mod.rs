@@ -1,6 +1,7 @@
 //! The agent programs that may be started, and what each is given.
 
 mod entry;
+mod guard;
 mod tools;
 
 use std::path::{Path, PathBuf};
@@ -15,6 +16,7 @@ use skillbridge_base::words::excerpt;
 
 pub use self::entry::TOOL_KINDS;
 pub(super) use self::entry::WorkerEntry;
+pub use self::guard::GuardRequest;
 pub use self::tools::ToolUse;
 use super::authorize::Query;
 use super::document::SkillEntry;
@@ -29,7 +31,7 @@ use super::{Action, Caller, Confinement, Decision, Grants, Launch, PolicyEngine,
 /// name that home.
 #[derive(Debug)]
 pub struct Configuration {
-    /// Its path relative to either home.
+    /// Its path relative to either home. For a guarded agent it is relative to the root.
     pub place: PathBuf,
     /// Its canonical path in the user's home.
     pub source: PathBuf,
@@ -44,12 +46,14 @@ pub struct TaskRequest {
     pub folder: PathBuf,
     /// The command to start in place of the launch's own, if a bypass mode is allowed.
     pub bypassing: Vec<String>,
+    /// Set if the user works with the agent through `guard`. It then needs no entry.
+    pub guard: Option<GuardRequest>,
 }
 
 impl TaskRequest {
     pub fn in_folder(folder: &Path) -> Result<Self, Problem> {
         let found = folder.canonicalize().ok().filter(|found| found.is_dir() && found.to_str().is_some());
-        found.map(|folder| Self { folder, bypassing: Vec::new() }).ok_or_else(|| {
+        found.map(|folder| Self { folder, bypassing: Vec::new(), guard: None }).ok_or_else(|| {
             let message = format!("{} is not a folder", excerpt(&folder.to_string_lossy()));
             Problem::new("worker.invalid_cwd", message, "name one that exists")
         })
@@ -64,6 +68,8 @@ pub struct TaskGrant {
     pub workspace: PathBuf,
     pub is_bypassing: bool,
     pub has_skills: bool,
+    /// The protected files of the folder that it may change.
+    pub unprotected: Vec<PathBuf>,
 }
 
 /// A worker that is asked for, with what its entries name resolved on this machine.
@@ -73,6 +79,13 @@ pub struct Worker {
     places: Vec<(PathBuf, PathBuf)>,
     task_request: Option<TaskRequest>,
     workspace: Option<PathBuf>,
+    unprotected: Vec<PathBuf>,
+}
+
+impl Worker {
+    fn is_guarded(&self) -> bool {
+        self.task_request.as_ref().is_some_and(|task| task.guard.is_some())
+    }
 }
 
 /// The name under which policy knows a worker.
@@ -113,6 +126,9 @@ impl PolicyEngine {
         task_request: Option<TaskRequest>,
         logs: Vec<PathBuf>,
     ) -> Result<(Worker, Grants), Problem> {
+        if let Some(task @ TaskRequest { guard: Some(request), .. }) = &task_request {
+            return self.resolve_guard(name, task, request, logs);
+        }
         let entries = || self.worker_entries(name);
         let config = Grants::of(self, entries().map(|(entry, rank)| (&entry.config, rank)), logs.clone())?;
         let (home, mut places) = (places::home().unwrap_or_default(), Vec::new());
@@ -127,7 +143,17 @@ impl PolicyEngine {
         let grants =
             Grants::of(self, granting.chain(holding.iter().map(|(_, entry, rank)| (entry, *rank))), logs)?;
         let workspace = holding.into_iter().map(|(workspace, ..)| workspace).max();
-        Ok((Worker { name: worker_name(name), config, places, task_request, workspace }, grants))
+        Ok((
+            Worker {
+                name: worker_name(name),
+                config,
+                places,
+                task_request,
+                workspace,
+                unprotected: Vec::new(),
+            },
+            grants,
+        ))
     }
 
     /// Each of the worker's `workspaces` that holds the folder, with an entry that grants that folder alone.
@@ -164,29 +190,48 @@ impl PolicyEngine {
         mut launch: Launch,
     ) -> Ruling<RunPlan> {
         let decision = self.ask_about_worker(caller, &worker, &launch);
-        let (Worker { name, config, places, task_request, workspace }, tier) = (worker, launch.tier);
+        let (is_guarded, tier) = (worker.is_guarded(), launch.tier);
+        let Worker { name, config, places, task_request, workspace, mut unprotected } = worker;
+        let actor = || if is_guarded { Actor::guarded(&name) } else { Actor::worker(&name) };
         Ruling::of(|decisions| {
             require(decision, decisions)?;
-            let reader = Confinement::new(self.clone(), Actor::worker(&name), tier, Vec::new(), config);
+            // `guard` starts any program, and must be no way around a `forbid` of commands.
+            if is_guarded {
+                require(self.ask_about_command(caller, &launch).0, decisions)?;
+            }
+            let reader = Confinement::new(self.clone(), actor(), tier, Vec::new(), config);
             let rights = reader.decide_paths(decisions)?;
-            let task_grant =
-                task_request.zip(workspace).map(|(TaskRequest { folder, bypassing }, workspace)| {
+            let mut task_grant =
+                task_request.zip(workspace).map(|(TaskRequest { folder, bypassing, .. }, workspace)| {
                     let [is_bypassing, has_skills] = [tools::BYPASS, tools::SKILLS]
-                        .map(|key| self.switches_on(&name, tier, key, decisions));
+                        .map(|key| !is_guarded && self.switches_on(&name, tier, key, decisions));
                     if is_bypassing {
                         launch.args = bypassing;
                     }
-                    TaskGrant { folder, workspace, is_bypassing, has_skills }
+                    TaskGrant {
+                        folder,
+                        workspace,
+                        is_bypassing,
+                        has_skills: has_skills || is_guarded,
+                        unprotected: Vec::new(),
+                    }
                 });
             let timeout = launch.timeout.unwrap_or(Duration::MAX);
-            let run = self.confine(Actor::worker(&name), launch, decisions)?;
+            let run = self.confine(actor(), launch, decisions)?;
+            unprotected.retain(|file| {
+                decisions.push(run.confinement.about_path(file, true));
+                decisions.last().is_some_and(|decision| decision.allowed)
+            });
+            if let Some(task_grant) = &mut task_grant {
+                task_grant.unprotected = unprotected;
+            }
             task_grant.iter().try_for_each(|task_grant| run.require_folder(&task_grant.folder))?;
             if let Some(forbid) = task_grant.as_ref().and_then(|task_grant| {
                 run.confinement.forbid_between(&task_grant.workspace, &task_grant.folder)
             }) {
                 return Err(forbid.into());
             }
-            let mut limits = run.limits;
+            let mut limits = if is_guarded { self.limits_of_guard(run.limits) } else { run.limits };
             limits.timeout = timeout;
             let config =
                 places.into_iter().filter_map(|place| Configuration::within(&rights, place)).collect();
@@ -197,7 +242,7 @@ impl PolicyEngine {
     fn ask_about_worker(
         &self,
         caller: &Caller,
-        Worker { name, task_request, workspace, .. }: &Worker,
+        worker @ Worker { name, task_request, workspace, .. }: &Worker,
         launch: &Launch,
     ) -> Decision {
         let folder =
@@ -224,7 +269,7 @@ impl PolicyEngine {
             request_context: RequestContext {
                 tier: Some(launch.tier),
                 folder: &folder,
-                granted: entry.is_some(),
+                granted: entry.is_some() || worker.is_guarded(),
                 unlisted_in: Vec::from_iter(
                     (task_request.is_some() && workspace.is_none()).then_some(unlisted),
                 ),
@@ -241,6 +286,14 @@ impl PolicyEngine {
 }
 
 impl RunPlan {
+    /// Whether the run is given anything but this folder.
+    pub fn reaches_beyond(&self, folder: &Path) -> bool {
+        let is_other = |right: &PathRight| right.named.is_some() && right.path.canonical != folder;
+        !self.variables.is_empty()
+            || !self.ports.is_empty()
+            || self.confinement.may_reach_a_host()
+            || self.paths.iter().filter(|right| right.access != Access::None).any(is_other)
+    }
     /// Denies a task that cannot write its folder, because a ceiling cancelled the grant or a link has taken
     /// the folder's place.
     pub fn require_folder(&self, folder: &Path) -> Result<(), Box<Decision>> {

@@ -363,15 +363,23 @@ impl Guard<'_> {
             let (folder, name) =
                 path.split_at(path.iter().rposition(|byte| *byte == b'/').map_or(0, |slash| slash + 1));
             if last_folder.0 != Some(folder) {
-                last_folder = (Some(folder), names.judge(top, &whole(folder), true).secret.is_some());
+                let path = whole(folder);
+                let is_suspect =
+                    names.judge(top, &path, true).secret.is_some() || self.profile.in_copy(&path).is_some();
+                last_folder = (Some(folder), is_suspect);
             }
             last_folder.1
                 || aliases.contains(path)
                 || (names.knows(OsStr::from_bytes(name))
                     && names.judge(top, &whole(path), false).secret.is_some())
         };
-        let suspects: Vec<_> = paths.filter(is_suspect).map(whole).collect();
-        let mut hidden = Vec::new();
+        let (copied, suspects): (Vec<_>, Vec<_>) =
+            paths.filter(is_suspect).map(whole).partition(|path| self.profile.in_copy(path).is_some());
+        // Git would take a file that a copy lacks for a deleted one.
+        let is_left_out =
+            |path: &&PathBuf| self.profile.in_copy(path).is_some_and(|copy| copy.symlink_metadata().is_err());
+        let left_out = copied.iter().filter(is_left_out).filter_map(|path| path.strip_prefix(work_tree).ok());
+        let mut hidden: Vec<PathBuf> = left_out.map(Into::into).collect();
         for batch in suspects.chunks(BATCH) {
             let hold = |path: &PathBuf| {
                 Some((path.clone(), Held::at(path).ok()??)).filter(|(_, held)| held.found.is_file())
@@ -416,6 +424,11 @@ impl Guard<'_> {
             };
             let mut excludes = self.profile.workspace.names.ignored_by_git().into_bytes();
             excludes.extend(self.hidden_among(&work_tree, entries).iter().flat_map(escape));
+            // No name is hidden in a copy.
+            let copies = self.profile.grants.iter().filter(|(_, grant)| grant.copy.is_some());
+            for copy in copies.filter_map(|(path, _)| path.strip_prefix(&work_tree).ok()?.to_str()) {
+                excludes.extend(format!("!/{}/**\n", copy.replace('\n', "?")).bytes());
+            }
             write(GIT_EXCLUDES, &excludes);
             settings.push(("core.excludesFile".into(), scratch.join(GIT_EXCLUDES).to_string_lossy().into()));
         }

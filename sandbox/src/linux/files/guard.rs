@@ -347,7 +347,11 @@ impl<'a> Guard<'a> {
         if is_folder && found.is_some() {
             self.survey_folder(top, path);
         }
-        Some(Facts { is_unlisted, ..self.known_facts(top, path, found, is_folder) })
+        let mut facts = Facts { is_unlisted, ..self.known_facts(top, path, found, is_folder) };
+        if facts.is_protected && access == Access::Write && (!is_folder || found.is_none()) {
+            facts.is_protected = !self.caller.is_unprotected(path, is_folder);
+        }
+        Some(facts)
     }
 
     /// The facts, as far as the folders have been surveyed.

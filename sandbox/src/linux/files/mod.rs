@@ -53,6 +53,8 @@ pub(super) struct Outside<'a> {
     journal: Option<Writer<'a>>,
     /// The folder of all the user's runs. They take turns by its lock, so that two cannot race each other's checks.
     turns: Option<File>,
+    /// The path of the run's terminal.
+    pub(super) terminal: Option<PathBuf>,
 }
 
 impl<'a> Outside<'a> {
@@ -63,6 +65,7 @@ impl<'a> Outside<'a> {
         Ok(Self {
             journal: journal.transpose().step("open the journal's folder")?,
             turns: turns.transpose().step("open the folder of runs")?,
+            terminal: None,
         })
     }
 }
@@ -84,6 +87,8 @@ pub(super) struct Files<'a> {
     lists_only_grants: bool,
     pipes: pipes::Waiting,
     terminals: terminals::Terminals,
+    /// The folders that stand in for others.
+    copies: BTreeSet<&'a Path>,
     /// The paths that the program has changed in its private folders, and those of them that it moved a folder to.
     written: BTreeSet<PathBuf>,
     moved_folders: BTreeSet<PathBuf>,
@@ -113,7 +118,8 @@ impl<'a> Files<'a> {
             ),
             lists_only_grants: plan.profile.has_namespaces() || plan.profile.holes().next().is_none(),
             pipes: pipes::Waiting::default(),
-            terminals: terminals::Terminals::default(),
+            terminals: terminals::Terminals::new(outside.terminal.as_deref()),
+            copies: plan.profile.grants.values().filter_map(|grant| grant.copy.as_deref()).collect(),
             written: BTreeSet::new(),
             moved_folders: BTreeSet::new(),
         })

@@ -30,6 +30,10 @@ const MACHINE_FACTS: &[&str] = &[
 /// What `ps` reads of every process, and so of the supervisor.
 const PUBLIC_FACTS: &[&str] = &["stat", "statm", "status", "cmdline", "comm", "cgroup"];
 
+/// How much of a command line the caller is shown.
+const MAX_COMMAND_WORDS: usize = 24;
+const MAX_WORD_CHARACTERS: usize = 1000;
+
 impl Files<'_> {
     pub(super) fn open(
         &mut self,
@@ -137,7 +141,8 @@ impl Files<'_> {
                 return in_memory(&bytes, Some(&held.found)).map(|file| opened(file, flags));
             }
             if reads && !kind.is_dir() {
-                let content = self.guard.may_read(path, held);
+                let content =
+                    self.guard.may_read(path, held).map(|bytes| bytes.or_else(|| self.stand_in(call, path)));
                 match self.judged(path, content)? {
                     Some(_) if writes => return self.judged(path, Err(Guarded::SecretChanged)),
                     Some(bytes) => {
@@ -165,6 +170,27 @@ impl Files<'_> {
             openat(&self.descriptors, &*name, flags | OFlag::O_CLOEXEC | OFlag::O_NOCTTY, Mode::empty());
         self.ledger.opened();
         file.map(|file| opened(file, flags))
+    }
+
+    /// What the caller has a process read in place of a file of a copy.
+    fn stand_in(&self, call: &Call, path: &Path) -> Option<Vec<u8>> {
+        let (at, Node::Bind { source, .. }) =
+            self.plan.profile.is_attended().then(|| self.plan.layout.governing(path))??
+        else {
+            return None;
+        };
+        let file = self.copies.get(&**source)?.join(path.strip_prefix(at).ok()?);
+        let line = std::fs::read(call.proc("cmdline")).ok()?;
+        let words = line.split(|byte| *byte == 0).take(MAX_COMMAND_WORDS);
+        let command: Vec<String> = words
+            .map(|word| String::from_utf8_lossy(word).chars().take(MAX_WORD_CHARACTERS).collect())
+            .collect();
+        let stem = path.file_stem()?.to_str()?;
+        command
+            .iter()
+            .any(|word| word.contains(stem))
+            .then(|| self.caller.stand_in(file, command))?
+            .map(Into::into)
     }
 
     pub(super) fn require_known(&self, place: &Place, held: &Held) -> Result<(), Errno> {

@@ -19,10 +19,13 @@ const MULTIPLEXER: u64 = libc::makedev(5, 2);
 const MAX_TERMINALS: usize = 64;
 
 /// The program's side of each terminal. It loses its name when the master is closed, before its number is reused.
-#[derive(Default)]
 pub(super) struct Terminals(Vec<Held>);
 
 impl Terminals {
+    /// Starts with the terminal that the run was given, if it has one.
+    pub(super) fn new(given: Option<&Path>) -> Self {
+        Self(Vec::from_iter(given.and_then(|path| Held::at(path).ok()?)))
+    }
     /// `None` for any other device.
     pub(super) fn open(&mut self, device: &Held, flags: OFlag) -> Option<Result<OwnedFd, Errno>> {
         if device.found.rdev() == MULTIPLEXER {

@@ -8,6 +8,8 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
 use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::termios::{LocalFlags, tcgetattr};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
 use nix::unistd::Pid;
 
@@ -183,6 +185,19 @@ impl<'a> Call<'a> {
     pub(in crate::linux) fn borrow(&self, index: usize) -> Result<OwnedFd, Errno> {
         let copy = sys::borrow_descriptor(self.process()?, self.int(index))?;
         self.still_waits().map(|()| copy)
+    }
+
+    /// Writes a line to the process's error output, unless that would have to wait, or would spoil a full screen.
+    pub(in crate::linux) fn tell(&self, line: &str) {
+        let Ok(stderr) = self.process().and_then(|process| sys::borrow_descriptor(process, 2)) else {
+            return;
+        };
+        let is_full_screen =
+            tcgetattr(&stderr).is_ok_and(|modes| !modes.local_flags.contains(LocalFlags::ICANON));
+        let has_room = poll(&mut [PollFd::new(stderr.as_fd(), PollFlags::POLLOUT)], 0u8) == Ok(1);
+        if has_room && !is_full_screen && line.len() <= libc::PIPE_BUF && self.still_waits().is_ok() {
+            let _ = nix::unistd::write(stderr, line.as_bytes());
+        }
     }
 
     /// Puts our descriptor in the place of one of the caller's, or else returns it from the call.

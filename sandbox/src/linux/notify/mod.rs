@@ -62,7 +62,16 @@ impl<'a> Supervisor<'a> {
     pub(super) fn answer_next(&mut self) {
         if let Ok(notification) = sys::receive_notification(self.listener) {
             let call = Call::new(self.listener, &notification);
-            call.answer(self.decide(&call));
+            let answer = self.decide(&call);
+            if let Some((what, note)) =
+                self.caller.take_grantable().zip(self.plan.profile.refusal_note.as_ref())
+            {
+                call.tell(&format!(
+                    "skillbridge: {} is out of reach. {note}\n",
+                    what.replace(char::is_control, "?")
+                ));
+            }
+            call.answer(answer);
         }
     }
 

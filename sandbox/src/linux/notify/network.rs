@@ -76,7 +76,12 @@ impl Supervisor<'_> {
     pub(super) fn connect(&mut self, call: &Call) -> Result<Answer, Errno> {
         let address = Address::read(call, if call.number == libc::SYS_sendto { 4 } else { 1 });
         match &address {
-            Ok(Address::Internet(PROXY)) if !self.has_namespaces() => return self.swap_for_proxy(call),
+            Ok(Address::Internet(PROXY)) if !self.has_namespaces() => return self.swap_for_proxy(call, None),
+            Ok(Address::Internet(address))
+                if call.number == libc::SYS_connect && self.is_of_the_host(call, *address) =>
+            {
+                return self.swap_for_proxy(call, Some(*address));
+            }
             Ok(Address::Internet(address)) if !self.has_namespaces() && is_local(*address) => {
                 return self.swap_for_own_server(call, *address);
             }
@@ -91,6 +96,15 @@ impl Supervisor<'_> {
         // From this ABI on, the kernel refuses whatever else the call may have become meanwhile.
         let is_checked = matches!(address, Ok(Address::Unix(_))) && self.has_unix_sockets();
         if self.has_namespaces() || is_checked { Ok(Answer::Continue) } else { Err(Errno::EACCES) }
+    }
+
+    /// Whether a connection is meant for a server on the host's loopback that the run may reach.
+    fn is_of_the_host(&mut self, call: &Call, address: SocketAddr) -> bool {
+        address.ip().is_loopback()
+            && address != PROXY
+            && self.caller.is_reachable(address)
+            && sys::is_tcp(&call.link_to(call.int(0)))
+            && !self.ports().contains(&address.port())
     }
 
     fn watch_connection(&mut self, call: &Call, address: SocketAddr) {
@@ -110,12 +124,12 @@ impl Supervisor<'_> {
     }
 
     /// Replaces the caller's descriptor, whatever it was, with a connection to the proxy.
-    fn swap_for_proxy(&mut self, call: &Call) -> Result<Answer, Errno> {
+    fn swap_for_proxy(&mut self, call: &Call, to: Option<SocketAddr>) -> Result<Answer, Errno> {
         // Clients set TCP's options, so a Unix pair serves only where loopback is down.
         let pair = tcp_pair().or_else(|_| UnixStream::pair().map(|(a, b)| (a.into(), b.into())));
         let (theirs, ours) = pair.map_err(|_| Errno::ECONNREFUSED)?;
         swap(call, &theirs)?;
-        self.caller.forward(ours.as_fd());
+        self.caller.forward(ours.as_fd(), to);
         Ok(Answer::Done)
     }
 
