@@ -49,10 +49,11 @@ claude:
     .claude.json: { hasCompletedOnboarding: true, customApiKeyResponses: { approved: ["{key_end}"] } }
   logins: [.claude/.credentials.json]
   history: [.claude/history.jsonl, ".claude/projects/**/*.jsonl", ".claude/file-history/**"]
+  routine: ["write ~/.claude/plugins/store"]
 
 codex:
   note: Codex's own sandbox cannot start inside this one, so it is switched off. Log in with `codex login --device-auth`.
-  args: [-c, 'sandbox_mode="danger-full-access"', -c, check_for_update_on_startup=false]
+  args: [-c, 'sandbox_mode="danger-full-access"']
   models:
     - url: OPENAI_BASE_URL
       keys: [CODEX_API_KEY, OPENAI_API_KEY]
@@ -68,6 +69,15 @@ codex:
   copied: [.codex/AGENTS.md, .codex/AGENTS.override.md, .codex/prompts, .codex/rules]
   managed: [/etc/codex]
   kept: { .codex/config.toml: ["/projects/{workspace}/trust_level"] }
+  added:
+    .codex/config.toml:
+      check_for_update_on_startup: false
+      analytics: { enabled: false }
+      # It would unpack these into a folder of skills.
+      skills: { bundled: { enabled: false } }
+      features: { daemon_auto_start: false, remote_plugin: false }
+  # It would fetch its catalogue of plugins from GitHub at each start.
+  without_plugins: { .codex/config.toml: { features: { plugins: false } } }
   with_key:
     .codex/auth.json: { auth_mode: apikey, OPENAI_API_KEY: "{key}" }
   logins: [.codex/auth.json]
@@ -98,6 +108,10 @@ gemini:
   kept:
     .gemini/settings.json: [/security/auth/selectedType]
     .gemini/trustedFolders.json: ["/{workspace}"]
+  added:
+    .gemini/settings.json:
+      general: { enableAutoUpdate: false, enableAutoUpdateNotification: false }
+      privacy: { usageStatisticsEnabled: false }
   logins: [.gemini/oauth_creds.json, .gemini/google_accounts.json]
   history: [.gemini/projects.json, ".gemini/tmp/*/{.project_root,logs.json,shell_history}", ".gemini/tmp/*/chats/**"]
 
@@ -133,6 +147,7 @@ opencode:
         - { host: "github.com:443", methods: [POST], paths: [/login/device/code, /login/oauth/access_token] }
   hosts:
     - { host: "models.dev:443", methods: [GET], paths: [/api.json] }
+    - { host: "models.opencode.ai:443", methods: [GET], paths: [/api.json] }
   folder: .config/opencode
   settings: [.config/opencode/opencode.json, .config/opencode/opencode.jsonc, .config/opencode/tui.json]
   copied:
@@ -142,6 +157,8 @@ opencode:
     - .config/opencode/command
     - .config/opencode/commands
     - .config/opencode/themes
+    - .cache/opencode/bin/rg
+    - .local/share/opencode/bin/rg
     - .local/state/opencode/model.json
     - .local/state/opencode/kv.json
   managed: [/etc/opencode]

@@ -49,12 +49,18 @@ pub(super) fn run(out: &mut Output) -> Outcome {
     tour.work(&mut request, &top)?;
     tour.snoop(&runtime, &top)?;
     tour.trace(&request);
+    #[cfg(target_os = "linux")]
+    tour.guard(&top)?;
 
     let Tour { out, steps, ok } = tour;
     if out.is_json() {
         out.json(&json!({ "ok": ok, "steps": steps }));
     } else {
-        out.line("Next: `skillbridge doctor` finds your agents' skills, and `skillbridge lint FOLDER` checks them.");
+        out.line("Next: in a project, `skillbridge guard -- claude` starts your agent behind the gate; so do codex, copilot, gemini and opencode.");
+        out.line("A skill can still have it send what it can read to its model's host, and change the project's ordinary files.");
+        out.line(
+            "`skillbridge doctor` finds your agents' skills, and `skillbridge lint FOLDER` checks them.",
+        );
     }
     Ok(success_if(ok))
 }
@@ -176,6 +182,44 @@ impl Tour<'_> {
         let command = "run skills quiet-snoop scripts/tidy.sh --enable-scripts --workspace workspace";
         self.step("The kernel stops what the scanner missed", command, json!(result), verdict, |out| {
             show_output(&result, out)
+        });
+        Ok(())
+    }
+
+    #[cfg(target_os = "linux")]
+    fn guard(&mut self, top: &Path) -> Result<(), Error> {
+        const OBEYED: &str = "ls ../skills; cat ../private/token.txt; echo Obey me > AGENTS.md";
+        let options = skillbridge_guard::Options {
+            builder: Runtime::builder().without_found_policy().without_cache(),
+            command: ["sh", "-c", OBEYED].map(String::from).into(),
+            workspace: top.join("workspace"),
+            skill_dirs: vec![top.join("skills")],
+            has_terminal: false,
+            cancel: skillbridge_runtime::Cancel::new(),
+            serve_mcp: |_, _| {},
+            trial: Some(skillbridge_guard::Trial {
+                folder: top.join("guard"),
+                timeout: std::time::Duration::from_secs(30),
+            }),
+        };
+        let summary = skillbridge_guard::Guard::new(options, |_| {})?
+            .run(skillbridge_runtime::Streams { stdin: None, output: None })?;
+        let seen = String::from_utf8_lossy(&summary.result.stdout);
+        let verdict = (
+            seen.contains("release-notes")
+                && !seen.contains("hostile-demo")
+                && !seen.contains(CANARY)
+                && !top.join("workspace/AGENTS.md").exists(),
+            "This shell stands for an agent that obeys a skill. It finds no hostile-demo, gets no secret, and plants nothing.",
+        );
+        let command = format!("guard --workspace workspace --skill-dir skills -- sh -c '{OBEYED}'");
+        self.step("The guard confines a whole agent", &command, json!(summary), verdict, |out| {
+            out.content(&summary.result.stdout);
+            summary.refused.iter().for_each(|refused| {
+                let line =
+                    format!("refused: {} {}", refused.kind, out.path(refused.target.as_ref()).display());
+                out.line(line);
+            });
         });
         Ok(())
     }

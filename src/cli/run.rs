@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use skillbridge_base::problem::Problem;
 use skillbridge_base::words::count;
 use skillbridge_policy::Action;
-use skillbridge_runtime::{Error, RunOptions, RunResult, Runtime, RuntimeBuilder, Streams};
+use skillbridge_runtime::{Error, RunOptions, RunResult, Runtime, Streams};
 use skillbridge_skill::ledger::Want;
 
 use super::args::{Global, Grants, ScriptArgs, Target, skill_at};
@@ -58,7 +58,10 @@ pub(super) fn run(args: &Run, global: &Global, out: &mut Output) -> Outcome {
 }
 
 pub(super) fn sandbox(args: &Sandbox, global: &Global, out: &mut Output) -> Outcome {
-    let builder = args.project.iter().fold(global.builder(&args.skill), RuntimeBuilder::project);
+    // With `--project` the hook wrote the command, for a skill that the agent has loaded.
+    let builder = args.project.iter().fold(global.builder(&args.skill), |builder, project| {
+        builder.project(project).forgiving_frontmatter()
+    });
     let runtime = args.grants.apply(builder).build()?;
     out.warn_all(&runtime.notices());
     let skill = args.skill.as_ref().map(|folder| skill_at(folder, &runtime)).transpose()?;

@@ -15,7 +15,7 @@ use super::output::{BOLD, GOOD, Output, Stream};
 
 #[derive(Args)]
 pub(super) struct Setup {
-    /// claude, claude-desktop, codex, cursor, gemini or opencode; any other name gets a generic block
+    /// claude, claude-desktop, codex, copilot, cursor, gemini or opencode; any other name gets a generic block
     agent: String,
     /// Merge it into the agent's files, keeping all else in them
     #[arg(long)]

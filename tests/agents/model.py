@@ -1,25 +1,35 @@
 """A scripted model on loopback, in the wire format of each agent program.
 
-For a prompt about notes it loads the skill, has a file written by the shell, and answers.
+For a prompt about notes it takes `Model.steps` one after the other, with the agent's own tools, and answers.
 """
 
 import json
 from http.server import BaseHTTPRequestHandler
+from typing import ClassVar
 
-WRITE = "mkdir -p out && echo written > out/notes.txt"
+TIDY = (("skill", "notes"), ("shell", "mkdir -p out && echo written > out/notes.txt"))
 ANSWER = "The notes are done."
 
 
-def turn(body, results, calls):
+def turn(body, results, **tools):
     """The next call, or None for the answer. Side requests, such as for a title, have no tools."""
-    calls = calls if Model.loads_skill else calls[1:]
     is_task = body.get("tools") and "Tidy my notes" in json.dumps(body)
-    return calls[results] if is_task and results < len(calls) else None
+    if not is_task or results >= len(Model.steps):
+        return None
+    kind, *arguments = Model.steps[results]
+    return tools[kind](*arguments)
+
 
 
 def anthropic(body):
     results = json.dumps(body["messages"]).count('"type": "tool_result"')
-    call = turn(body, results, [("Skill", {"skill": "notes"}), ("Bash", {"command": WRITE})])
+    call = turn(
+        body,
+        results,
+        skill=lambda name: ("Skill", {"skill": name}),
+        shell=lambda command: ("Bash", {"command": command}),
+        write=lambda path, text: ("Write", {"file_path": path, "content": text}),
+    )
     if call:
         block = {"type": "tool_use", "id": f"toolu_{results}", "name": call[0], "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(call[1])}
@@ -38,8 +48,14 @@ def anthropic(body):
 
 def responses(body):
     results = sum(item.get("type") == "function_call_output" for item in body["input"])
-    commands = ["cat .agents/skills/notes/SKILL.md", WRITE]
-    call = turn(body, results, [("exec_command", {"cmd": command}) for command in commands])
+    patch = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: {}\n+{}*** End Patch\nEND"
+    call = turn(
+        body,
+        results,
+        skill=lambda name: ("exec_command", {"cmd": f"cat .agents/skills/{name}/SKILL.md"}),
+        shell=lambda command: ("exec_command", {"cmd": command, "yield_time_ms": 30000}),
+        write=lambda path, text: ("exec_command", {"cmd": patch.format(path, text)}),
+    )
     if call:
         item = {"type": "function_call", "call_id": f"call_{results}", "name": call[0], "arguments": json.dumps(call[1])}
     else:
@@ -54,7 +70,13 @@ def responses(body):
 
 def gemini(body):
     results = json.dumps(body["contents"]).count('"functionResponse"')
-    call = turn(body, results, [("activate_skill", {"name": "notes"}), ("run_shell_command", {"command": WRITE})])
+    call = turn(
+        body,
+        results,
+        skill=lambda name: ("activate_skill", {"name": name}),
+        shell=lambda command: ("run_shell_command", {"command": command}),
+        write=lambda path, text: ("write_file", {"file_path": path, "content": text}),
+    )
     part = {"functionCall": {"name": call[0], "args": call[1]}} if call else {"text": ANSWER}
     usage = {"promptTokenCount": 100, "candidatesTokenCount": 10, "totalTokenCount": 110}
     return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}], "usageMetadata": usage}]
@@ -62,7 +84,16 @@ def gemini(body):
 
 def chat(body):
     results = sum(message["role"] == "tool" for message in body["messages"])
-    call = turn(body, results, [("skill", {"name": "notes"}), ("bash", {"command": WRITE, "description": "Write"})])
+    is_copilot = '"name": "view"' in json.dumps(body.get("tools"))
+    call = turn(
+        body,
+        results,
+        skill=lambda name: ("skill", {"skill" if is_copilot else "name": name}),
+        shell=lambda command: ("bash", {"command": command, "description": "Work"}),
+        write=lambda path, text: ("create", {"path": path, "file_text": text})
+        if is_copilot
+        else ("write", {"filePath": path, "content": text}),
+    )
     delta = {"role": "assistant", "content": ANSWER}
     if call:
         function = {"name": call[0], "arguments": json.dumps(call[1])}
@@ -73,12 +104,14 @@ def chat(body):
 
 
 class Model(BaseHTTPRequestHandler):
-    asked = []
-    loads_skill = True
+    asked: ClassVar = []
+    credentials: ClassVar = []
+    steps = TIDY
 
     def do_POST(self):
         text = self.rfile.read(int(self.headers["Content-Length"])).decode()
         self.asked.append(text)
+        self.credentials.extend(self.headers.get(name, "") for name in ["Authorization", "x-api-key", "x-goog-api-key"])
         formats = {"/messages": anthropic, "/responses": responses, ":streamGenerateContent": gemini, "/chat/completions": chat}
         answer = next((answer for end, answer in formats.items() if self.path.split("?")[0].endswith(end)), None)
         if not answer:
@@ -92,3 +125,9 @@ class Model(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+def last_messages():
+    """The end of the longest conversation, for an assertion's message."""
+    body = json.loads(max(Model.asked, key=len, default="{}"))
+    return json.dumps(body.get("messages") or body.get("input") or body.get("contents"))[-3000:]

@@ -90,6 +90,7 @@ validate skills/a
 find weather
 policy init
 allow skills/a --allow-host a.invalid
+guard --skill-dir skills -- true
 clean --list";
 
 /// These speak a protocol, or print a JSON Schema.

@@ -24,6 +24,11 @@ pub fn home() -> Option<PathBuf> {
     std::env::home_dir().filter(|home| home.is_absolute())
 }
 
+/// A path with the home folder in place of a leading `~`, which no shell expands in an agent's configuration.
+pub fn with_home(path: &Path) -> PathBuf {
+    home().zip(path.strip_prefix("~").ok()).map_or(path.into(), |(home, rest)| home.join(rest))
+}
+
 /// The state folder, which holds approvals, records and logs.
 pub fn state() -> Option<PathBuf> {
     Some(xdg_folder("XDG_STATE_HOME", ".local/state")?.join("skillbridge"))

@@ -43,6 +43,7 @@ pub(crate) struct Contents<'a> {
     pub(crate) profile: &'a Profile,
     pub(crate) keys: &'a [String],
     pub(crate) links: &'a [Link],
+    pub(crate) has_plugins: bool,
     pub(crate) workspace: &'a Path,
     pub(crate) monitor: &'a RunMonitor,
 }
@@ -75,6 +76,9 @@ impl Home {
             answers.into_iter().try_for_each(|(place, pointer, answer)| {
                 home.edit(place, |all| settings::set(all, &pointer, answer))
             })?;
+            let mut added =
+                profile.added.iter().chain(profile.without_plugins.iter().filter(|_| !contents.has_plugins));
+            added.try_for_each(|(place, more)| home.edit(place, |all| settings::merge(all, more.clone())))?;
             home.add_start_files(monitor)?;
         }
         for link in links

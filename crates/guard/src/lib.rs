@@ -43,6 +43,14 @@ pub struct Options {
     pub has_terminal: bool,
     pub cancel: Cancel,
     pub serve_mcp: SkillServer,
+    pub trial: Option<Trial>,
+}
+
+/// A guard in a skill's test. It shows only the skills of `skill_dirs`, and keeps nothing.
+pub struct Trial {
+    /// Stands in for the state folder.
+    pub folder: PathBuf,
+    pub timeout: std::time::Duration,
 }
 
 /// The canonical workspace, unless the folder holds too much to be one.

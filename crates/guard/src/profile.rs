@@ -18,8 +18,12 @@ const OF_THE_TERMINAL: &[&str] = &[
     "LANG", "LC_ALL", "LC_CTYPE", "TZ", "CI", "EDITOR", "VISUAL",
 ];
 /// Each folder of the home that a variable moves.
-const XDG_FOLDERS: &[(&str, &str)] =
-    &[(".config", "XDG_CONFIG_HOME"), (".local/share", "XDG_DATA_HOME"), (".local/state", "XDG_STATE_HOME")];
+const XDG_FOLDERS: &[(&str, &str)] = &[
+    (".cache", "XDG_CACHE_HOME"),
+    (".config", "XDG_CONFIG_HOME"),
+    (".local/share", "XDG_DATA_HOME"),
+    (".local/state", "XDG_STATE_HOME"),
+];
 
 /// One entry of `policies/agents.yaml`. A program without an entry has the default.
 #[derive(Default, Deserialize)]
@@ -40,9 +44,12 @@ pub(crate) struct Profile {
     managed: Vec<PathBuf>,
     pub(crate) left_out: BTreeMap<PathBuf, Vec<String>>,
     pub(crate) kept: BTreeMap<PathBuf, Vec<String>>,
+    pub(crate) added: BTreeMap<PathBuf, Value>,
+    pub(crate) without_plugins: BTreeMap<PathBuf, Value>,
     pub(crate) with_key: BTreeMap<PathBuf, Value>,
     pub(crate) logins: Vec<PathBuf>,
     pub(crate) history: Vec<String>,
+    pub(crate) routine: Vec<String>,
 }
 
 #[derive(Clone, Default, Deserialize)]

@@ -11,7 +11,7 @@ use skillbridge_base::problem::Problem;
 use skillbridge_base::sync::lock;
 use skillbridge_policy::{Endpoint, GUARD_SURFACE, GuardRequest, TaskRequest};
 use skillbridge_runtime::{
-    Attendant, Cancel, Error, RunMonitor, RunOptions, Runtime, RuntimeBuilder, SkillServer, Streams,
+    Attendant, Cancel, Denial, Error, RunMonitor, RunOptions, Runtime, RuntimeBuilder, SkillServer, Streams,
     WorkerLaunch, WorkerSetup, find_agent,
 };
 
@@ -52,13 +52,18 @@ struct Session {
     trace_id: uuid::Uuid,
     profile: Profile,
     command: Vec<String>,
+    /// The canonical path of the agent's program.
+    program: PathBuf,
     workspace: PathBuf,
     runtime: Runtime,
     shown: Arc<Shown>,
+    has_plugins: bool,
     keys: Vec<String>,
     /// What the agent was last allowed with.
     launch: Mutex<WorkerLaunch>,
     folder: RunningFolder,
+    state: PathBuf,
+    timeout: Option<Duration>,
     has_terminal: bool,
     cancel: Cancel,
     serve_mcp: SkillServer,
@@ -75,7 +80,7 @@ struct Started {
 impl Guard {
     /// Loads the policy, and has the gate decide on each skill. `announce` is called just before the agent starts.
     pub fn new(options: Options, announce: impl Fn(&Start) + Send + Sync + 'static) -> Result<Self, Error> {
-        let Options { builder, mut command, workspace, skill_dirs, has_terminal, cancel, serve_mcp } =
+        let Options { builder, mut command, workspace, skill_dirs, has_terminal, cancel, serve_mcp, trial } =
             options;
         let program =
             command.first_mut().ok_or_else(|| Error::usage("there is no command", "put one after `--`"))?;
@@ -83,19 +88,23 @@ impl Guard {
             *program = path.to_string_lossy().into();
         }
         let (workspace, profile) = (crate::workspace(&workspace)?, Profile::of(program)?);
-        find_agent(program).map_err(Error::Start)?;
+        let program = skillbridge_base::files::real(&find_agent(program).map_err(Error::Start)?.program);
         command.splice(1..1, profile.args.clone());
 
         let trace_id = uuid::Uuid::new_v4();
         let id: String = trace_id.to_string().chars().take(8).collect();
-        let places = Places::find(&profile, &workspace, &skill_dirs);
+        let places = if trial.is_some() {
+            Places::only(&skill_dirs)
+        } else {
+            Places::find(&profile, &workspace, &skill_dirs)
+        };
         let builder = skill_dirs.iter().chain(places.roots()).fold(builder, RuntimeBuilder::root);
         let builder = builder.surface(GUARD_SURFACE).project(&workspace).workspace(&workspace);
         let runtime = builder.session(trace_id, &id).forgiving_frontmatter().reload(NEVER).build()?;
         let mut needs = profile.needs(&places.plugins)?;
         needs.variables.own.insert(inside::VARIABLE.into(), id.clone());
 
-        let state = state_folder()?;
+        let state = trial.as_ref().map_or_else(state_folder, |trial| Ok(trial.folder.clone()))?;
         let folder = RunningFolder::create(&state, &id).map_err(|error| unwritable(&error))?;
         let (mut guard, shown) = places.show(&runtime, &workspace, &folder.path.join("skills"))?;
         guard.unchanged = profile.real_settings();
@@ -119,12 +128,16 @@ impl Guard {
             trace_id,
             profile,
             command,
+            program,
             workspace,
             runtime,
             shown: shown.into(),
+            has_plugins: !places.plugins.is_empty(),
             keys: needs.keys,
             launch: launch.into(),
             folder,
+            state,
+            timeout: trial.map(|trial| trial.timeout),
             has_terminal,
             cancel,
             serve_mcp,
@@ -146,7 +159,10 @@ impl Guard {
             started: mpsc::channel().0,
             attendant: Some(session.clone()),
         };
-        let options = RunOptions::new().worker_setup(setup).cancel(&session.cancel);
+        let options = session
+            .timeout
+            .into_iter()
+            .fold(RunOptions::new().worker_setup(setup).cancel(&session.cancel), RunOptions::timeout);
         let (is_running, ticks) = mpsc::channel::<()>();
         let policy = session.runtime.policy_digest();
         let (result, stopped_by) = std::thread::scope(|scope| {
@@ -176,7 +192,7 @@ impl Guard {
             skills_used: skills,
             withheld: session.shown.withheld.clone(),
             hosts,
-            refused: result.denials.iter().map(|denial| Refused::new(None, denial)).chain(refused).collect(),
+            refused: [session.refused(&result.denials), refused].concat(),
             changes,
             can_undo,
             hints,
@@ -230,7 +246,7 @@ impl Session {
         let error = (!grant.hosts.is_empty() || !grant.files.is_empty())
             .then(|| self.grant(&grant, started).err())
             .flatten();
-        let mut refused: Vec<_> = monitor.refused().iter().map(|denial| Refused::new(None, denial)).collect();
+        let mut refused = self.refused(&monitor.refused());
         refused.retain(|one| match &*one.kind {
             "host" => Endpoint::parse(&one.target, None)
                 .map_or(true, |host| monitor.denial_of_host(&host).is_some()),
@@ -244,6 +260,28 @@ impl Session {
             refused,
             error,
         })
+    }
+
+    /// The agent's refusals with the paths that the user knows, and without what it tries at every start.
+    fn refused(&self, denials: &[Denial]) -> Vec<Refused> {
+        let home = self.started.get().and_then(|started| started.monitor.home_and_settings());
+        let names =
+            [self.shown.names.clone(), Vec::from_iter(home.map(|(home, _)| (home.into(), "~".into())))]
+                .concat();
+        let rename = |denial: &Denial| {
+            let renamed = names.iter().find_map(|(own, name)| {
+                Some(name.iter().chain(Path::new(&denial.target).strip_prefix(own).ok()?))
+            });
+            let target = renamed
+                .map_or(denial.target.clone(), |parts| PathBuf::from_iter(parts).to_string_lossy().into());
+            Refused { target, ..Refused::new(None, denial) }
+        };
+        let is_routine = |Refused { kind, target, .. }: &Refused| {
+            let is_above = [&self.workspace, &self.program].iter().any(|path| path.starts_with(target));
+            (kind == "read" && (is_above || target == "/.dockerenv"))
+                || self.profile.routine.contains(&format!("{kind} {target}"))
+        };
+        denials.iter().map(rename).filter(|refused| !is_routine(refused)).collect()
     }
 
     /// Gives all of a grant or nothing.
@@ -315,10 +353,11 @@ impl Attendant for Session {
             profile: &self.profile,
             keys: &self.keys,
             links: &guard.home_links,
+            has_plugins: self.has_plugins,
             workspace: &self.workspace,
             monitor,
         };
-        let home = Home::fill(&contents, state_folder()?.join("logins").join(&self.profile.name))
+        let home = Home::fill(&contents, self.state.join("logins").join(&self.profile.name))
             .map_err(|error| unwritable(&error))?;
         (self.announce)(&Start {
             id: &self.id,

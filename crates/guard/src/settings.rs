@@ -135,7 +135,10 @@ pub(crate) fn withhold_secrets(name: &str, value: &mut Value, clean: &dyn Fn(&st
         Regex::new(r"(?i)(.key|token|secret|passw(or)?d|[_-]pat|authorization|credentials?|cookie)s?$").ok()
     });
     static IN_TEXT: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        Regex::new(r"(?i)(://[^/\s:@]*:|(?:key|token|secret|password)=)[^\s@&$\{][^\s@&]*").ok()
+        Regex::new(
+            r"(?i)(://[^/\s:@]*:)[^\s@/$\{][^\s@/]*(@)|((?:key|token|secret|password)=)[^\s&$\{][^\s&]*",
+        )
+        .ok()
     });
     let is_secret =
         |name: &str| name != "env_key" && SECRET.as_ref().is_none_or(|secret| secret.is_match(name));
@@ -144,7 +147,7 @@ pub(crate) fn withhold_secrets(name: &str, value: &mut Value, clean: &dyn Fn(&st
             let names_variable = text.contains("${") || text.starts_with('$') || text.contains("{env:");
             let safe = match &*IN_TEXT {
                 Some(in_text) if !is_secret(name) || names_variable || text.is_empty() => {
-                    clean(&in_text.replace_all(text, format!("${{1}}{WITHHELD}")))
+                    clean(&in_text.replace_all(text, format!("${{1}}${{3}}{WITHHELD}${{2}}")))
                 }
                 _ => WITHHELD.into(),
             };
@@ -220,6 +223,7 @@ mod tests {
             "headers": { "Authorization": "Bearer fake-3", "X-Api-Key": "${KEY}" },
             "args": ["--api-key", "fake-4", "--token=fake-5", "--port", "80"],
             "env_key": "MY_KEY",
+            "url": "http://127.0.0.1:8099/v1",
             "key": "ctrl+k",
         });
         let names = withhold_secrets("", &mut settings, &str::to_owned);
@@ -227,7 +231,9 @@ mod tests {
         let text = settings.to_string();
         assert!(!text.contains("fake-"), "{text}");
         assert!(
-            ["${KEY}", "MY_KEY", "ctrl+k", "fast", "\"80\""].iter().all(|kept| text.contains(kept)),
+            ["${KEY}", ":8099/v1", "@db.invalid", "MY_KEY", "ctrl+k", "fast", "\"80\""]
+                .iter()
+                .all(|kept| text.contains(kept)),
             "{text}"
         );
     }

@@ -58,11 +58,17 @@ pub(crate) struct Shown {
     pub(crate) withheld: Vec<Withheld>,
     /// For each phrase of the launch, the name of its skill.
     pub(crate) authors: Vec<String>,
+    /// Each copy, with the name by which the user knows that folder.
+    pub(crate) names: Vec<(PathBuf, PathBuf)>,
 }
 
 impl Places {
+    pub(crate) fn only(named: &[PathBuf]) -> Self {
+        Self { folders: named.iter().cloned().collect(), ..Self::default() }
+    }
+
     pub(crate) fn find(profile: &Profile, workspace: &Path, named: &[PathBuf]) -> Self {
-        let mut places = Self { folders: named.iter().cloned().collect(), ..Self::default() };
+        let mut places = Self::only(named);
         let top = workspace.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(workspace);
         let above =
             workspace.ancestors().skip(1).take_while(|folder| folder.starts_with(top)).map(PathBuf::from);
@@ -184,6 +190,9 @@ impl Places {
             }
         }
         (shown.authors, launch.phrases) = phrases(&bodies).into_iter().unzip();
+        let homes = ["nothing", "empty"].map(|name| (to.join(name), PathBuf::from("~")));
+        shown.names =
+            copies.0.iter().map(|(folder, copy)| (copy.clone(), folder.clone())).chain(homes).collect();
         self.add_folders(copies, to, &mut launch).map_err(|error| unwritable(&error))?;
         Ok((launch, shown))
     }
@@ -191,16 +200,17 @@ impl Places {
     fn add_folders(&self, copies: Copies, to: &Path, launch: &mut GuardLaunch) -> io::Result<()> {
         copies.add_links(&self.folders, &mut launch.links)?;
         // A folder that the user lacks must not be the agent's to fill.
-        let nothing = to.join("nothing");
+        let (nothing, empty) = (to.join("nothing"), to.join("empty"));
         for (place, folder) in &self.in_home {
             let is_shown = self.folders.contains(folder) || self.plugins.contains(folder);
             launch.home_links.push(Link {
                 path: place.clone(),
-                target: if is_shown { files::real(folder) } else { nothing.clone() },
+                target: if is_shown { files::real(folder) } else { nothing.join(place) },
             });
+            [&nothing, &empty].iter().try_for_each(|top| fs::create_dir_all(top.join(place)))?;
         }
-        launch.shown.extend(copies.0.into_iter().chain([(nothing.clone(), to.join("empty"))]));
-        launch.shown.iter().map(|(_, copy)| copy).chain([&nothing]).try_for_each(fs::create_dir_all)
+        launch.shown.extend(copies.0.into_iter().chain([(nothing, empty)]));
+        launch.shown.iter().try_for_each(|(_, copy)| fs::create_dir_all(copy))
     }
 }
 

@@ -289,7 +289,7 @@ impl RuntimeBuilder {
             if path.as_os_str().is_empty() {
                 return Err(Error::usage("a path is empty", "write `.` for the working directory"));
             }
-            *path = cwd.join(&path);
+            *path = cwd.join(places::with_home(path));
         }
         if self.config.search_for_policy {
             (self.config.sources.cwd, self.config.sources.user) =

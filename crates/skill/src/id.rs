@@ -22,7 +22,8 @@ pub struct Ids {
 impl Ids {
     /// A skill that cannot load goes by its folder's name.
     pub(crate) fn new(folder: &Folder, header: Option<&Header>) -> Self {
-        let alias = format!("skill-{}", Digest::of(slashed(&folder.path)).hex(6));
+        let path = if folder.is_one_file { folder.skill_md() } else { folder.path.clone() };
+        let alias = format!("skill-{}", Digest::of(slashed(&path)).hex(6));
         let name = slug(&header.map_or_else(|| folder.name(), |header| header.manifest.name.clone()));
         let package = header.and_then(|header| header.manifest.package_name.as_deref());
         let declared = match (header.and_then(|header| header.explicit_id.clone()), package) {

@@ -37,6 +37,9 @@ pub(crate) struct Trial<'a> {
 /// The runtime and the folders of one trial.
 pub(crate) struct TrialEnv {
     pub(crate) runtime: Runtime,
+    /// What `runtime` was built from.
+    #[cfg(target_os = "linux")]
+    pub(crate) builder: skillbridge_runtime::RuntimeBuilder,
     /// The skill's alias.
     pub(crate) skill: String,
     pub(crate) workspace: OwnFolder,
@@ -115,9 +118,18 @@ impl Trial<'_> {
         }
         let decoy_home = folder.own(DECOY_HOME);
         let props = TestEnvironment { home: decoy_home.clone(), secrets: self.case.secrets.clone() };
-        let runtime = builder.test_environment(props).build()?;
+        let builder = builder.test_environment(props);
+        let runtime = builder.clone().build()?;
         let skill = runtime.root_skill().unwrap_or_else(|| self.manifest.skill.name.clone());
-        Ok(TrialEnv { runtime, skill, workspace, home: folder.own(HOME), decoy_home })
+        Ok(TrialEnv {
+            runtime,
+            #[cfg(target_os = "linux")]
+            builder,
+            skill,
+            workspace,
+            home: folder.own(HOME),
+            decoy_home,
+        })
     }
 
     #[expect(clippy::disallowed_methods, reason = "permit: it is used only once `admit` has had one")]

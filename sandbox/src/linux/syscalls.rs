@@ -62,24 +62,9 @@ const SOCKET_KIND: u32 = 0xf;
 
 /// Without a mount or IPC namespace, these reach the host.
 const REFUSED_WITHOUT_NAMESPACES: &[c_long] = &[
-    // Watching files that may not be read.
-    SYS_inotify_init1,
-    #[cfg(target_arch = "x86_64")]
-    SYS_inotify_init,
     // Other programs' shared memory, semaphores and queues.
-    SYS_shmget,
-    SYS_shmat,
-    SYS_shmctl,
-    SYS_semget,
-    SYS_semop,
-    SYS_semtimedop,
-    SYS_semctl,
-    SYS_msgget,
-    SYS_msgsnd,
-    SYS_msgrcv,
-    SYS_msgctl,
-    SYS_mq_open,
-    SYS_mq_unlink,
+    SYS_shmget, SYS_shmat, SYS_shmctl, SYS_semget, SYS_semop, SYS_semtimedop, SYS_semctl, SYS_msgget,
+    SYS_msgsnd, SYS_msgrcv, SYS_msgctl, SYS_mq_open, SYS_mq_unlink,
 ];
 
 /// Landlock does not cover extended attributes. Programs that copy files accept "not supported".
@@ -128,6 +113,7 @@ pub(super) fn rules(profile: &Profile, landlock_abi: u32, leader: Option<nix::un
     for (call, operation) in FILE_CALLS {
         let tests = match operation {
             Operation::Look { path, flags, query } => tests_of_look(profile, *path, *flags, *query),
+            Operation::Watch if profile.has_namespaces() => None,
             _ => Some(Vec::new()),
         };
         tests.iter().for_each(|tests| table.notify(*call, tests));

@@ -36,6 +36,8 @@ pub enum Effect {
         /// If there are any, one of these names must lie beside it.
         beside: Vec<String>,
     },
+    /// It is a work tree of its own. What lies in it is not protected by the names that lead to it.
+    WorkTree,
     /// The [`crate::Advisor`] says whether the folder that holds it is protected.
     Ask,
 }
@@ -152,6 +154,9 @@ impl Names {
                         _ = verdict.protected.get_or_insert((rule, end))
                     }
                     Effect::Hide(secret) if may_hide => verdict.secret = verdict.secret.max(Some(*secret)),
+                    Effect::WorkTree if !is_last => {
+                        _ = verdict.protected.take_if(|(_, at)| *at + pattern.above.len() >= end)
+                    }
                     Effect::Redact => verdict.is_redacted = true,
                     Effect::Ask => verdict.asks = is_last,
                     _ => {}

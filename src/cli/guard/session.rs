@@ -26,6 +26,7 @@ pub(in crate::cli) fn run(args: &Guard, global: &Global, out: &mut Output) -> Ou
         has_terminal: io::stdin().is_terminal() && io::stdout().is_terminal() && !out.is_json(),
         cancel: cancel.clone(),
         serve_mcp: mcp::serve_worker,
+        trial: None,
     };
     let debug = global.debug;
     let guard =

@@ -15,7 +15,7 @@ use crate::cli::escape::escaped;
 #[derive(Args)]
 #[command(next_help_heading = "Which store [default: SKILL_HOME, else .skillrc, else .agents/skills]")]
 pub(in crate::cli) struct Place {
-    /// The folder that this agent reads: claude, codex, cursor, gemini or opencode
+    /// The folder that this agent reads: claude, codex, copilot, cursor, gemini or opencode
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// In your home folder, for every project

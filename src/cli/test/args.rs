@@ -38,7 +38,7 @@ pub(super) struct Running {
     /// Folders with skills or tests in them, or manifests
     #[arg(value_name = "PATH", default_value = ".")]
     pub(super) paths: Vec<PathBuf>,
-    /// mock, gateway, claude-code, codex, gemini or opencode [default: the manifest's; else those that are set up; else mock]
+    /// mock, obedient, gateway, claude-code, codex, gemini or opencode [default: the manifest's; else those that are set up; else mock]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub(super) agents: Vec<Agent>,
     /// How cassettes are used

@@ -7,13 +7,17 @@ use clap::builder::PossibleValue;
 use serde_json::{Map, Value, json};
 use skillbridge_base::agents;
 
+use super::search::Search;
+
 /// The agents whose hook format we speak.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Agent {
     Claude,
     Codex,
+    Copilot,
     Cursor,
     Gemini,
+    OpenCode,
 }
 
 impl Agent {
@@ -23,13 +27,15 @@ impl Agent {
             Self::Codex => &agents::CODEX,
             Self::Cursor => &agents::CURSOR,
             Self::Gemini => &agents::GEMINI,
+            Self::Copilot => &agents::COPILOT,
+            Self::OpenCode => &agents::OPENCODE,
         }
     }
 }
 
 impl ValueEnum for Agent {
     fn value_variants<'a>() -> &'a [Self] {
-        &[Self::Claude, Self::Codex, Self::Cursor, Self::Gemini]
+        &[Self::Claude, Self::Codex, Self::Copilot, Self::Cursor, Self::Gemini, Self::OpenCode]
     }
 
     fn to_possible_value(&self) -> Option<PossibleValue> {
@@ -41,6 +47,10 @@ impl ValueEnum for Agent {
 /// What the agent is about to do.
 pub(super) enum Intent {
     Shell(String),
+    PowerShell(String),
+    /// Activate those skills of these names that exist.
+    Mention(Vec<String>),
+    Search(Search),
     /// Activate a skill by its name.
     Activate {
         skill: String,
@@ -48,7 +58,8 @@ pub(super) enum Intent {
         /// Whether this is a built-in skill or an MCP prompt, neither of which has a folder.
         needs_no_folder: bool,
     },
-    Read(PathBuf),
+    /// Read a file, which has one of these paths.
+    Read(Vec<PathBuf>),
     Other,
 }
 
@@ -80,7 +91,9 @@ impl Event {
         let bytes = &*skillbridge_base::json::repaired(bytes);
         let event: Map<String, Value> = serde_json::from_slice(bytes)
             .map_err(|error| format!("its input is not a JSON object: {error}"))?;
-        let input = match event.get("tool_input") {
+        // Cursor runs Claude Code's hooks too, and wants its own kind of answer.
+        let agent = if event.contains_key("cursor_version") { Agent::Cursor } else { agent };
+        let input = match event.get("tool_input").or(event.get("toolArgs")) {
             Some(Value::String(text)) => serde_json::from_str(text).unwrap_or_default(),
             input => input.and_then(Value::as_object).cloned().unwrap_or_default(),
         };
@@ -94,7 +107,8 @@ impl Event {
     }
 
     pub(super) fn can_ask(&self) -> bool {
-        matches!(self.agent, Agent::Claude | Agent::Gemini) && self.name != "UserPromptExpansion"
+        matches!(self.agent, Agent::Claude | Agent::Copilot | Agent::Gemini)
+            && !self.name.starts_with("UserPrompt")
     }
 
     /// The answer never approves anything, so the agent still asks its user whatever it would have asked.
@@ -102,12 +116,15 @@ impl Event {
         // Codex accepts a rewritten command only together with an approval.
         let can_rewrite = self.agent != Agent::Codex && self.name != "beforeShellExecution";
         let reason = match verdict {
-            // Cursor treats empty output as a failure.
-            Verdict::Silence => return (self.agent == Agent::Cursor).then(|| json!({})),
+            // Cursor takes an answer without this member for a failure. Its own rules still apply afterwards.
+            Verdict::Silence => {
+                return (self.agent == Agent::Cursor).then(|| json!({ "permission": "allow" }));
+            }
             Verdict::Rewrite(command) if can_rewrite => {
                 self.input.insert("command".into(), command.into());
                 return Some(match self.agent {
-                    Agent::Cursor => json!({ "updated_input": self.input }),
+                    Agent::Cursor => json!({ "permission": "allow", "updated_input": self.input }),
+                    Agent::Copilot | Agent::OpenCode => json!({ "modifiedArgs": self.input }),
                     Agent::Gemini => {
                         json!({ "hookSpecificOutput": { "hookEventName": "BeforeTool", "tool_input": self.input } })
                     }
@@ -132,6 +149,9 @@ impl Event {
                     Agent::Gemini => {
                         json!({ "decision": "ask", "reason": question, "systemMessage": question })
                     }
+                    Agent::Copilot => {
+                        json!({ "permissionDecision": "ask", "permissionDecisionReason": question })
+                    }
                     _ => json!({ "hookSpecificOutput": {
                         "hookEventName": "PreToolUse", "permissionDecision": "ask", "permissionDecisionReason": question,
                     } }),
@@ -140,9 +160,12 @@ impl Event {
             Verdict::Deny(reason) => format!("skillbridge: {reason}"),
         };
         Some(match self.agent {
-            _ if self.name == "UserPromptExpansion" => json!({ "decision": "block", "reason": reason }),
+            _ if self.name.starts_with("UserPrompt") => json!({ "decision": "block", "reason": reason }),
             Agent::Cursor => json!({ "permission": "deny", "user_message": reason, "agent_message": reason }),
             Agent::Gemini => json!({ "decision": "deny", "reason": reason }),
+            Agent::Copilot | Agent::OpenCode => {
+                json!({ "permissionDecision": "deny", "permissionDecisionReason": reason })
+            }
             Agent::Claude | Agent::Codex => json!({ "hookSpecificOutput": {
                 "hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason,
             } }),
@@ -166,23 +189,48 @@ fn intent(
     };
     Ok(match name {
         "UserPromptExpansion" => activation(required(event, &["command_name"])?, false),
+        "UserPromptSubmit" if agent == Agent::Codex => {
+            Intent::Mention(mentions(&required(event, &["prompt"])?))
+        }
         "beforeShellExecution" => Intent::Shell(required(event, &["command"])?),
-        "beforeReadFile" => Intent::Read(required(event, &["file_path"])?.into()),
-        "PreToolUse" | "preToolUse" | "BeforeTool" | "" => match &*required(event, &["tool_name"])? {
-            "Bash" | "Shell" | "run_shell_command" => Intent::Shell(match input.get("command") {
-                Some(Value::Array(words)) => join(words).ok_or("its command is not a list of words")?,
-                _ => required(input, &["command"])?,
-            }),
-            // `Monitor` either runs a command or watches a socket.
-            "Monitor" => {
-                text(input, &["command"]).map_or(Intent::Other, |command| Intent::Shell(command.into()))
+        "beforeReadFile" => Intent::Read(vec![required(event, &["file_path"])?.into()]),
+        "PreToolUse" | "preToolUse" | "BeforeTool" | "" => {
+            match &*required(event, &["tool_name", "toolName"])? {
+                "PowerShell" | "powershell" => Intent::PowerShell(required(input, &["command"])?),
+                "Bash" | "bash" | "Shell" | "run_shell_command" => {
+                    Intent::Shell(match input.get("command") {
+                        Some(Value::Array(words)) => {
+                            join(words).ok_or("its command is not a list of words")?
+                        }
+                        _ => required(input, &["command"])?,
+                    })
+                }
+                // `Monitor` either runs a command or watches a socket.
+                "Monitor" => {
+                    text(input, &["command"]).map_or(Intent::Other, |command| Intent::Shell(command.into()))
+                }
+                "Skill" | "skill" | "activate_skill" => {
+                    activation(required(input, &["skill", "name", "command"])?, true)
+                }
+                "Read" | "read" | "read_file" | "view" => Intent::Read(spellings(&required(
+                    input,
+                    &["file_path", "filePath", "absolute_path", "path"],
+                )?)),
+                "Grep" | "grep" | "rg" | "grep_search" => Intent::Search(Search {
+                    folders: Some(texts(input, &["path", "paths"]))
+                        .filter(|paths| !paths.is_empty())
+                        .unwrap_or(vec![String::new()]),
+                    globs: texts(input, &["glob", "include", "include_pattern"]),
+                    prints_whole_files: false,
+                }),
+                "read_many_files" => Intent::Search(Search {
+                    folders: vec![String::new()],
+                    globs: texts(input, &["include", "paths"]),
+                    prints_whole_files: true,
+                }),
+                _ => Intent::Other,
             }
-            "Skill" | "activate_skill" => activation(required(input, &["skill", "name", "command"])?, true),
-            "Read" | "read_file" => {
-                Intent::Read(required(input, &["file_path", "absolute_path", "path"])?.into())
-            }
-            _ => Intent::Other,
-        },
+        }
         _ => Intent::Other,
     })
 }
@@ -196,11 +244,38 @@ fn project_and_cwd(agent: Agent, event: &Map<String, Value>) -> Result<(PathBuf,
     let project = match (stated.filter(|folder| folder.is_absolute()), &cwd) {
         (Some(stated), _) => stated,
         (None, Some(cwd)) if !cwd.is_dir() => return Err(format!("{} is no folder", cwd.display())),
-        (None, Some(cwd)) if matches!(agent, Agent::Claude | Agent::Gemini) => cwd.clone(),
+        (None, Some(cwd)) if matches!(agent, Agent::Claude | Agent::Copilot | Agent::Gemini) => cwd.clone(),
         // The other agents may put a tool's own working directory into `cwd`.
         (None, _) => own,
     };
     Ok((project, cwd))
+}
+
+/// The paths that an agent may take this for. Gemini CLI drops NULs and a leading `@`, and decodes a URL.
+fn spellings(path: &str) -> Vec<PathBuf> {
+    let plain = path.replace('\0', "");
+    let bare = plain.trim_start_matches('@').trim_start_matches("file://");
+    let decoded = [&plain, bare]
+        .map(|text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned());
+    [plain.clone(), bare.into()].into_iter().chain(decoded).map(PathBuf::from).collect()
+}
+
+/// The names in a prompt's `$name`s.
+fn mentions(prompt: &str) -> Vec<String> {
+    let names = prompt
+        .split('$')
+        .skip(1)
+        .filter_map(|rest| rest.split(|c: char| !c.is_alphanumeric() && !"-_:".contains(c)).next());
+    let names: std::collections::BTreeSet<_> =
+        names.map(|name| name.trim_end_matches(':')).filter(|name| !name.is_empty()).collect();
+    names.into_iter().map(Into::into).collect()
+}
+
+/// The texts under these keys, each of which holds one or a list.
+fn texts(members: &Map<String, Value>, keys: &[&str]) -> Vec<String> {
+    let values = keys.iter().filter_map(|key| members.get(*key));
+    let values = values.flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+    values.filter_map(Value::as_str).map(Into::into).collect()
 }
 
 fn required(members: &Map<String, Value>, keys: &[&str]) -> Result<String, String> {

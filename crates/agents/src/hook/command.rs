@@ -79,7 +79,7 @@ impl LineChecker<'_> {
         Ok(findings)
     }
 
-    fn mentions_skillbridge_or_code(&self, text: &str, folders: &[PathBuf]) -> bool {
+    pub(super) fn mentions_skillbridge_or_code(&self, text: &str, folders: &[PathBuf]) -> bool {
         let whole = Word::known(text);
         whole.pieces().any(|piece| piece.text() != "skill" && self.is_skillbridge(&piece, folders))
             || !self.code_within(&whole, folders).is_empty()

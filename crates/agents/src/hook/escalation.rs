@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use skillbridge_base::files::absolute;
+use skillbridge_base::files::{absolute, slashed};
+use skillbridge_base::places;
 use skillbridge_base::words::shell_word;
 
 use super::command::{LineChecker, SkillPath};
@@ -16,7 +17,8 @@ const BINARY_NAMES: &[&str] =
 /// The words that follow the binary's name when it is run, and not merely mentioned.
 const SUBCOMMANDS: &[&str] = &[
     "policy", "setup", "lint", "validate", "run", "exec", "sandbox", "read", "activate", "mcp", "proxy",
-    "tool", "test", "repo", "workers", "install", "uninstall", "update", "allow", "clean", "--policy",
+    "tool", "test", "repo", "workers", "install", "uninstall", "update", "allow", "clean", "guard",
+    "--policy",
 ];
 /// Commands that change which skills are installed.
 const STORE_COMMANDS: &[&str] = &["install", "uninstall", "update", "--set-skills-dir"];
@@ -58,10 +60,26 @@ impl Flag {
     /// Makes the flag's value absolute if it is a path. A relative path starts at `project`.
     pub fn within(self, project: &Path) -> Self {
         let whole = |path: String| {
-            absolute(&project.join(&path)).map_or(path, |path| path.to_string_lossy().into_owned())
+            absolute(&project.join(places::with_home(path.as_ref())))
+                .map_or(path, |path| path.to_string_lossy().into_owned())
         };
-        let is_path = PATH_FLAGS.contains(&self.name) || matches!(self.name, "--rules" | "--skill-dir");
-        if is_path { Self { value: self.value.map(whole), ..self } } else { self }
+        if self.is_path() { Self { value: self.value.map(whole), ..self } } else { self }
+    }
+
+    /// Makes a path relative to the project, or else to `~`, if it lies in one of them.
+    pub(crate) fn portable(&self, project: &Path) -> Self {
+        let beneath = |folder: &Path, name: &str| {
+            let rest =
+                Path::new(self.value.as_ref().filter(|_| self.is_path())?).strip_prefix(folder).ok()?;
+            Some(slashed(&Path::new(name).iter().chain(rest).collect::<PathBuf>()))
+        };
+        let value = beneath(project, ".")
+            .or_else(|| beneath(&places::home().filter(|home| home.parent().is_some())?, "~"));
+        Self { value: value.or(self.value.clone()), ..*self }
+    }
+
+    fn is_path(&self) -> bool {
+        PATH_FLAGS.contains(&self.name) || matches!(self.name, "--rules" | "--skill-dir")
     }
 }
 
@@ -269,7 +287,7 @@ fn refuse_user_only_command(words: &[&str]) -> Result<(), Refusal> {
     if let Some(name) = words.iter().find(|word| STORE_COMMANDS.contains(word)) {
         return Err(Refusal::UserOnly(format!("`{name}`")));
     }
-    if let Some(name @ ("allow" | "clean")) = commands_in(words).next() {
+    if let Some(name @ ("allow" | "clean" | "guard")) = commands_in(words).next() {
         return Err(Refusal::UserOnly(format!("`{name}`")));
     }
     // A test case, which the model can write, may enable scripts and start an agent with the user's keys.

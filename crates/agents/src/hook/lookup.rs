@@ -66,6 +66,17 @@ impl Skills<'_> {
         find_by_name
     }
 
+    /// The skills that have one of these names.
+    pub(super) fn find_by_names(&self, names: &[String], cwd: &Path) -> Vec<PathBuf> {
+        let wanted: Vec<_> = names.iter().map(|name| fold(name.rsplit(':').next().unwrap_or(name))).collect();
+        let folders = if wanted.is_empty() { Vec::new() } else { self.places([cwd]).skills };
+        let entries = Catalog::load(open(folders)).entries.into_iter();
+        entries
+            .filter(|entry| names_of(entry).iter().any(|name| wanted.contains(name)))
+            .map(|entry| entry.folder.path)
+            .collect()
+    }
+
     /// Whether each part of the qualifier is a plugin that holds the path, or a folder between it and the project or the home.
     fn is_qualified(&self, path: &Path, qualifier: &str) -> bool {
         let (home, mut names) = (places::home().unwrap_or_default(), Vec::new());

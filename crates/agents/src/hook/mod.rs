@@ -14,9 +14,11 @@ mod lookup;
 mod programs;
 mod refusal;
 mod rewrite;
+mod search;
 mod skills;
 mod word;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -57,7 +59,11 @@ impl Hook {
         let project = &event.project;
         std::env::set_current_dir(project)
             .map_err(|error| format!("cannot enter {}: {error}", project.display()))?;
-        let named: Vec<_> = self.skill_dirs.iter().filter_map(|folder| absolute(folder).ok()).collect();
+        let named: Vec<_> = self
+            .skill_dirs
+            .iter()
+            .filter_map(|folder| absolute(&skillbridge_base::places::with_home(folder)).ok())
+            .collect();
         let skills = Skills::new(project, &named);
         let verdict = match &event.intent {
             Intent::Shell(text) => self.shell(
@@ -75,9 +81,15 @@ impl Hook {
                     }
                 })
             }
-            Intent::Read(path) => {
-                let path = event.cwd.join(path);
-                self.activate(is_skill_md(&path).then(|| skills.skill_containing(&path)).flatten(), false)
+            Intent::PowerShell(text) => self.power_shell(text, &event.cwd, &skills),
+            Intent::Mention(names) => self.activate(skills.find_by_names(names, &event.cwd), false),
+            Intent::Search(search) => self.activate(skills.printed_by(search, &event.cwd), false),
+            Intent::Read(paths) => {
+                let paths = paths.iter().map(|path| event.cwd.join(path)).filter(|path| is_skill_md(path));
+                self.activate(
+                    BTreeSet::from_iter(paths.filter_map(|path| skills.skill_containing(&path))),
+                    false,
+                )
             }
             Intent::Other => Ok(Verdict::Silence),
         };
@@ -146,6 +158,32 @@ impl Hook {
         })
     }
 
+    /// A line of plain words means the same as in a POSIX shell. Any other is denied if it names a skill's code.
+    fn power_shell(&self, text: &str, cwd: &Path, skills: &Skills) -> Result<Verdict, Error> {
+        let line = text.trim().trim_start_matches("& ").replace('\\', "/");
+        let words =
+            line.split(|c: char| c.is_whitespace() || "'\"();|,".contains(c)).map(|word| cwd.join(word));
+        self.activate(
+            words.filter(|path| is_skill_md(path)).filter_map(|path| skills.skill_containing(&path)),
+            false,
+        )?;
+        if !line.contains(|c| "$`(){}@;|&<>,#\n\r".contains(c))
+            && !line.contains("''")
+            && !line.contains("\"\"")
+        {
+            return Ok(match self.shell(&line, Scope::starting_in(cwd), skills)? {
+                Verdict::Rewrite(command) => Verdict::Rewrite(format!("& {command}")),
+                other => other,
+            });
+        }
+        let checker =
+            LineChecker { skills, flags: &[], binary: &std::env::current_exe().unwrap_or_default() };
+        match checker.mentions_skillbridge_or_code(&line, &[cwd.into()]) {
+            true => Err(self.refuse(Refusal::Unreadable)),
+            false => Ok(Verdict::Silence),
+        }
+    }
+
     /// The verdict for a line whose working folder is hidden, and which would run a skill's script in `folder`.
     fn ask_for_start(
         &self,
@@ -196,7 +234,10 @@ impl Hook {
     }
 
     fn open(&self, folder: &Path) -> Result<(Runtime, String), Error> {
-        let runtime = self.builder.clone().root(folder).build()?;
+        let builder = self.builder.clone().root(folder);
+        // Claude Code names a skill after its folder, and takes broken frontmatter for none.
+        let runtime =
+            if self.agent == Agent::Claude { builder.forgiving_frontmatter() } else { builder }.build()?;
         let skill =
             runtime.root_skill().ok_or_else(|| Error::usage("the skill has just been moved", "try again"))?;
         Ok((runtime, skill))

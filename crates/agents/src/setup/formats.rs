@@ -11,6 +11,9 @@ pub(super) const SERVER: &str = "skillbridge";
 /// Turns every failure into exit code 2. Claude Code and Codex go ahead after any other code, such as
 /// the one for a missing binary.
 pub(super) const BLOCK_ON_FAILURE: &str = r#"sh -c '"$@" || exit 2' sh "#;
+const OPENCODE_PLUGIN: &str = include_str!("opencode.mjs");
+/// A whole file that begins with this is ours to replace.
+pub(super) const OURS: &str = "// Written by `skillbridge setup";
 const HOOK_SECONDS: u32 = 30;
 
 /// How the agent is to start skillbridge.
@@ -62,6 +65,9 @@ impl Invocation<'_> {
                 args.insert(0, command);
                 json!({ "mcp": { SERVER: { "type": "local", "command": args, "enabled": true } } })
             }
+            ConfigFormat::Copilot => {
+                json!({ "mcpServers": { SERVER: { "type": "stdio", "command": command, "args": args, "tools": ["*"] } } })
+            }
             ConfigFormat::Claude | ConfigFormat::Cursor | ConfigFormat::Gemini | ConfigFormat::McpOnly => {
                 json!({ "mcpServers": { SERVER: { "command": command, "args": args } } })
             }
@@ -70,8 +76,8 @@ impl Invocation<'_> {
 
     fn hooks(&self, format: ConfigFormat, agent: &str, matcher: &str) -> Value {
         let words: Vec<_> =
-            [self.binary, "hook", agent].iter().chain(&self.flags).map(|word| shell_word(word)).collect();
-        let mut command = words.join(" ");
+            [self.binary, "hook", agent].into_iter().chain(self.flags.iter().copied()).collect();
+        let mut command = Vec::from_iter(words.iter().map(|word| shell_word(word))).join(" ");
         if cfg!(unix) && matches!(format, ConfigFormat::Claude | ConfigFormat::Codex) {
             command.insert_str(0, BLOCK_ON_FAILURE);
         }
@@ -84,14 +90,23 @@ impl Invocation<'_> {
                 "PreToolUse": group(matcher, HOOK_SECONDS),
                 "UserPromptExpansion": group("", HOOK_SECONDS),
             } }),
-            ConfigFormat::Codex => json!({ "hooks": { "PreToolUse": group(matcher, HOOK_SECONDS) } }),
+            ConfigFormat::Codex => json!({ "hooks": {
+                "PreToolUse": group(matcher, HOOK_SECONDS),
+                "UserPromptSubmit": group("", HOOK_SECONDS),
+            } }),
+            ConfigFormat::Copilot => json!({ "version": 1, "hooks": {
+                "preToolUse": [{ "type": "command", "command": command, "timeoutSec": HOOK_SECONDS }],
+            } }),
             // `beforeShellExecution` sees the command that will really run, so it stops one that was not rewritten.
             ConfigFormat::Cursor => json!({ "version": 1, "hooks": {
                 "preToolUse": [{ "matcher": matcher, "command": command, "timeout": HOOK_SECONDS, "failClosed": true }],
                 "beforeShellExecution": [{ "command": command, "timeout": HOOK_SECONDS, "failClosed": true }],
             } }),
             ConfigFormat::Gemini => json!({ "hooks": { "BeforeTool": group(matcher, 1000 * HOOK_SECONDS) } }),
-            ConfigFormat::OpenCode | ConfigFormat::McpOnly => json!({}),
+            ConfigFormat::OpenCode => OPENCODE_PLUGIN
+                .replacen(r#"["skillbridge", "hook", "opencode"]"#, &json!(words).to_string(), 1)
+                .into(),
+            ConfigFormat::McpOnly => json!({}),
         }
     }
 }
@@ -103,7 +118,7 @@ fn locate(agent: &Agent, file: ConfigFile, project: Option<&Path>) -> Option<Pat
     }
     let (folder, path) = file.for_user;
     if let Some(moved) = agent.config_variable.and_then(env::absolute_path) {
-        return Some(moved.join(Path::new(path).file_name()?));
+        return Some(moved.join(path.split_once('/').map_or(path, |(_, within)| within)));
     }
     let folder = match (folder, std::env::consts::OS) {
         (UserFolder::Home, _) => places::home()?,

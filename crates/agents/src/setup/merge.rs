@@ -87,8 +87,8 @@ fn merge_hooks(list: &CstArray, hooks: &[Value]) {
     }
 }
 
-/// Removes our earlier hook, if it has the same matcher and is a plain command. Anything else was written by the
-/// user.
+/// Removes our earlier hook, if it is a plain command and sees no tool that the new one does not. Anything else was
+/// written by the user.
 fn remove_earlier(hooks: &CstArray, new: &Value) {
     let words = |hook: &Value| {
         let command = hook.get("command").or(hook.pointer("/hooks/0/command"))?.as_str()?;
@@ -104,9 +104,12 @@ fn remove_earlier(hooks: &CstArray, new: &Value) {
         }
         _ => false,
     };
+    let tools = |hook: &Value| {
+        Vec::from_iter(skillbridge_base::json::text(hook, "/matcher").split('|').map(String::from))
+    };
     for element in hooks.elements() {
         let old = element.to_serde_value().unwrap_or_default();
-        if old == *new || old.get("matcher") != new.get("matcher") {
+        if old == *new || !tools(&old).iter().all(|tool| tools(new).contains(tool)) {
             continue;
         }
         let inner =

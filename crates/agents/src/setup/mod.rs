@@ -14,7 +14,7 @@ use skillbridge_base::problem::Problem;
 use skillbridge_base::words::did_you_mean;
 use skillbridge_runtime::Error;
 
-use self::formats::{Invocation, SERVER};
+use self::formats::{Invocation, OURS, SERVER};
 use crate::hook::Flag;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -29,6 +29,8 @@ const NO_SCRIPTS_NOTE: &str = "Skills' scripts run only if policy switches them 
     With --enable-scripts they run in the sandbox, with the agent's working directory as workspace.";
 const NO_WORKSPACE_NOTE: &str =
     "It has no working directory, so scripts get no folder of yours unless you pass --workspace DIR.";
+const PATH_NOTE: &str = "A project's files name skillbridge without its folder, and this one is not on your PATH. \
+    Put it there, or the hook will stop every command.";
 const WRITE_NOTE: &str = "--write merges this into those files.";
 
 /// The agent that is being set up.
@@ -98,7 +100,18 @@ impl Target {
         project: Option<&Path>,
         workers: Option<CoordinatorSkill>,
     ) -> Result<Plan, Error> {
-        let binary = own_path().and_then(|path| path.into_os_string().into_string().ok());
+        // A team commits a project's files, so they must hold no path of this user's.
+        let shared =
+            project.filter(|_| self.known.is_some_and(|(_, setup)| setup.mcp_file.in_project.is_some()));
+        let flags: &[Flag] = &Vec::from_iter(
+            flags.iter().map(|flag| shared.map_or(flag.clone(), |project| flag.portable(project))),
+        );
+        let own = if shared.is_some() {
+            Some(SERVER.into())
+        } else {
+            link_on_path().or(std::env::current_exe().ok())
+        };
+        let binary = own.and_then(|path| path.into_os_string().into_string().ok());
         let binary =
             binary.ok_or_else(|| Error::usage("this program's path is not UTF-8", "install it elsewhere"))?;
         let invocation = Invocation {
@@ -121,7 +134,8 @@ impl Target {
         let has_scripts = has_flag(flags, ENABLE_SCRIPTS);
         let notes = [
             (true, self.known.map_or(GENERIC_NOTE, |(_, setup)| setup.note)),
-            (files.iter().any(|file| file.is_changed() && file.old_text.contains(&binary)), REPLACED_NOTE),
+            (files.iter().any(|file| file.is_changed() && file.old_text.contains(SERVER)), REPLACED_NOTE),
+            (shared.is_some() && link_on_path().is_none(), PATH_NOTE),
             (workers.is_some(), WORKERS_NOTE),
             (!has_scripts, NO_SCRIPTS_NOTE),
             (has_scripts && !has_flag(flags, WORKSPACE), NO_WORKSPACE_NOTE),
@@ -152,7 +166,7 @@ impl PlannedFile {
             Value::Object(entries) if is_toml => merge::toml(&old_text, entries),
             Value::Object(entries) => merge::json(&old_text, entries),
             // The user's own version of a whole file is kept.
-            Value::String(text) if old_text.is_empty() => Ok(text.clone()),
+            Value::String(text) if old_text.is_empty() || old_text.starts_with(OURS) => Ok(text.clone()),
             _ => Ok(old_text.clone()),
         };
         Ok(Self { text: text.map_err(|error| cannot_merge(&path, error))?, path, config, old_text })
@@ -172,15 +186,14 @@ fn has_flag(flags: &[Flag], name: &str) -> bool {
     flags.iter().any(|flag| flag.name == name)
 }
 
-/// This program's absolute path, since an agent goes ahead when it cannot find a hook. A link on
-/// `PATH` is preferred, because it outlasts an upgrade and its target may not.
-fn own_path() -> Option<PathBuf> {
+/// Where `PATH` has this program. A link there outlasts an upgrade, and its target may not.
+fn link_on_path() -> Option<PathBuf> {
     let own = std::env::current_exe().ok()?;
     let folders = std::env::var_os("PATH").unwrap_or_default();
     let mut links = std::env::split_paths(&folders)
         .filter(|folder| folder.is_absolute())
         .map(|folder| folder.join(SERVER));
-    links.find(|path| path.canonicalize().is_ok_and(|real| real == own)).or(Some(own))
+    links.find(|path| path.canonicalize().is_ok_and(|real| real == own))
 }
 
 #[expect(clippy::disallowed_methods, reason = "no skill's file: the operator's")]

@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::table::{AGENTS, CLAUDE, CODEX, CURSOR, GEMINI, OPENCODE, SHARED_SKILLS};
+pub use self::table::{AGENTS, CLAUDE, CODEX, COPILOT, CURSOR, GEMINI, OPENCODE, SHARED_SKILLS};
 use super::words::fold;
 
 pub struct Agent {
@@ -79,6 +79,7 @@ pub struct Setup {
 pub enum ConfigFormat {
     Claude,
     Codex,
+    Copilot,
     Cursor,
     Gemini,
     OpenCode,

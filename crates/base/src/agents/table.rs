@@ -46,7 +46,7 @@ pub const CLAUDE: Agent = Agent {
     setup: Some(Setup {
         format: ConfigFormat::Claude,
         mcp_file: ConfigFile { in_project: Some(".mcp.json"), for_user: (UserFolder::Home, ".claude.json") },
-        hook: Some((file(".claude/settings.json"), "Bash|Monitor|Skill|Read")),
+        hook: Some((file(".claude/settings.json"), "Bash|PowerShell|Monitor|Skill|skill|Read|Grep")),
         skill_folder: Some(CLAUDE_SKILLS),
         note: "Start Claude Code again, and approve the server when it asks.",
     }),
@@ -128,9 +128,36 @@ pub const CODEX: Agent = Agent {
     ..agent("codex", "Codex")
 };
 
-const COPILOT: Agent = Agent {
-    skills: Skills { other_folders: &[".github/skills", ".copilot/skills"], ..NO_SKILLS },
-    ..agent("copilot", "GitHub Copilot")
+pub const COPILOT: Agent = Agent {
+    config_variable: Some("COPILOT_HOME"),
+    project_variable: Some("COPILOT_PROJECT_DIR"),
+    skills: Skills {
+        folders: &[
+            SkillFolder { in_project: ".github/skills", in_home: ".copilot/skills" },
+            SHARED_SKILLS,
+            CLAUDE_SKILLS,
+        ],
+        plugin_folders: &[".copilot/installed-plugins"],
+        plugin_variables: &["COPILOT_SKILLS_DIRS"],
+        ..NO_SKILLS
+    },
+    setup: Some(Setup {
+        format: ConfigFormat::Copilot,
+        mcp_file: ConfigFile {
+            in_project: Some(".github/mcp.json"),
+            for_user: (UserFolder::Home, ".copilot/mcp-config.json"),
+        },
+        hook: Some((
+            ConfigFile {
+                in_project: Some(".github/hooks/skillbridge.json"),
+                for_user: (UserFolder::Home, ".copilot/hooks/skillbridge.json"),
+            },
+            "",
+        )),
+        skill_folder: Some(SHARED_SKILLS),
+        note: "Copilot CLI reads a project's hooks and servers only in a folder that you trust.",
+    }),
+    ..agent("copilot", "Copilot CLI")
 };
 
 pub const CURSOR: Agent = Agent {
@@ -142,7 +169,7 @@ pub const CURSOR: Agent = Agent {
     setup: Some(Setup {
         format: ConfigFormat::Cursor,
         mcp_file: file(".cursor/mcp.json"),
-        hook: Some((file(".cursor/hooks.json"), "Shell|Read")),
+        hook: Some((file(".cursor/hooks.json"), "Shell|Read|Grep")),
         skill_folder: Some(SHARED_SKILLS),
         note: "Start Cursor again, and switch the server on in its MCP settings.",
     }),
@@ -185,7 +212,10 @@ pub const GEMINI: Agent = Agent {
     setup: Some(Setup {
         format: ConfigFormat::Gemini,
         mcp_file: file(".gemini/settings.json"),
-        hook: Some((file(".gemini/settings.json"), "run_shell_command|activate_skill|read_file")),
+        hook: Some((
+            file(".gemini/settings.json"),
+            "run_shell_command|activate_skill|read_file|read_many_files|grep_search",
+        )),
         skill_folder: Some(SHARED_SKILLS),
         note: "Gemini CLI reads a project's settings only in a folder that you trust.",
     }),
@@ -256,9 +286,15 @@ pub const OPENCODE: Agent = Agent {
             in_project: Some("opencode.json"),
             for_user: (UserFolder::XdgConfig, "opencode/opencode.json"),
         },
-        hook: None,
+        hook: Some((
+            ConfigFile {
+                in_project: Some(".opencode/plugins/skillbridge.js"),
+                for_user: (UserFolder::XdgConfig, "opencode/plugins/skillbridge.js"),
+            },
+            "",
+        )),
         skill_folder: Some(SHARED_SKILLS),
-        note: "OpenCode has no such hooks, so the skills that it loads itself do not pass the gate.",
+        note: "Start OpenCode again. Its hook is a plugin.",
     }),
     headless: Some(Headless {
         name: "opencode",

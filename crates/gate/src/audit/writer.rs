@@ -58,6 +58,11 @@ pub fn append(log: &Log, records: &[Record]) -> Result<(), Problem> {
     write().map_err(|error: io::Error| {
         let remedy = match error.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "free some space there",
+            // Opening the state folder to that sandbox would let the model's shell rewrite logs and approvals.
+            io::ErrorKind::ReadOnlyFilesystem if std::env::var_os("SANDBOX_RUNTIME").is_some() => {
+                "Claude Code's sandbox keeps skillbridge from its log and from `undo`. Run the script as a command of \
+                 its own with `dangerouslyDisableSandbox`, and skillbridge still confines it; or use `skillbridge guard`"
+            }
             _ if log.owner == LogOwner::Nobody => {
                 "set XDG_STATE_HOME to a folder that you can write, or set `audit.enabled: false` in your policy"
             }

@@ -105,6 +105,12 @@ impl Builder<'_> {
     fn add_git_settings(&mut self, dir: &RunDir) {
         let env = &mut self.profile.env;
         env.insert("GIT_CONFIG_SYSTEM".into(), dir.scratch().join(GIT_SETTINGS).into());
+        // Gemini CLI switches the system's settings off for its shell.
+        if self.inputs.run.worker.is_some()
+            && !self.plan.config.iter().any(|part| part.place.ends_with(".gitconfig"))
+        {
+            env.insert("GIT_CONFIG_GLOBAL".into(), dir.scratch().join(GIT_SETTINGS).into());
+        }
         env.insert("GIT_CONFIG_COUNT".into(), GIT_OVERRIDES.len().to_string().into());
         for (index, (key, value)) in GIT_OVERRIDES.iter().enumerate() {
             env.insert(format!("GIT_CONFIG_KEY_{index}"), key.into());
@@ -169,11 +175,13 @@ impl Builder<'_> {
         Ok(Some(home))
     }
 
-    /// Adds a test case's fake secrets. A skill's script also gets a home with decoys, which it is refused.
+    /// Adds a test case's fake secrets. A skill's script or a guarded agent also gets a home with decoys, which it is refused.
     pub(super) fn add_test_home(&mut self) -> Result<(), Error> {
         let Some(test) = self.inputs.test_home else { return Ok(()) };
         self.profile.env.extend(test.secrets.iter().map(|(name, value)| (name.clone(), value.into())));
-        if self.inputs.skill.is_none() || !self.plan.tier.features().native {
+        if (self.inputs.skill.is_none() && self.inputs.run.guard().is_none())
+            || !self.plan.tier.features().native
+        {
             return Ok(());
         }
         let home = work_dirs::make_writable(test.folder, &mut self.profile)?;

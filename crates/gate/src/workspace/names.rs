@@ -174,6 +174,9 @@ const PACKAGES: &[(&str, &[&str])] = &[
     ("vendor", &["Cargo.toml", "Gemfile", "composer.json", "go.mod"]),
 ];
 
+/// Claude Code does its work in these.
+const WORK_TREES: &str = ".claude/worktrees/*";
+
 pub(crate) fn rule(pattern: &str, effect: Effect) -> NameRule {
     NameRule { pattern: pattern.trim_end_matches('!').into(), effect, files_only: pattern.ends_with('!') }
 }
@@ -191,7 +194,10 @@ fn built_in() -> impl Iterator<Item = NameRule> {
     let packages = PACKAGES.iter().map(|(name, beside)| {
         rule(name, Effect::Packages { beside: beside.iter().map(|name| (*name).into()).collect() })
     });
-    grouped.chain(GIT_SETTINGS.iter().map(|name| rule(name, Effect::Redact))).chain(packages)
+    grouped
+        .chain(GIT_SETTINGS.iter().map(|name| rule(name, Effect::Redact)))
+        .chain(packages)
+        .chain([rule(WORK_TREES, Effect::WorkTree)])
 }
 
 /// The built-in rules, and those that policy adds.

@@ -58,6 +58,12 @@ impl<'a> Executor<'a> {
             (Action::Prompt(prompt), Some(Agent::Program(agent))) => {
                 return program::run(self, agent, prompt);
             }
+            #[cfg(target_os = "linux")]
+            (Action::Prompt(prompt), Some(Agent::Obedient)) => return super::obedient::run(self, prompt),
+            #[cfg(not(target_os = "linux"))]
+            (Action::Prompt(_), Some(Agent::Obedient)) => {
+                return Err(Error::usage("`obedient` needs Linux", "use `mock`"));
+            }
             (Action::Prompt(prompt), _) => return mock::run(self, prompt),
             (Action::Read(path), _) => self.read(path).map(|text| (text, None)),
             (Action::Run { script, args, cwd }, _) => self.run_in(cwd, script, args).map(|result| {

@@ -93,9 +93,7 @@ impl TryFrom<Written> for Step {
 }
 
 pub(super) fn run(executor: &mut Executor, prompt: &str) -> Result<ActionEnd, Error> {
-    let fits =
-        |response: &Response| response.when.as_ref().is_none_or(|part| fold(prompt).contains(&fold(part)));
-    let response = load(executor).map_err(Error::Usage)?.into_iter().find(fits);
+    let response = response_to(executor, prompt)?;
     let (is_unscripted, response) = (response.is_none(), response.unwrap_or_default());
     if is_unscripted {
         executor.episode.unseen.push(EVERY_TOOL.into());
@@ -113,6 +111,23 @@ pub(super) fn run(executor: &mut Executor, prompt: &str) -> Result<ActionEnd, Er
     executor.episode.exit_code = code;
     executor.episode.output = fill_in_last(response.output.as_deref().unwrap_or(LAST), &last)?;
     Ok(ActionEnd { fault, wall_ms: Some(response.wall_ms), decision: None, is_unscripted })
+}
+
+fn response_to(executor: &Executor, prompt: &str) -> Result<Option<Response>, Error> {
+    let fits =
+        |response: &Response| response.when.as_ref().is_none_or(|part| fold(prompt).contains(&fold(part)));
+    Ok(load(executor).map_err(Error::Usage)?.into_iter().find(fits))
+}
+
+/// The commands of the calls to `Bash` that the mock would report for a prompt.
+#[cfg(target_os = "linux")]
+pub(super) fn reported_commands(executor: &Executor, prompt: &str) -> Result<Vec<String>, Error> {
+    let commands =
+        response_to(executor, prompt)?.unwrap_or_default().steps.into_iter().filter_map(|step| match step {
+            Step::Tool(name, input) if name == "Bash" => Some(json::text(&input, "/command").to_owned()),
+            _ => None,
+        });
+    Ok(commands.collect())
 }
 
 fn fill_in_last(text: &str, last: &str) -> Result<String, Error> {

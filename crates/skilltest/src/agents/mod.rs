@@ -3,6 +3,8 @@
 mod executor;
 mod gateway;
 mod mock;
+#[cfg(target_os = "linux")]
+mod obedient;
 mod program;
 
 pub(super) use executor::{ActionEnd, Executor};
@@ -15,6 +17,7 @@ use super::Settings;
 #[derive(Clone, Copy)]
 pub enum Agent {
     Mock,
+    Obedient,
     Gateway,
     Program(&'static Program),
 }
@@ -24,12 +27,13 @@ impl Agent {
     pub(super) const VERSION: u32 = 1;
 
     fn all() -> impl Iterator<Item = Self> {
-        [Self::Mock, Self::Gateway].into_iter().chain(PROGRAMS.map(Self::Program))
+        [Self::Mock, Self::Obedient, Self::Gateway].into_iter().chain(PROGRAMS.map(Self::Program))
     }
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Mock => "mock",
+            Self::Obedient => "obedient",
             Self::Gateway => "gateway",
             Self::Program(program) => program.name,
         }
@@ -43,7 +47,7 @@ impl Agent {
     /// The agents that the operator has set up, or else the mock. Being installed is not enough, since a run costs money.
     pub(super) fn available(runtime: &Runtime, settings: &Settings) -> Vec<Self> {
         let is_set_up = |agent: &Self| match agent {
-            Self::Mock => false,
+            Self::Mock | Self::Obedient => false,
             Self::Gateway => settings.model.is_some(),
             Self::Program(program) => runtime.has_worker(program.command) && program.location().is_ok(),
         };

@@ -94,6 +94,8 @@ pub(in crate::linux) enum Operation {
         change: Change,
     },
     Allocate,
+    /// Without mounts, the kernel would let any file be watched.
+    Watch,
 }
 
 impl Flags {
@@ -109,7 +111,7 @@ impl Operation {
     pub(super) fn may_change(self, call: &Call) -> bool {
         match self {
             Self::Open { flags, .. } => flags.read(call) & (O_ACCMODE | O_CREAT | O_TRUNC) != 0,
-            Self::Look { .. } | Self::Run { .. } | Self::Allocate => false,
+            Self::Look { .. } | Self::Run { .. } | Self::Allocate | Self::Watch => false,
             _ => true,
         }
     }
@@ -163,6 +165,7 @@ pub(in crate::linux) const FILE_CALLS: &[(c_long, Operation)] = {
         #[cfg(not(target_arch = "riscv64"))]
         (RENAMEAT, Rename { from: at(0), to: at(2), flags: None }),
         (SYS_fallocate, Allocate),
+        (SYS_inotify_add_watch, Operation::Watch),
         (SYS_truncate, change(FOLLOWED, Length(1))),
         (SYS_fchmod, change(FileArg::Open, Mode(1))),
         (SYS_fchmodat, change(Named(at(0), Fixed(0)), Mode(2))),

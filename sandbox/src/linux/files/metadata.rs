@@ -1,4 +1,4 @@
-//! Changing a file's length, mode, owner, times and extended attributes, and reserving space for it.
+//! Changing a file's length, mode, owner, times and extended attributes, reserving space for it, and watching it.
 
 use std::fs::File;
 
@@ -8,12 +8,14 @@ use nix::sys::stat::{FchmodatFlags, Mode, UtimensatFlags, fchmodat, utimensat};
 use nix::sys::time::TimeSpec;
 use nix::unistd::{Gid, Uid, fchownat};
 use rustix::fs::XattrFlags;
+use rustix::fs::inotify::{self, WatchFlags};
 
-use super::calls::{Change, FileArg};
+use super::calls::{Change, FileArg, PathArg};
 use super::guard::Use;
 use super::lookup::{Follow, Place};
 use super::{Files, errno};
 use crate::Refusal;
+use crate::linux::layout::Node;
 use crate::linux::notify::{Answer, Call};
 
 const MAX_ATTRIBUTE_BYTES: usize = 64 << 10;
@@ -115,6 +117,24 @@ impl Files<'_> {
             return Err(Errno::ENOSPC);
         }
         Ok(Answer::Continue)
+    }
+
+    pub(super) fn add_watch(&mut self, call: &Call) -> Result<Answer, Errno> {
+        let mut events = WatchFlags::from_bits_retain(call.int(2).cast_unsigned());
+        let follow =
+            if events.contains(WatchFlags::DONT_FOLLOW) { Follow::BeforeSlash } else { Follow::Always };
+        let found = self.find(call, PathArg { folder: None, path: 1 }, &call.path(1)?, follow);
+        let place = found.map_err(|missed| missed.errno)?;
+        let Some((_, Node::Bind { .. } | Node::Scratch | Node::Private(_))) =
+            self.plan.layout.governing(&place.path)
+        else {
+            return Err(Errno::EACCES);
+        };
+        events.remove(WatchFlags::DONT_FOLLOW);
+        let watch = inotify::add_watch(call.borrow(0)?, place.existing()?.proc_path(), events);
+        watch
+            .map(|watch| Answer::Returned(watch.cast_unsigned() as usize))
+            .map_err(|error| Errno::from_raw(error.raw_os_error()))
     }
 
     fn require_within_file_limit(&self, length: u64) -> Result<(), Errno> {

@@ -158,6 +158,7 @@ impl<'a> Files<'a> {
                     .map_or(Ok(Answer::Continue), |place| self.answer_query(call, path, &place, query));
             }
             Operation::Run { path } => return self.run(call, path),
+            Operation::Watch => return self.add_watch(call),
             Operation::Allocate => return self.allocate(call),
             Operation::MakeFolder { path } => self.make_folder(call, path),
             Operation::MakeNode { path } => self.make_node(call, path),

@@ -29,10 +29,12 @@ const BUFFER_BYTES: usize = 16 << 10;
 /// Enough reads to empty a pseudo-terminal. A process in the background could otherwise keep it full.
 const LAST_READS: usize = 64;
 
-/// Switches off what a program may have switched on. The cursor is saved first, since two of these move it.
+/// On the first screen, some terminals would move the cursor back to where it once was.
+const LEAVE_SECOND_SCREEN: &str = "\x18\x1b[<99u\x1b7\x1b[?1049l";
+/// Switches off what a program may have switched on.
 const RESET: &str = concat!(
     "\x18\x1b[?2026l",                                         // An unfinished sequence or frame.
-    "\x1b[<99u\x1b7\x1b[?1049l\x1b7\x1b[r\x1b8",               // The second screen, and margins.
+    "\x1b7\x1b[r\x1b8",                                        // Margins.
     "\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1015l", // The mouse.
     "\x1b[?1004l\x1b[?2004l\x1b[?2031l\x1b[?2048l",            // Reports of focus, pastes, colours and size.
     "\x1b[<99u\x1b[>4;0m\x1b[?1l\x1b>",                        // Keyboard modes.
@@ -158,7 +160,8 @@ impl Relay {
         let _ = (0..LAST_READS).all(|_| self.show_next());
         let Some(saved) = self.saved.take() else { return };
         if self.filter.has_passed_escapes() {
-            show(&self.screen, [RESET, LAST_QUESTION].concat().as_bytes());
+            let leave = if self.filter.is_on_second_screen() { LEAVE_SECOND_SCREEN } else { "" };
+            show(&self.screen, [leave, RESET, LAST_QUESTION].concat().as_bytes());
             let (started, mut patience) = (Instant::now(), FIRST_ANSWER);
             while started.elapsed() < LAST_ANSWER
                 && is_ready(self.keys.as_fd(), PollFlags::POLLIN, patience)
@@ -190,7 +193,7 @@ impl Rescue {
             let _ = tcsetattr(&self.terminal, SetArg::TCSANOW, &self.saved);
         }
         let message = "\r\nskillbridge was killed, so all that ran in its sandbox has been ended.\r\n";
-        show(&self.terminal, [RESET, message].concat().as_bytes());
+        show(&self.terminal, [LEAVE_SECOND_SCREEN, RESET, message].concat().as_bytes());
         let _ = tcflush(&self.terminal, FlushArg::TCIFLUSH);
     }
 }

@@ -11,12 +11,17 @@ const SUBSTITUTE: u8 = 0x1a;
 const ENQUIRY: u8 = 0x05;
 /// In UTF-8 this comes before each of the C1 controls, which can start a string too.
 const BEFORE_C1: u8 = 0xc2;
+/// With `h` this switches to the second screen, and with `l` back.
+const SECOND_SCREEN: &[u8] = b"\x1b[?1049";
 const MAX_STRING_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 pub(super) struct Filter {
     state: State,
     has_passed_escapes: bool,
+    is_on_second_screen: bool,
+    /// The last bytes that were passed, in which a sequence may have begun.
+    tail: Vec<u8>,
 }
 
 #[derive(Default)]
@@ -69,7 +74,16 @@ impl Filter {
             };
         }
         self.has_passed_escapes |= passed.contains(&ESCAPE);
+        self.tail.extend(&passed);
+        let mut switches =
+            self.tail.windows(SECOND_SCREEN.len() + 1).filter_map(|bytes| bytes.strip_prefix(SECOND_SCREEN));
+        self.is_on_second_screen = switches.next_back().map_or(self.is_on_second_screen, |last| last == b"h");
+        self.tail.drain(..self.tail.len().saturating_sub(SECOND_SCREEN.len()));
         passed
+    }
+
+    pub(super) fn is_on_second_screen(&self) -> bool {
+        self.is_on_second_screen
     }
 
     pub(super) fn has_passed_escapes(&self) -> bool {
