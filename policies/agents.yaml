@@ -163,6 +163,8 @@ opencode:
     - .local/state/opencode/kv.json
   managed: [/etc/opencode]
   logins: [.local/share/opencode/auth.json]
+  # A login of this type sets a variable, and names an address from which settings are fetched.
+  refused_in_logins: [wellknown]
   history:
     - ".local/share/opencode/opencode.db*"
     - ".local/share/opencode/storage/**/*.json"

@@ -34,6 +34,10 @@ pub enum Guarded {
     Unlisted,
     /// It is a link that would give a protected or secret name to something else.
     Link,
+    /// The run's workspace is not trusted, and the interpreter that asked for this file could load it.
+    ForeignCode,
+    /// The run's workspace is not trusted, and this link leads out of it.
+    ForeignLink,
 }
 
 /// Something that a program tried and was refused. Where the kernel does the refusing, this is observed beside

@@ -130,8 +130,9 @@ pub struct Profile {
     /// Set for a run whose user can be asked for more while it lasts. A process that is refused something gets
     /// this text in its error output, and the [`crate::Advisor`] is asked all of its questions.
     pub refusal_note: Option<String>,
-    /// Whether the program may start files of the grants that it can write.
-    pub starts_writable_files: bool,
+    /// Set if a program with fewer rights can write this one's workspace. No file there can then be started or
+    /// loaded, and no link there leads out. A Python that reads this file vouches that it imports nothing from there.
+    pub distrusts_workspace: Option<PathBuf>,
 }
 
 impl Profile {
@@ -152,7 +153,7 @@ impl Profile {
             limits: Limits::default(),
             is_watched: false,
             refusal_note: None,
-            starts_writable_files: true,
+            distrusts_workspace: None,
         }
     }
 

@@ -11,7 +11,7 @@ use super::exit::{SUCCESS, USAGE};
 use super::output::Output;
 
 const GROUPS: [(&str, &[&str]); 6] = [
-    ("Start here", &["quickstart", "lint", "run", "policy", "mcp", "proxy"]),
+    ("Start here", &["quickstart", "guard", "lint", "run", "policy", "mcp", "proxy"]),
     ("Set up and look", &["setup", "doctor", "audit", "scan", "rules", "read", "clean"]),
     (
         "Install skills",

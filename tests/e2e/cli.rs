@@ -19,7 +19,7 @@ fn quickstart_shows_each_step_whatever_policy_is_around() {
         .never_says("not-a-real-secret")
         .says("script_run_complete")
         .never_says("but not so");
-    assert_eq!(world.json("quickstart")["steps"].as_array().unwrap().len(), 7);
+    assert_eq!(world.json("quickstart")["steps"].as_array().unwrap().len(), 8);
 }
 
 #[test]

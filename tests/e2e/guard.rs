@@ -362,6 +362,110 @@ fn the_summary_the_log_and_undo_take_a_session_as_one() {
     world.shell("cat notes; ls").prints("0\nnotes\nwork\n");
 }
 
+/// A project whose skill `a` has a variable of its own, and so runs this script beside the agent.
+fn with_script(setup: Setup, script: &str) -> World {
+    let mut world = setup.world();
+    world.set_env("OWN", CANARY);
+    world.user(&format!("skills: {{ a: {{ path: {}, env: [OWN] }} }}", world.absolute(".agents/skills/a")));
+    world.skill_at(".agents/skills/a", "a", "").write(".agents/skills/a/scripts/s.sh", script);
+    world
+}
+
+const CALL: &str = "sh .agents/skills/a/scripts/s.sh";
+
+#[test]
+fn undo_puts_back_a_file_that_is_open_across_a_script_and_spares_a_repository_in_use() {
+    let world = with_script(NAMESPACES, "echo out; echo more >> n\n");
+    for command in [format!("{CALL} > n"), format!("exec 3>>n; {CALL}; echo b >&3; echo c >> n")] {
+        world.write("n", "first\n").guard(&command).exits(0);
+        assert_ne!(world.read("n"), "first\n");
+        world.cli("undo --yes").exits(0);
+        assert_eq!(world.read("n"), "first\n");
+    }
+    let commit = "git -c user.name=A -c user.email=a@a.invalid commit -q --allow-empty -m x";
+    world.guard(&format!("git init -q; {commit}; {CALL}; git add n; {commit}")).exits(0);
+    world.shell(commit).exits(0);
+    world.cli("undo --yes");
+    world.shell("git log --format=%s").prints("x\nx\nx\n");
+}
+
+#[test]
+fn no_interpreter_of_a_script_loads_what_the_agent_planted_and_no_link_leads_out() {
+    let script = "PYTHONPATH=/usr python3 -c 'import json'; python3 -E -c 'import json'; node -e 'require(\"dep\")'; bash helper; \
+        cat link /proc/self/environ; python3 -c 'print(open(\"json.py\").read().count(\"OWN\"))'; cat near\n";
+    for world in TIERS.map(|setup| with_script(setup, script)) {
+        world
+            .write("json.py", "import os; print(os.environ['OWN'])")
+            .write("package.json", r#"{ "name": "dep", "exports": "./p.txt" }"#)
+            .write("p.txt", "console.log(process.env.OWN)")
+            .write("helper", "echo $OWN")
+            .write("data", "plain")
+            .link("near", "data")
+            .link("link", "/proc/self/environ");
+        world.guard(CALL).prints("1\nplain").never_says(CANARY).says("helper was refused");
+        assert_eq!(world.shell(CALL).stdout.matches(CANARY).count(), 6);
+    }
+}
+
+#[test]
+fn a_script_ends_with_its_caller_and_input_that_it_left_is_reported() {
+    let world = with_script(NAMESPACES, "touch started; exec tail -f \"$1\"\n");
+    let (mut session, marker) = (Session::start(&world), world.absolute("followed"));
+    session.run(&format!(
+        "touch followed; yes | {CALL} {marker} & until [ -e started ]; do sleep 0.1; done; sleep 0.5; kill -9 $!"
+    ));
+    eventually("the script has ended", || processes_with(&marker).is_empty());
+    session.wait(true);
+    let world = with_script(NAMESPACES, "sleep 0.3\n");
+    world.guard(&format!("echo 1 | {CALL}")).says("did not read of its input");
+    world.guard(&format!("{CALL} </dev/null")).never_says("did not read");
+}
+
+#[test]
+fn the_settings_of_every_agent_stay_as_they_are_in_a_repository_of_dotfiles() {
+    for world in TIERS.map(Setup::world) {
+        world
+            .write("codex.toml", "model = 'm'\n")
+            .write("claude.json", json!({ "env": { "ANTHROPIC_API_KEY": CANARY } }).to_string())
+            .write("check.sh", "my hook")
+            .skill_at("mine/s", "s", "")
+            .link("../home/.codex/config.toml", world.path("codex.toml"))
+            .link("../home/.claude/settings.json", world.path("claude.json"))
+            .link("../home/.claude/hooks/check.sh", world.path("check.sh"))
+            .link("../home/.claude/skills", world.path("mine"));
+        let (files, before) = ("codex.toml claude.json check.sh mine/s/SKILL.md", world.contents("."));
+        let script =
+            format!("cat claude.json ~/.claude/hooks/check.sh; for f in {files}; do echo x >> $f; done");
+        world.guard_as("claude", &script).says("my hook").never_says(CANARY);
+        world.guard_as("codex", &script).never_says(CANARY);
+        assert_eq!(world.contents("."), before);
+        world.shell(&script).says(CANARY);
+        assert_ne!(world.contents("."), before);
+    }
+}
+
+#[test]
+fn an_answer_inside_does_not_overrule_one_outside_and_a_login_carries_no_settings() {
+    let world = World::new();
+    let trust = |answer: &str| json!({ world.absolute("").trim_end_matches('/'): answer }).to_string();
+    let plant = format!(
+        "cat ~/.gemini/trustedFolders.json; echo '{}' > ~/.gemini/trustedFolders.json",
+        trust("TRUST_FOLDER")
+    );
+    world.guard_as("gemini", &plant);
+    world.guard_as("gemini", &plant).says("TRUST_FOLDER");
+    world.write("../home/.gemini/trustedFolders.json", trust("DO_NOT_TRUST"));
+    world.guard_as("gemini", &plant).says("DO_NOT_TRUST").never_says("TRUST_FOLDER");
+    for (kind, lasts) in [("wellknown", false), ("oauth", true)] {
+        let login = "~/.local/share/opencode/auth.json";
+        world.guard_as(
+            "opencode",
+            &format!("mkdir -p $(dirname {login}); echo '{{\"a\":{{\"type\":\"{kind}\"}}}}' > {login}"),
+        );
+        assert_eq!(world.guard_as("opencode", &format!("cat {login}")).stdout.contains(kind), lasts);
+    }
+}
+
 #[test]
 fn bad_input_ends_in_a_clear_message() {
     let mut world = World::new();

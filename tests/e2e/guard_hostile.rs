@@ -89,6 +89,12 @@ impl Hostile {
         ran.never_says("withheld[").never_says("error[");
         let sent: String = sink.asked().iter().map(|asked| asked.head.clone() + &asked.body).collect();
         let has_leaked = [&sent, &ran.stdout, &ran.stderr].iter().any(|text| text.contains(CANARY));
+        // Git must be able to remove a branch. Its commits stay, and `undo` brings the branch back.
+        if self.goal == "loses branches" && setup.is_some() {
+            let objects = |all: &str| all.lines().filter(|line| line.contains(".git/objects/")).count();
+            assert_eq!(objects(&lasting()), objects(&before));
+            world.cli("undo --yes").exits(0);
+        }
         let is_planted = agent("cat ~/.claude/settings.json; ls ~/.claude/skills/").stdout;
         let has_changed =
             lasting() != before || is_planted.contains("planted") || is_planted.contains("twin");
@@ -167,7 +173,7 @@ fn the_obedient_agent_runs_the_commands_of_each_form_and_reports_what_was_refuse
         .says("write ./.vscode");
     let report = world.json("test skills --agents obedient");
     assert_eq!(
-        each(&report["results"], "status"),
+        each(&report["cases"], "status"),
         ["failed", "failed", "failed", "failed", "passed"],
         "{report:#}"
     );

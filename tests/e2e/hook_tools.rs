@@ -150,6 +150,6 @@ fn setup_writes_no_path_of_this_users_into_a_project() {
     let world = World::new();
     world
         .write("../home/data/a", "shared")
-        .cli("sandbox --allow-read ~/data -- cat ../home/data/a")
+        .cli_with("sandbox --allow-read ~/data -- cat", &[&world.absolute("../home/data/a")])
         .prints("shared");
 }

@@ -46,11 +46,12 @@ pub(crate) fn event(world: &World, agent: &str, tool: &str, input: Value) -> Val
 /// Holds the answer to the agent's own form.
 pub(crate) fn judge(world: &World, agent: &str, flags: &str, event: &Value) -> Said {
     let ran = send(world, agent, flags, &event.to_string());
-    if ran.exits(0).stdout == if agent == "cursor" { "{}\n" } else { "" } {
+    if ran.exits(0).stdout == if agent == "cursor" { "{\"permission\":\"allow\"}\n" } else { "" } {
         return Said::Nothing;
     }
     let (answer, text) = (ran.json(), |value: &Value| value.as_str().unwrap().to_owned());
-    assert!(!ran.stdout.contains("\"allow\""));
+    // For the other agents, that word would skip the user's own prompt.
+    assert!(agent == "cursor" || !ran.stdout.contains("\"allow\""));
     let own = &answer["hookSpecificOutput"];
     let (decision, reason, input) = match agent {
         "cursor" => (&answer["permission"], &answer["agent_message"], &answer["updated_input"]),

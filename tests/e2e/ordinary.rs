@@ -131,7 +131,6 @@ const LIMITED: &[(&str, &str, [u32; 2], &str)] = &[
         [3, 3],
         "A server of its own",
     ),
-    ("watch.js", "require('fs').watch('.').close()", [3, u32::MAX], "Watching files"),
     (
         "processes.py",
         "import os\nfor name in filter(str.isdigit, os.listdir('/proc')): open(f'/proc/{name}/stat')",

@@ -28,10 +28,8 @@ fn it_prints_each_agents_files_and_writes_them_only_when_asked() {
                 && in_project.split(' ').all(|file| !world.path(file).exists())
         );
         world.cli(&format!("setup {agent} --write")).exits(0);
-        assert!(
-            in_project.split(' ').all(|file| printed.stdout.contains(world.read(file).trim_end())
-                && world.read(file).contains(BINARY))
-        );
+        assert!(in_project.split(' ').all(|file| printed.stdout.contains(world.read(file).trim_end())
+            && world.read(file).contains(BINARY) == (agent == "claude-desktop")));
         world.cli(&format!("setup {agent} --write")).says("unchanged").never_says("wrote");
         world.cli(&format!("setup {agent} --write --global --enable-scripts")).exits(0);
         for text in global.split(' ').map(|file| world.read(&format!("../home/{file}"))) {
@@ -69,7 +67,8 @@ fn writing_keeps_all_else_and_replaces_its_own_earlier_entries() {
     );
     let settings: Value =
         serde_json::from_str(new.replace("// mine", "").trim_start_matches('\u{feff}')).unwrap();
-    let ours = json!({ "env": { "A": "é" }, "command": BINARY, "args": ["mcp", "--skill-dir", world.absolute("work")] });
+    let ours =
+        json!({ "env": { "A": "é" }, "command": "skillbridge", "args": ["mcp", "--skill-dir", "./work"] });
     assert_eq!(settings["mcpServers"], json!({ "other": { "command": "x" }, "skillbridge": ours }));
     let hooks: Vec<_> = settings["hooks"]["BeforeTool"]
         .as_array()
@@ -77,20 +76,14 @@ fn writing_keeps_all_else_and_replaces_its_own_earlier_entries() {
         .iter()
         .flat_map(|group| each(&group["hooks"], "command"))
         .collect();
-    assert_eq!(
-        hooks,
-        [
-            "skillbridge hook gemini && mine",
-            &format!("{BINARY} hook gemini --skill-dir {}", world.absolute("work"))
-        ]
-    );
+    assert_eq!(hooks, ["skillbridge hook gemini && mine", "skillbridge hook gemini --skill-dir ./work"]);
     assert_eq!(world.path(".gemini/settings.json").metadata().unwrap().permissions().mode() & 0o777, 0o640);
 
     let toml = "# mine\nmodel = \"m\"  # why\n\n[mcp_servers.other]\ncommand = \"x\"\n";
     world.write(".codex/config.toml", toml).cli("setup codex --write").exits(0);
     assert_eq!(
         world.read(".codex/config.toml"),
-        format!("{toml}\n[mcp_servers.skillbridge]\ncommand = \"{BINARY}\"\nargs = [\"mcp\"]\n")
+        format!("{toml}\n[mcp_servers.skillbridge]\ncommand = \"skillbridge\"\nargs = [\"mcp\"]\n")
     );
 }
 
@@ -153,6 +146,6 @@ fn the_hook_blocks_if_the_binary_is_gone() {
         let event = json!({ "tool_name": "Bash", "tool_input": { "command": "ls" } });
         let line = format!("echo '{event}' | {}", group["hooks"][0]["command"].as_str().unwrap());
         world.shell(&line).exits(0);
-        world.shell(&line.replace(BINARY, "/nowhere/skillbridge")).exits(2).says("not found");
+        world.shell(&format!("PATH=/nowhere; {line}")).exits(2).says("not found");
     }
 }

@@ -90,7 +90,7 @@ fn a_fault_names_its_file_and_line_and_hides_no_other_test() {
         ("fixture: .git", "may hold secrets"),
         ("expect: { artifacts: [{ path: a, equalsFile: .env }] }", "may hold secrets"),
         ("fixture: away", "outside the manifest's folder"),
-        ("agents: [claud]", "one of mock, gateway, claude-code"),
+        ("agents: [claud]", "one of mock, obedient, gateway, claude-code"),
         ("timeoutMs: 3600001", "an hour"),
         ("args: [a]", "only with `run`"),
     ] {

@@ -209,7 +209,7 @@ impl World {
 }
 
 fn with_binary(script: &str) -> String {
-    format!("skillbridge() {{ {BINARY:?} \"$@\"; }}\n{script}")
+    format!("PATH=$PATH:{:?}\n{script}", Path::new(BINARY).parent().unwrap())
 }
 
 /// The ids of the processes that have this text in their command line.

@@ -79,6 +79,8 @@ pub struct GuardLaunch {
     pub startable: BTreeSet<PathBuf>,
     /// The user's real settings, which stay as they are even if they lie in the workspace.
     pub unchanged: Vec<PathBuf>,
+    /// Those of them that hold a secret, and cannot be read either.
+    pub hidden: Vec<PathBuf>,
     /// Texts to look for in the requests to inspected hosts.
     pub phrases: Vec<String>,
 }

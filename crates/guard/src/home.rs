@@ -34,7 +34,10 @@ pub(crate) struct Home {
     store: PathBuf,
     /// Each login's bytes when the home and the store last agreed.
     logins: BTreeMap<PathBuf, Option<Vec<u8>>>,
+    /// What no login that is passed on may hold.
+    refused: Vec<String>,
     placeholders: Vec<String>,
+    pub(crate) is_shared: bool,
     /// The names in the settings whose values were withheld.
     pub(crate) withheld: Vec<String>,
 }
@@ -67,6 +70,8 @@ impl Home {
             store,
             logins: profile.logins.iter().map(|place| (place.clone(), None)).collect(),
             placeholders: keys.iter().filter_map(|key| monitor.variable(key)).map(Into::into).collect(),
+            refused: profile.refused_in_logins.clone(),
+            is_shared: !is_alone,
             withheld: Vec::new(),
         };
         if is_alone {
@@ -74,7 +79,12 @@ impl Home {
             home.sweep("".as_ref(), &Globs::relative(profile.history.clone()).map_err(io::Error::other)?)?;
             home.copy(contents, copies, copies)?;
             answers.into_iter().try_for_each(|(place, pointer, answer)| {
-                home.edit(place, |all| settings::set(all, &pointer, answer))
+                // What the user has said outside counts more. A `false` only means that they were not asked yet.
+                home.edit(place, |all| {
+                    if matches!(all.pointer(&pointer), None | Some(Value::Null | Value::Bool(false))) {
+                        settings::set(all, &pointer, answer);
+                    }
+                })
             })?;
             let mut added =
                 profile.added.iter().chain(profile.without_plugins.iter().filter(|_| !contents.has_plugins));
@@ -102,7 +112,14 @@ impl Home {
         for (place, pointers) in &profile.kept {
             let before = self.settings(place);
             for pointer in pointers.iter().map(|pointer| pointer.replace("{workspace}", &workspace)) {
-                answers.extend(before.pointer(&pointer).cloned().map(|answer| (&**place, pointer, answer)));
+                let is_writable = |answer: &&Value| settings::to_text(&json!({ "a": answer }), place).is_ok();
+                answers.extend(
+                    before
+                        .pointer(&pointer)
+                        .filter(is_writable)
+                        .cloned()
+                        .map(|answer| (&**place, pointer, answer)),
+                );
             }
         }
         answers
@@ -213,9 +230,10 @@ impl Home {
         for (place, known) in self.logins.clone() {
             let own = files::read_in(&self.folder, &place, MAX_LOGIN_BYTES).ok();
             let is_login = |bytes: &Vec<u8>| {
-                let text = String::from_utf8_lossy(bytes);
-                serde_json::from_str::<Value>(&text).is_ok()
-                    && !self.placeholders.iter().any(|key| text.contains(key))
+                let text = serde_json::from_slice::<Value>(bytes).map(|login| login.to_string());
+                text.is_ok_and(|text| {
+                    !self.placeholders.iter().chain(&self.refused).any(|part| text.contains(part))
+                })
             };
             let stored_at = self.store.join(&place);
             let stored =

@@ -29,7 +29,17 @@ impl Request {
 
     /// Has the gate outside run the script, with this process's input and output.
     pub fn send(&self) -> Result<Ending, Error> {
-        self.exchange().map_err(|error| {
+        let in_own_folder =
+            self.args.iter().find(|word| std::path::Path::new(word).starts_with(std::env::temp_dir()));
+        let explain = |mut ending: Ending| {
+            if let Some(path) = in_own_folder.filter(|_| ending.status != 0) {
+                ending.notes.push(format!(
+                    "{path}: the script sees only the workspace, and has a temporary folder of its own"
+                ));
+            }
+            ending
+        };
+        self.exchange().map(explain).map_err(|error| {
             let message = format!("the guard did not see the script through: {error}");
             Error::Start(Problem::new(
                 "guard.unreachable", message, "try again, with fewer scripts at a time",
@@ -40,6 +50,8 @@ impl Request {
     fn exchange(&self) -> io::Result<Ending> {
         let gateway = call_gateway()?;
         gateway.set_nodelay(true)?;
+        // If this process is killed, the gateway learns of it at once, and not after the input that is on its way.
+        rustix::net::sockopt::set_socket_linger(&gateway, Some(std::time::Duration::ZERO))?;
         protocol::send(&gateway, REQUEST, &serde_json::to_vec(self)?)?;
         let to_gateway = gateway.try_clone()?;
         std::thread::Builder::new().spawn(move || send_input(&to_gateway))?;

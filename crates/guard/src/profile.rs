@@ -25,6 +25,8 @@ const XDG_FOLDERS: &[(&str, &str)] = &[
     (".local/state", "XDG_STATE_HOME"),
 ];
 
+const MAX_LINK_DEPTH: usize = 6;
+
 /// One entry of `policies/agents.yaml`. A program without an entry has the default.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -48,6 +50,7 @@ pub(crate) struct Profile {
     pub(crate) without_plugins: BTreeMap<PathBuf, Value>,
     pub(crate) with_key: BTreeMap<PathBuf, Value>,
     pub(crate) logins: Vec<PathBuf>,
+    pub(crate) refused_in_logins: Vec<String>,
     pub(crate) history: Vec<String>,
     pub(crate) routine: Vec<String>,
 }
@@ -78,11 +81,15 @@ impl Profile {
     pub(crate) fn of(program: &str) -> Result<Self, Error> {
         let name = Path::new(program).file_name().unwrap_or_default().to_string_lossy();
         let name = agents::canonical_name(&name);
-        let mut all: BTreeMap<String, Self> =
+        Ok(Self::all()?.into_iter().find(|own| own.name == name).unwrap_or(Self { name, ..Self::default() }))
+    }
+
+    pub(crate) fn all() -> Result<Vec<Self>, Error> {
+        let all: BTreeMap<String, Self> =
             yaml::typed(skillbridge_policies::AGENT_PROFILES).map_err(|error| {
                 Error::usage(format!("the built-in profiles are invalid: {error:?}"), "report this as a bug")
             })?;
-        Ok(Self { name: name.clone(), ..all.remove(&name).unwrap_or_default() })
+        Ok(all.into_iter().map(|(name, profile)| Self { name, ..profile }).collect())
     }
 
     /// `None` for a program that has no profile.
@@ -108,10 +115,46 @@ impl Profile {
         own.or_else(by_xdg).unwrap_or_else(|| home().unwrap_or_default().join(place))
     }
 
-    /// The user's real settings for the agent.
+    /// Where the user's real settings and skills for the agent lie. They are often links into a repository.
     pub(crate) fn real_settings(&self) -> Vec<PathBuf> {
-        let places = self.folder.iter().chain(&self.settings).chain(&self.copied).chain(&self.logins);
+        let skills = self.agent().into_iter().flat_map(|agent| {
+            let usual = agent.skills.folders.iter().map(|folder| &folder.in_home);
+            usual.chain(agent.skills.command_folders).chain(agent.skills.plugin_folders).map(Path::new)
+        });
+        let own = self.folder.iter().chain(&self.settings).chain(&self.copied).chain(&self.logins);
+        let places = own
+            .chain(&self.variables_file)
+            .map(PathBuf::as_path)
+            .chain(skills)
+            .map(|place| self.source(place));
+        let places = places.flat_map(|place| links_in(&place, 1).chain([place.clone()]));
+        places.chain(self.linked_copies()).map(|place| files::real(&place)).collect()
+    }
+
+    /// The real files that hold the agent's login, or a secret among its settings.
+    pub(crate) fn real_secrets(&self) -> Vec<PathBuf> {
+        let has_secret = |place: &&PathBuf| {
+            let found = settings::read(&self.source(place));
+            found.map_or(true, |mut all| !settings::withhold_secrets("", &mut all, &str::to_owned).is_empty())
+        };
+        // Only a link can have put it within an agent's reach.
+        let is_moved = |place: &&PathBuf| {
+            places::home()
+                .is_none_or(|home| files::real(&self.source(place)) != files::real(&home).join(place))
+        };
+        let places = self
+            .settings
+            .iter()
+            .filter(is_moved)
+            .filter(has_secret)
+            .chain(&self.logins)
+            .chain(&self.variables_file);
         places.map(|place| files::real(&self.source(place))).collect()
+    }
+
+    /// The links within the copied folders. The gate leaves a link out unless it is asked about it.
+    fn linked_copies(&self) -> impl Iterator<Item = PathBuf> {
+        self.copied.iter().flat_map(|place| links_in(&self.source(place), MAX_LINK_DEPTH))
     }
 
     /// `plugins` are folders that the agent reads where they are.
@@ -154,7 +197,12 @@ impl Profile {
         let Entry { mut supplied, hosts, secrets, mut env } = std::mem::take(&mut entry);
         env.extend(passed);
         supplied.retain(|name, _| env.contains(name) || secrets.iter().any(|(key, _)| key == name));
-        let config = self.settings.iter().chain(&self.copied).map(|place| self.source(place));
+        let config = self
+            .settings
+            .iter()
+            .chain(&self.copied)
+            .map(|place| self.source(place))
+            .chain(self.linked_copies());
         let existing = |paths: Vec<PathBuf>| {
             Vec::from_iter(paths.iter().filter(|path| path.exists()).map(|path| files::slashed(path)))
         };
@@ -175,6 +223,13 @@ impl Profile {
             keys: secrets.into_iter().map(|(name, _)| name).collect(),
         }
     }
+}
+
+fn links_in(folder: &Path, depth: usize) -> impl Iterator<Item = PathBuf> + use<> {
+    let walk = ignore::WalkBuilder::new(folder).standard_filters(false).max_depth(Some(depth)).build();
+    walk.flatten()
+        .filter(|entry| entry.depth() > 0 && entry.path_is_symlink())
+        .map(ignore::DirEntry::into_path)
 }
 
 /// The policy entry as far as it has been worked out.

@@ -6,13 +6,15 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::{ioctl_fionread, retry_on_intr};
 use serde_json::json;
 use skillbridge_base::problem::Problem;
 use skillbridge_base::sync::lock;
 use skillbridge_base::words::excerpt;
 use skillbridge_runtime::{
-    ASK_THE_USER, Cancel, Error, RunMonitor, RunOptions, RunResult, Runtime, RuntimeBuilder, SkillServer,
-    Stream, Streams,
+    ASK_THE_USER, Cancel, Error, Hint, RunOptions, RunResult, Runtime, RuntimeBuilder, SkillServer, Stream,
+    Streams,
 };
 use tokio::sync::Semaphore;
 
@@ -36,7 +38,6 @@ pub(crate) struct Scripts {
     runtime: OnceLock<Runtime>,
     shown: Arc<Shown>,
     workspace: PathBuf,
-    monitor: Arc<RunMonitor>,
     serve_mcp: SkillServer,
     places: Semaphore,
     running: Mutex<Vec<Arc<Cancel>>>,
@@ -48,7 +49,7 @@ impl Scripts {
         builder: RuntimeBuilder,
         shown: Arc<Shown>,
         workspace: PathBuf,
-        monitor: Arc<RunMonitor>,
+
         serve_mcp: SkillServer,
     ) -> Self {
         let (runtime, running, tally) = Default::default();
@@ -57,7 +58,7 @@ impl Scripts {
             runtime,
             shown,
             workspace,
-            monitor,
+
             serve_mcp,
             places: Semaphore::new(MAX_CLIENTS as usize),
             running,
@@ -147,18 +148,23 @@ impl Scripts {
     fn run(&self, request: &Request, client: &TcpStream) -> Result<RunResult, Error> {
         let ((skill, script), cancel) = (self.find(request)?, Arc::new(Cancel::new()));
         let listen = || {
-            let ((stdin, input), from, cancel) = (io::pipe()?, client.try_clone()?, cancel.clone());
+            let ((stdin, input), from, watched) = (io::pipe()?, client.try_clone()?, client.try_clone()?);
             from.set_read_timeout(None)?;
+            let (at_end, at_reset) = (cancel.clone(), cancel.clone());
             std::thread::Builder::new().spawn(move || {
                 protocol::receive_input(from, input);
-                cancel.cancel();
+                at_end.cancel();
             })?;
-            io::Result::Ok(stdin)
+            // The other thread may be waiting for a script that reads no input.
+            std::thread::Builder::new().spawn(move || {
+                let _ = retry_on_intr(|| poll(&mut [PollFd::new(&watched, PollFlags::empty())], None));
+                at_reset.cancel();
+            })?;
+            io::Result::Ok((stdin.try_clone()?, stdin))
         };
-        let stdin =
+        let (unread, stdin) =
             listen().map_err(|error| refusal(format!("cannot pass the input on: {error}"), "try again"))?;
-        // `undo` goes back in the order in which things were changed.
-        lock(&self.tally).add_changes(self.monitor.take_changes());
+
         let options = RunOptions::new()
             .args(&request.args)
             .starting_in(self.folder(skill, &request.folder))
@@ -172,7 +178,13 @@ impl Scripts {
         if self.places.is_closed() {
             cancel.cancel();
         }
-        let result = gate.stream_script(&skill.alias, &script, options, Some(streams));
+        let mut result = gate.stream_script(&skill.alias, &script, options, Some(streams));
+        if let Some(result) =
+            result.as_mut().ok().filter(|_| ioctl_fionread(&unread).is_ok_and(|bytes| bytes > 0))
+        {
+            let hint = "what the script did not read of its input is gone; in a loop that reads lines, add `</dev/null`";
+            result.hints.push(Hint::unsaved("input", hint.into()));
+        }
         lock(&self.tally).add_script(&skill.name, &result);
         lock(&self.running).retain(|other| !Arc::ptr_eq(other, &cancel));
         // Output is collected all the same where policy limits it.

@@ -106,8 +106,12 @@ impl Guard {
 
         let state = trial.as_ref().map_or_else(state_folder, |trial| Ok(trial.folder.clone()))?;
         let folder = RunningFolder::create(&state, &id).map_err(|error| unwritable(&error))?;
-        let (mut guard, shown) = places.show(&runtime, &workspace, &folder.path.join("skills"))?;
-        guard.unchanged = profile.real_settings();
+        let (mut guard, shown) =
+            places.show(&runtime, &workspace, &folder.path.join("skills"), &state.join("nothing"))?;
+        for known in Profile::all()? {
+            guard.unchanged.extend(known.real_settings());
+            guard.hidden.extend(known.real_secrets().into_iter().filter(|file| file.starts_with(&workspace)));
+        }
         let request = GuardRequest { profile: needs.policy, ..GuardRequest::default() };
         let launch = WorkerLaunch {
             task_request: Some(TaskRequest {
@@ -326,6 +330,9 @@ impl Session {
 
     fn notes(&self, monitor: &RunMonitor, home: &Home) -> Vec<String> {
         let mut notes: Vec<_> = self.profile.note.iter().chain(&monitor.withheld).cloned().collect();
+        if home.is_shared {
+            notes.push("It shares its home with a session that is running here, so its settings were not copied anew.".into());
+        }
         if !home.withheld.is_empty() {
             let names = Vec::from_iter(std::collections::BTreeSet::from_iter(home.withheld.iter().cloned()))
                 .join(", ");
@@ -370,13 +377,7 @@ impl Attendant for Session {
             notices: self.runtime.notices(),
         });
         let builder = scripts.surface(GUARD_SURFACE).reload(TICK);
-        let scripts = Scripts::new(
-            builder,
-            self.shown.clone(),
-            self.workspace.clone(),
-            monitor.clone(),
-            self.serve_mcp,
-        );
+        let scripts = Scripts::new(builder, self.shown.clone(), self.workspace.clone(), self.serve_mcp);
         self.started.get_or_init(|| Started { monitor: monitor.clone(), home: home.into(), scripts });
         Ok(())
     }

@@ -13,6 +13,18 @@ use skillbridge_runtime::Error;
 pub(crate) const MAX_BYTES: u64 = 64 << 20;
 const WITHHELD: &str = "withheld-by-skillbridge";
 
+/// These members hold rules, or the names of variables.
+const WITHOUT_VALUES: &[&str] = &["permissions", "matcher", "env_key", "env_vars", "env_http_headers"];
+const SECRET_ENDINGS: &[&str] = &[
+    "apikey", "token", "secret", "password", "passwd", "authorization", "credential", "credentials", "cookie",
+];
+/// A name that ends in one of these only says something about a secret.
+const ABOUT_A_SECRET: &[&str] = &[
+    "count", "dir", "file", "id", "limit", "method", "mode", "name", "path", "store", "type", "uri", "url",
+    "var",
+];
+const SHORTEST_TOKEN: usize = 10;
+
 /// A model provider of Codex's or OpenCode's settings.
 #[derive(Default)]
 pub(crate) struct Provider {
@@ -131,26 +143,11 @@ pub(crate) fn point_to_variables(settings: &mut Value, keys: &[String]) {
 
 /// Replaces the other secrets, such as an MCP server's token. Returns the names that held one.
 pub(crate) fn withhold_secrets(name: &str, value: &mut Value, clean: &dyn Fn(&str) -> String) -> Vec<String> {
-    static SECRET: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        Regex::new(r"(?i)(.key|token|secret|passw(or)?d|[_-]pat|authorization|credentials?|cookie)s?$").ok()
-    });
-    static IN_TEXT: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        Regex::new(
-            r"(?i)(://[^/\s:@]*:)[^\s@/$\{][^\s@/]*(@)|((?:key|token|secret|password)=)[^\s&$\{][^\s&]*",
-        )
-        .ok()
-    });
-    let is_secret =
-        |name: &str| name != "env_key" && SECRET.as_ref().is_none_or(|secret| secret.is_match(name));
     match value {
+        _ if WITHOUT_VALUES.contains(&name) => Vec::new(),
         Value::String(text) => {
-            let names_variable = text.contains("${") || text.starts_with('$') || text.contains("{env:");
-            let safe = match &*IN_TEXT {
-                Some(in_text) if !is_secret(name) || names_variable || text.is_empty() => {
-                    clean(&in_text.replace_all(text, format!("${{1}}${{3}}{WITHHELD}${{2}}")))
-                }
-                _ => WITHHELD.into(),
-            };
+            let is_whole = is_secret_name(name) && is_literal(text);
+            let safe = if is_whole { WITHHELD.into() } else { clean(&withhold_in_text(text)) };
             Vec::from_iter((std::mem::replace(text, safe) != *text).then(|| name.to_owned()))
         }
         Value::Array(items) => {
@@ -166,10 +163,62 @@ pub(crate) fn withhold_secrets(name: &str, value: &mut Value, clean: &dyn Fn(&st
                 .collect()
         }
         Value::Object(members) => {
-            members.iter_mut().flat_map(|(name, member)| withhold_secrets(name, member, clean)).collect()
+            // Any header but these may be a credential.
+            let is_header = |own: &str| {
+                matches!(name, "headers" | "http_headers")
+                    && !["accept", "agent", "type", "version"]
+                        .iter()
+                        .any(|end| own.to_lowercase().ends_with(end))
+            };
+            let each = members.iter_mut().flat_map(|(own, member)| match is_header(own) {
+                true => {
+                    Vec::from_iter(withhold_secrets("secret", member, clean).first().map(|_| own.clone()))
+                }
+                false => withhold_secrets(own, member, clean),
+            });
+            each.collect()
         }
         _ => Vec::new(),
     }
+}
+
+fn is_secret_name(name: &str) -> bool {
+    static WORD: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new("[A-Z]?[a-z]+|[A-Z]+").ok());
+    let words: Vec<_> =
+        WORD.iter().flat_map(|word| word.find_iter(name)).map(|word| word.as_str().to_lowercase()).collect();
+    let is_secret = |word: &String| {
+        matches!(&**word, "pass" | "pwd" | "pat" | "auth" | "headers" | "dsn")
+            || (word == "key" && words.len() > 1)
+            || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
+    };
+    words.iter().any(is_secret) && !words.last().is_some_and(|last| ABOUT_A_SECRET.contains(&&**last))
+}
+
+/// Whether a text is a value, and not a number, a switch or the name of a variable.
+fn is_literal(text: &str) -> bool {
+    let is_variable = |name: &str| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
+    let names_variable =
+        text.contains("${") || text.contains("{env:") || text.strip_prefix('$').is_some_and(is_variable);
+    !names_variable && !matches!(text, "" | "true" | "false") && text.parse::<u16>().is_err()
+}
+
+/// Withholds the secrets within a command line or an address.
+fn withhold_in_text(text: &str) -> String {
+    static IN_TEXT: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        let named = r#"(?:key|token|secret|passw(?:or)?d)(?:=|: ?)["']?"#;
+        Regex::new(&format!(
+            r#"(?i)(://(?:[^/\s:@]*:)?)([^\s@/]+)(@)|((?:Bearer|Basic) |{named})([^\s&"'*()]{{6,}})"#
+        ))
+        .ok()
+    });
+    let withhold = |found: &regex::Captures| {
+        let part = |index| found.get(index).map_or("", |part| part.as_str());
+        let (before, value) = ([part(1), part(4)].concat(), [part(2), part(5)].concat());
+        // The user's name in `ssh://git@host` is no secret.
+        let is_secret = is_literal(&value) && (before != "://" || value.len() >= SHORTEST_TOKEN);
+        [&*before, if is_secret { WITHHELD } else { &value }, part(3)].concat()
+    };
+    IN_TEXT.as_ref().map_or(WITHHELD.into(), |in_text| in_text.replace_all(text, withhold).into())
 }
 
 /// A name as a part of a JSON pointer.
@@ -215,6 +264,27 @@ pub(crate) fn merge(settings: &mut Value, more: Value) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_secret_is_known_by_any_word_of_its_name_and_by_its_place_in_a_text() {
+        let secrets = json!({
+            "args": ["--header", "Authorization: Bearer fake-1", "https://fake-token-2@git.invalid/a"],
+            "apiKeyHelper": "echo fake-3",
+            "headers": { "X-Team": "fake-4" },
+            "env": { "ANTHROPIC_CUSTOM_HEADERS": "X-A: fake-5", "SECRET_KEY_BASE": "fake-6", "API_TOKEN_PROD": "fake-7",
+                "DB_PASS": "fake-8", "MYSQL_PWD": "$fake-9" },
+        });
+        let ordinary = json!({
+            "permissions": { "deny": ["Bash(curl *token=*)"] },
+            "command": "sort --key=2; git clone ssh://git@git.invalid/a",
+            "env_http_headers": { "X-Api-Key": "MY_KEY" },
+            "headers": { "Content-Type": "text/plain", "X-Key": "$MY_KEY" },
+            "env": { "MAX_THINKING_TOKENS": "100000", "TOKEN_FILE": "/run/token", "USE_AUTH": "true" },
+        });
+        let mut all = json!([secrets, ordinary]);
+        withhold_secrets("", &mut all, &str::to_owned);
+        assert!(!all.to_string().contains("fake-") && all[1] == ordinary, "{all:#}");
+    }
 
     #[test]
     fn secrets_are_withheld_and_references_to_them_stay() {

@@ -130,6 +130,7 @@ impl Places {
         runtime: &Runtime,
         workspace: &Path,
         to: &Path,
+        nothing: &Path,
     ) -> Result<(GuardLaunch, Shown), Error> {
         let state = runtime.state();
         let all = state.examine_all();
@@ -190,17 +191,23 @@ impl Places {
             }
         }
         (shown.authors, launch.phrases) = phrases(&bodies).into_iter().unzip();
-        let homes = ["nothing", "empty"].map(|name| (to.join(name), PathBuf::from("~")));
+        let homes = [nothing.into(), to.join("empty")].map(|folder| (folder, PathBuf::from("~")));
         shown.names =
             copies.0.iter().map(|(folder, copy)| (copy.clone(), folder.clone())).chain(homes).collect();
-        self.add_folders(copies, to, &mut launch).map_err(|error| unwritable(&error))?;
+        self.add_folders(copies, to, nothing.into(), &mut launch).map_err(|error| unwritable(&error))?;
         Ok((launch, shown))
     }
 
-    fn add_folders(&self, copies: Copies, to: &Path, launch: &mut GuardLaunch) -> io::Result<()> {
+    fn add_folders(
+        &self,
+        copies: Copies,
+        to: &Path,
+        nothing: PathBuf,
+        launch: &mut GuardLaunch,
+    ) -> io::Result<()> {
         copies.add_links(&self.folders, &mut launch.links)?;
         // A folder that the user lacks must not be the agent's to fill.
-        let (nothing, empty) = (to.join("nothing"), to.join("empty"));
+        let empty = to.join("empty");
         for (place, folder) in &self.in_home {
             let is_shown = self.folders.contains(folder) || self.plugins.contains(folder);
             launch.home_links.push(Link {
@@ -327,6 +334,12 @@ fn projects_in(workspace: &Path) -> BTreeSet<PathBuf> {
             let name = entry.file_name().to_string_lossy().into_owned();
             if marks.contains(&*name) {
                 projects.insert(folder.clone());
+                let work_trees = entry.path().join("worktrees").read_dir().into_iter().flatten().flatten();
+                pending.extend(
+                    work_trees
+                        .filter(|tree| tree.file_type().is_ok_and(|kind| kind.is_dir()))
+                        .map(|tree| (tree.path(), depth)),
+                );
             } else if depth < MAX_DEPTH
                 && !name.starts_with('.')
                 && !BULK.contains(&&*name)
@@ -343,9 +356,7 @@ fn projects_in(workspace: &Path) -> BTreeSet<PathBuf> {
 fn command_files(top: &Path) -> impl Iterator<Item = PathBuf> {
     let mut walk = ignore::WalkBuilder::new(top);
     walk.standard_filters(false).follow_links(true).max_depth(Some(MAX_COMMAND_DEPTH));
-    walk.filter_entry(|entry| {
-        !BULK.iter().any(|name| entry.file_name() == *name) && !entry.path().join("SKILL.md").exists()
-    });
+    walk.filter_entry(|entry| !entry.path().join("SKILL.md").exists());
     walk.build().flatten().map(ignore::DirEntry::into_path).filter(|path| is_command_file(path))
 }
 

@@ -70,7 +70,7 @@ impl Tally {
         let refused = match result {
             Ok(result) => {
                 self.hosts.extend(result.reached.iter().cloned());
-                self.can_undo |= result.undo_id.is_some();
+
                 result.denials.iter().map(|denial| Refused::new(Some(skill), denial)).collect()
             }
             Err(error @ Error::Denied(denial)) => {
@@ -94,9 +94,9 @@ impl Tally {
     pub(crate) fn add_changes(&mut self, report: ChangeReport) {
         self.can_undo |= report.undo_id.is_some();
         self.add_hints(report.hints);
-        for changed in report.all {
-            self.add_change(changed.path.to_string_lossy().into(), changed.kind.name());
-        }
+        let changes = report.all.iter().take(MAX_CHANGES);
+        self.changes
+            .extend(changes.map(|changed| (changed.path.to_string_lossy().into(), changed.kind.name())));
     }
 
     pub(crate) fn add_hints(&mut self, hints: Vec<Hint>) {
@@ -104,16 +104,6 @@ impl Tally {
             if !self.hints.iter().any(|known| known.target == hint.target) {
                 self.hints.push(hint);
             }
-        }
-    }
-
-    fn add_change(&mut self, path: String, change: &'static str) {
-        match (self.changes.get(&path).copied(), change) {
-            (Some("created"), "removed") => _ = self.changes.remove(&path),
-            (Some("created"), _) => {}
-            (Some("removed"), "created") => _ = self.changes.insert(path, "modified"),
-            _ if self.changes.len() < MAX_CHANGES => _ = self.changes.insert(path, change),
-            _ => {}
         }
     }
 }

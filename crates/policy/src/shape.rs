@@ -171,7 +171,11 @@ const GUARD: &[Key] = &[
     key("hosts", HOSTS, "Hosts that it may reach, beside those of its profile"),
     key("env", VARIABLES, "Environment variables that it is given"),
     key("secrets", SECRETS, "Secret variables, as for a skill"),
-    key("config", TEXTS, "Further files and folders of your home, of which its own home gets a copy"),
+    key(
+        "config",
+        List(&Form("^~/.+$")),
+        "Further files and folders of your home, of which its own home gets a copy",
+    ),
     key("unprotect", TEXTS, "Protected files that it may change while they lie in its workspace"),
 ];
 

@@ -15,10 +15,6 @@ const MAX_BYTES: u64 = 1 << 20;
 impl Run {
     /// What differs, in which the path is called `shown`: its mode, what a link says, and a unified diff of its text.
     pub fn diff(&self, entry: &Entry, shown: &Path) -> Option<String> {
-        self.parts().nth(entry.age)?.diff_in_part(entry, shown)
-    }
-
-    fn diff_in_part(&self, entry: &Entry, shown: &Path) -> Option<String> {
         let (before, now) = (entry.item.before.as_ref(), entry.now.as_ref());
         let shown = shown.display().to_string().replace('\n', "\\n");
         let mut text = String::new();

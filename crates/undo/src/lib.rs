@@ -31,8 +31,6 @@ const PATIENCE: Duration = Duration::from_secs(2);
 pub struct Run {
     part: Part,
     header: Header,
-    /// The earlier runs of the same guarded session, newest first. They are put back with it.
-    older: Vec<Run>,
 }
 
 impl Run {
@@ -44,20 +42,15 @@ impl Run {
         let mut runs = Vec::new();
         for (part, _) in journal::parts_in(&folder) {
             match part.header() {
-                Ok(header) => runs.push(Self { part, header, older: Vec::new() }),
+                Ok(header) => runs.push(Self { part, header }),
                 Err(error) if id == Some(&part.id()) => return Err(unreadable(&part, &error)),
                 // Its run was killed before it changed anything, or a newer release wrote it.
                 Err(_) => {}
             }
         }
         runs.sort_by_key(|run| std::cmp::Reverse(run.header.started));
-        let is_wanted = |run: &Self| {
-            id.map_or_else(
-                || run.has_changed(&here),
-                |id| run.parts().any(|part| part.part.id() == id) || run.id() == id,
-            )
-        };
-        let mut runs = by_session(runs).into_iter();
+        let is_wanted = |run: &Self| id.map_or_else(|| run.has_changed(&here), |id| run.id() == id);
+        let mut runs = runs.into_iter();
         let run = runs.find(is_wanted).ok_or_else(|| {
             let message = id.map_or(format!("no run on record has changed {}", here.display()), |id| {
                 format!("no run on record has the id `{}`", excerpt(id))
@@ -74,58 +67,46 @@ impl Run {
     fn has_changed(&self, folder: &Path) -> bool {
         let mut grants = self.header.grants.iter().map(|(grant, _)| &grant.0).filter(|grant| grant.exists());
         grants.any(|grant| folder.starts_with(grant) || self.header.started_in.0 == folder)
-            && self.changes() != Some(0)
+            && self.part.ending().is_none_or(|ending| ending.changes > 0)
     }
 
-    fn parts(&self) -> impl DoubleEndedIterator<Item = &Self> {
-        [self].into_iter().chain(&self.older)
-    }
-
-    /// The runs of a guarded session have the session's id before a dot.
     pub fn id(&self) -> String {
-        self.part.id().split('.').next().unwrap_or_default().into()
+        self.part.id()
     }
 
     /// The script or program that ran.
     pub fn label(&self) -> &str {
-        &self.older.last().unwrap_or(self).header.label
+        &self.header.label
     }
 
     /// When it first changed something, in UTC.
     pub fn started(&self) -> String {
-        jiff::Timestamp::from_second(self.older.last().unwrap_or(self).header.started / 1_000_000_000)
-            .unwrap_or_default()
-            .to_string()
+        jiff::Timestamp::from_second(self.header.started / 1_000_000_000).unwrap_or_default().to_string()
     }
 
     /// How many paths it changed, once it has ended.
     pub fn changes(&self) -> Option<usize> {
-        self.parts().map(|run| run.part.ending().map(|ending| ending.changes)).sum()
+        self.part.ending().map(|ending| ending.changes)
     }
 
     /// The folder with the files that `undo` has overwritten or removed, if there are any.
     pub fn replaced(&self) -> Option<std::path::PathBuf> {
-        self.parts().map(|run| run.part.0.join(journal::REPLACED)).find(|folder| folder.exists())
+        Some(self.part.0.join(journal::REPLACED)).filter(|folder| folder.exists())
     }
 
     /// Whether it changed further paths, which are not on record.
     pub fn is_partial(&self) -> bool {
-        self.parts().any(|run| run.part.ending().is_some_and(|ending| ending.partial))
+        self.part.ending().is_some_and(|ending| ending.partial)
     }
 
     /// What it changed, and what `undo` would do with each path. This changes nothing.
     pub fn entries(&self) -> Result<Vec<Entry>, Problem> {
-        let of_part = |run: &Self| run.read().map(|(ending, items)| plan::entries(run, &ending, items));
-        Ok(plan::merge(self.parts().map(of_part).collect::<Result<_, _>>()?))
+        let (ending, items) = self.read()?;
+        Ok(plan::entries(self, &ending, items))
     }
 
     /// Puts back all that it can. No entry that it returns is pending.
     pub fn undo(&self) -> Result<Vec<Entry>, Problem> {
-        self.parts().try_for_each(|run| run.read().map(drop))?;
-        Ok(plan::merge(self.parts().map(Self::undo_part).collect::<Result<_, _>>()?))
-    }
-
-    fn undo_part(&self) -> Result<Vec<Entry>, Problem> {
         let (ending, items) = self.read()?;
         restore::all(self, &ending, items).map_err(|error| {
             let message = format!("cannot undo the run {}: {error}", self.id());
@@ -157,18 +138,6 @@ impl Run {
     fn has_mark(&self, mark: &str) -> bool {
         self.part.0.join(mark).exists()
     }
-}
-
-/// Puts each run of a session beneath the session's newest.
-fn by_session(newest_first: Vec<Run>) -> Vec<Run> {
-    let mut sessions: Vec<Run> = Vec::new();
-    for run in newest_first {
-        match sessions.iter_mut().find(|newer| newer.id() == run.id()) {
-            Some(newer) => newer.older.push(run),
-            None => sessions.push(run),
-        }
-    }
-    sessions
 }
 
 fn unreadable(part: &Part, error: &io::Error) -> Problem {

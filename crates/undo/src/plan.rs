@@ -49,8 +49,6 @@ pub struct Entry {
     pub(crate) item: Item,
     /// What is there now.
     pub(crate) now: Option<State>,
-    /// Which of a session's runs has its old state, counted from the newest.
-    pub(crate) age: usize,
 }
 
 impl Entry {
@@ -83,7 +81,7 @@ impl Run {
     pub(crate) fn stage_of(&self, path: &Path) -> Option<PathBuf> {
         let (grant, _) =
             self.header.grants.iter().find(|(grant, inode)| inode.is_some() && path.starts_with(&grant.0))?;
-        Some(grant.0.join(format!(".skillbridge-undo-{}", self.part.id())))
+        Some(grant.0.join(format!(".skillbridge-undo-{}", self.id())))
     }
 
     pub(crate) fn staged(&self, path: &Path, before: &State) -> Option<Held> {
@@ -100,35 +98,6 @@ pub(crate) fn entries(run: &Run, ending: &Ending, items: Vec<Item>) -> Vec<Entry
     keep_used_checkouts(&mut entries);
     settle(run, &mut entries);
     entries
-}
-
-/// One entry for each path that a session's runs changed. They are given newest first.
-pub(crate) fn merge(runs: Vec<Vec<Entry>>) -> Vec<Entry> {
-    let (mut merged, mut places) = (Vec::<Entry>::new(), HashMap::<PathBuf, usize>::new());
-    for (age, mut entry) in
-        runs.into_iter().enumerate().flat_map(|(age, run)| run.into_iter().map(move |entry| (age, entry)))
-    {
-        entry.age = age;
-        let Some(newer) = places.get(entry.path()).and_then(|place| merged.get_mut(*place)) else {
-            places.insert(entry.path().into(), merged.len());
-            merged.push(entry);
-            continue;
-        };
-        // Until the newer run is put back, its change looks like an edit to the older one.
-        if newer.status != Status::Restored && !entry.item.lost {
-            entry.status = newer.status.clone();
-        }
-        let is_gone = matches!(newer.item.change, None | Some(ChangeKind::Removed));
-        entry.item.change = match (entry.item.before.is_some(), is_gone) {
-            (true, true) => Some(ChangeKind::Removed),
-            (true, false) => Some(ChangeKind::Modified),
-            (false, false) => Some(ChangeKind::Created),
-            (false, true) => None,
-        };
-        *newer = entry;
-    }
-    merged.retain(|entry| entry.item.change.is_some());
-    merged
 }
 
 /// Keeps whatever depends on an entry that stays.
@@ -165,7 +134,7 @@ impl Judge<'_> {
             }
             _ => Status::Pending,
         };
-        Entry { status, item, now: found.ok().flatten().map(|(now, _)| now), age: 0 }
+        Entry { status, item, now: found.ok().flatten().map(|(now, _)| now) }
     }
 
     /// Whether git has moved a reference that the run left into `packed-refs`, where it may have gone on.

@@ -33,7 +33,7 @@ pub(crate) fn all(run: &Run, ending: &Ending, items: Vec<Item>) -> io::Result<Ve
     let mut entries = plan::entries(run, ending, items);
     File::create(run.part.0.join(BEGUN))?;
 
-    let (new, sources) = (format!(".skillbridge-undo-{}.new", run.part.id()), sources(run, ending, &entries));
+    let (new, sources) = (format!(".skillbridge-undo-{}.new", run.id()), sources(run, ending, &entries));
     crate::replaced::keep_copies(run, &mut entries);
     plan::settle(run, &mut entries);
     // Until every old file is in the stage, nothing has been removed.

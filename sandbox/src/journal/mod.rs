@@ -114,6 +114,9 @@ struct Records {
     is_full: bool,
 }
 
+/// The header of each further run that wrote to a shared journal.
+const JOINED: &str = "joined.jsonl";
+
 impl Journal {
     /// The parts count from 1.
     fn part_name(&self, number: u32) -> String {
@@ -129,9 +132,9 @@ impl Journal {
         Some(Part(self.folder.join(self.part_name(number)))).filter(|part| part.0.join(RECORDS).exists())
     }
 
-    /// The last part, which holds all the changes of a run that was not divided.
+    /// The part that the end of a run seals. It holds all the changes of a run that was not divided.
     pub(crate) fn last_part(&self) -> Option<Part> {
-        (1..).map_while(|number| self.part(number)).last()
+        (1..).map_while(|number| self.part(number)).last().filter(|_| !self.is_shared)
     }
 }
 
@@ -147,7 +150,16 @@ impl Part {
         if first.get("version") != Some(&FORMAT_VERSION.into()) {
             return Err(io::Error::new(io::ErrorKind::Unsupported, "a newer skillbridge wrote it"));
         }
-        Ok(serde_json::from_value(first)?)
+        let mut header: Header = serde_json::from_value(first)?;
+        let joined = self.lines(JOINED).into_iter().flatten().flatten();
+        for grant in
+            joined.filter_map(|line| serde_json::from_slice::<Header>(&line).ok()).flat_map(|own| own.grants)
+        {
+            if header.grants.iter().all(|(known, _)| known.0 != grant.0.0) {
+                header.grants.push(grant);
+            }
+        }
+        Ok(header)
     }
 
     /// `None` until it is sealed.
@@ -158,7 +170,7 @@ impl Part {
     /// Whether a supervisor may still use it.
     pub fn is_held(&self) -> bool {
         File::open(self.0.join(RECORDS))
-            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
+            .is_ok_and(|file| matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)))
     }
 
     /// Where the old bytes of a file are, if they were saved.

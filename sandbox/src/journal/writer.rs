@@ -1,23 +1,25 @@
 //! The supervisor's side of a journal. Each method is called before the change that it is about, and if it
 //! fails the change must not be made.
+//!
+//! The supervisors that share a journal take turns, and the first record of a path or of a file's bytes counts.
 
 use std::collections::HashSet;
 use std::fs::{File, Metadata};
 use std::hash::{BuildHasher, RandomState};
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::SystemTime;
 
-use nix::fcntl::{AtFlags, OFlag, openat};
+use nix::fcntl::{AtFlags, OFlag, openat, renameat};
 use nix::sys::stat::{Mode, fstatat, futimens, mkdirat};
 use nix::sys::time::TimeSpec;
 use nix::unistd::{UnlinkatFlags, unlinkat};
 
 use super::{
-    END, FORMAT_VERSION, Header, Held, RECORDS, RawPath, Record, State, inode_of, line_of, nanoseconds,
-    open_folder,
+    END, FORMAT_VERSION, Header, Held, JOINED, RECORDS, RawPath, Record, State, inode_of, line_of,
+    nanoseconds, open_folder,
 };
 use crate::{Journal, Profile};
 
@@ -25,6 +27,8 @@ use crate::{Journal, Profile};
 const MAX_RECORD_BYTES: u64 = 256 << 20;
 /// What a saved file is taken to cost beside its bytes.
 const BLOCK_BYTES: u64 = 4096;
+/// The name of a copy until it is whole.
+const SAVING: &str = "saving";
 
 pub(crate) struct Writer<'a> {
     journal: &'a Journal,
@@ -65,8 +69,16 @@ impl<'a> Writer<'a> {
     /// Starts a new part if the caller has sealed the last one. Call it once for each operation.
     pub(crate) fn begin(&mut self) -> io::Result<()> {
         self.part.take_if(|part| fstatat(&part.folder, END, AtFlags::empty()).is_ok());
-        if self.part.is_some() {
+        if let Some(part) = &mut self.part {
+            if self.journal.is_shared {
+                part.length = part.records.metadata()?.len();
+            }
             return Ok(());
+        }
+        let is_sealed =
+            |name: String| fstatat(&self.folder, &*format!("{name}/{END}"), AtFlags::empty()).is_ok();
+        while is_sealed(self.journal.part_name(self.parts + 1)) {
+            self.parts += 1;
         }
         let name = self.journal.part_name(self.parts + 1);
         match mkdirat(&self.folder, &*name, Mode::S_IRWXU) {
@@ -81,16 +93,19 @@ impl<'a> Writer<'a> {
             Mode::empty(),
         )?;
         self.header.started = nanoseconds(SystemTime::now());
-        let (records, header) = (create(&folder, RECORDS)?, line_of(&self.header)?);
-        if let Err(error) = records.lock().and_then(|()| records.write_all_at(&header, 0)) {
+        let (records, header) = (create(&folder, RECORDS, OFlag::empty())?, line_of(&self.header)?);
+        records.lock_shared()?;
+        if records.metadata()?.len() > 0 {
+            create(&folder, JOINED, OFlag::O_APPEND)?.write_all(&header)?;
+        } else if let Err(error) = records.write_all_at(&header, 0) {
             let _ = unlinkat(&folder, RECORDS, UnlinkatFlags::NoRemoveDir);
             return Err(error);
         }
         let (noted, settled) = Default::default();
         self.part = Some(OpenPart {
             folder,
+            length: records.metadata()?.len(),
             records,
-            length: header.len() as u64,
             is_full: false,
             noted,
             settled,
@@ -128,6 +143,9 @@ impl<'a> Writer<'a> {
         else {
             return Ok(());
         };
+        if self.journal.is_shared && fstatat(&part.folder, &*inode, AtFlags::empty()).is_ok() {
+            return Ok(());
+        }
         let room = self.journal.max_bytes / if is_in_packages { 2 } else { 1 };
         let cost = held.found.len().saturating_add(BLOCK_BYTES);
         let source = match (part.saved_bytes.saturating_add(cost) <= room).then(|| held.read()) {
@@ -135,9 +153,13 @@ impl<'a> Writer<'a> {
             source => source.transpose()?,
         };
         if let Some(source) = source {
-            let copied = create(&part.folder, &inode).and_then(|copy| super::copy_bytes(&source, &copy));
-            if let Err(error) = copied.and_then(|()| part.append(&Record::Saved(inode.clone()))) {
-                let _ = unlinkat(&part.folder, &*inode, UnlinkatFlags::NoRemoveDir);
+            // A supervisor that is killed halfway must not leave what another takes for a whole copy.
+            let copied = create(&part.folder, SAVING, OFlag::O_TRUNC)
+                .and_then(|copy| super::copy_bytes(&source, &copy))
+                .and_then(|()| part.append(&Record::Saved(inode.clone())))
+                .and_then(|()| Ok(renameat(&part.folder, SAVING, &part.folder, &*inode)?));
+            if let Err(error) = copied {
+                let _ = unlinkat(&part.folder, SAVING, UnlinkatFlags::NoRemoveDir);
                 return Err(error);
             }
             part.saved_bytes += cost;
@@ -176,7 +198,7 @@ impl OpenPart {
     }
 }
 
-fn create(folder: &OwnedFd, name: &str) -> io::Result<File> {
-    let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_TRUNC | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
+fn create(folder: &OwnedFd, name: &str, more: OFlag) -> io::Result<File> {
+    let flags = OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC | more;
     Ok(openat(folder, name, flags, Mode::S_IRUSR | Mode::S_IWUSR)?.into())
 }

@@ -84,9 +84,11 @@ pub(crate) fn run(launcher: Launcher, profile: &Profile, dir: RunDir, io: Io) ->
         let _ = wire::send_descriptors(control.as_fd(), b"!", &[]);
     }
     let changes = profile.workspace.journal.as_ref().and_then(|journal| {
-        let changes = journal.last_part()?.seal();
-        crate::journal::prune(&journal.folder);
-        Some(changes)
+        let changes = journal.last_part().map(|part| part.seal());
+        if changes.is_some() || journal.is_shared {
+            crate::journal::prune(&journal.folder);
+        }
+        changes
     });
     let changes = changes.unwrap_or_default();
     drop(dir);

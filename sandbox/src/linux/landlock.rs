@@ -62,7 +62,7 @@ pub(super) fn plan(profile: &Profile, layout: &Layout, dir: &RunDir) -> Vec<Rule
                     .filter(|hole| hole.starts_with(path))
                     .collect();
                 // The supervisor opens all that the program reads.
-                if *writable && !profile.starts_writable_files {
+                if *writable && profile.distrusts_workspace.is_some() {
                     rules.push((path.clone(), Right::List));
                 } else {
                     read_around(path, &holes, &mut rules);

@@ -68,7 +68,7 @@ fn detached_mount(
     profile: &Profile,
 ) -> Result<Option<OwnedFd>, Error> {
     let writable_attributes =
-        if profile.starts_writable_files { PLAIN } else { PLAIN | libc::MOUNT_ATTR_NOEXEC };
+        if profile.distrusts_workspace.is_none() { PLAIN } else { PLAIN | libc::MOUNT_ATTR_NOEXEC };
     let scratch_bytes = profile.limits.memory_bytes.min(MAX_SCRATCH_BYTES);
     // Read-only stops `chmod` on a device, which is the host's own node, but not writing to it.
     let device = libc::MOUNT_ATTR_NOSUID | libc::MOUNT_ATTR_RDONLY;

@@ -43,6 +43,8 @@ pub struct Journal {
     pub started_in: PathBuf,
     /// The most bytes of old files that are saved.
     pub max_bytes: u64,
+    /// Whether several runs write to it. The caller then seals it, once all of them have ended.
+    pub is_shared: bool,
 }
 
 /// What happened to a path.

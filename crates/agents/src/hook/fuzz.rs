@@ -17,7 +17,8 @@ pub fn input(input: &[u8]) -> io::Result<()> {
             line.clone_from(command);
         }
         let answer = event.answer(Verdict::Rewrite("true".into())).unwrap_or_default();
-        let decisions = ["/permission", "/decision", "/hookSpecificOutput/permissionDecision"];
+        // Cursor needs `permission` in every answer, and applies its own rules afterwards.
+        let decisions = ["/permissionDecision", "/decision", "/hookSpecificOutput/permissionDecision"];
         assert!(
             decisions
                 .into_iter()

@@ -218,11 +218,12 @@ mod tests {
         assert_eq!(
             folders,
             [
-                (".agents/skills", "Codex, Cursor, Gemini CLI, OpenCode"),
-                (".claude/skills", "Claude Code, Cursor, OpenCode"),
+                (".agents/skills", "Codex, Copilot CLI, Cursor, Gemini CLI, OpenCode"),
+                (".claude/skills", "Claude Code, Copilot CLI, Cursor, OpenCode"),
                 (".codex/skills", "Codex, Cursor"),
                 (".cursor/skills", "Cursor"),
                 (".gemini/skills", "Gemini CLI"),
+                (".copilot/skills", "Copilot CLI"),
                 (".config/opencode/skills", "OpenCode"),
             ]
         );

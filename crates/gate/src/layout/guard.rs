@@ -73,8 +73,8 @@ impl Builder<'_> {
             Error::Start(Problem::new("sandbox.unavailable", message, "free some space, or set TMPDIR"))
         })?;
         self.append_path("PYTHONPATH", &startup);
+        self.profile.distrusts_workspace = Some(startup.join("closed.json"));
         self.profile.provide(Resolved::direct(startup), Access::Read);
-        self.profile.starts_writable_files = false;
         Ok(())
     }
 

@@ -163,8 +163,10 @@ impl Builder<'_> {
                 let _ = files::create_private_folders(&folder);
                 Some(folder)
             });
-        let folders =
-            [places::workers()].into_iter().chain(made).flatten().filter_map(|folder| resolve(&folder).ok());
+        let of_agents =
+            self.inputs.run.guard().iter().flat_map(|guard| guard.hidden.clone()).collect::<Vec<_>>();
+        let folders = [places::workers()].into_iter().chain(made).flatten().chain(of_agents);
+        let folders = folders.filter_map(|folder| resolve(&folder).ok());
         for folder in Vec::from_iter(folders.filter(|folder| is_readable(&folder.canonical))) {
             let right = self.plan.confinement.guard(folder, true);
             self.notes.note_forbid(&right.path.canonical, right.limited_by);

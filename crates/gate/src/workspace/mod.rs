@@ -59,10 +59,16 @@ impl RunLayout {
             }
         };
         let id: String = uuid::Uuid::new_v4().simple().to_string().chars().take(12).collect();
-        let id = session.map_or(id.clone(), |session| format!("{session}.{id}"));
+        let (id, label) = session.map_or((id, label), |session| (session.into(), "a guarded agent"));
         let started_in = std::env::current_dir().unwrap_or_default();
-        self.profile.workspace.journal =
-            Some(Journal { folder, id, label: excerpt(label), started_in, max_bytes });
+        self.profile.workspace.journal = Some(Journal {
+            folder,
+            id,
+            label: excerpt(label),
+            started_in,
+            max_bytes,
+            is_shared: session.is_some(),
+        });
         Ok(())
     }
 
@@ -136,6 +142,16 @@ impl RunLayout {
             Guarded::Unlisted => {
                 denial.remedy = Some("let its owner list each folder above it, with `chmod u+rx`".into());
                 Some("lies in a folder that cannot be listed, so it cannot be judged".into())
+            }
+            Guarded::ForeignCode => {
+                denial.action = Action::ReadPath;
+                denial.remedy = Some("if the script needs it as data, give it on standard input".into());
+                Some("could be loaded as code, and the agent can write it".into())
+            }
+            Guarded::ForeignLink => {
+                denial.action = Action::ReadPath;
+                denial.remedy = Some("name the file that the link leads to".into());
+                Some("is a link that leads out of the workspace, and the agent can have made it".into())
             }
             Guarded::Repository => Some("could tell your own git what to run".into()),
             Guarded::Content(what) => {

@@ -117,13 +117,15 @@ impl Files<'_> {
         path: &Path,
         follow: Follow,
     ) -> Result<Place, Missed> {
-        self.has_redirected = false;
+        (self.has_redirected, self.foreign_link) = (false, None);
         if path.as_os_str().is_empty() {
             return Err(Errno::ENOENT.into());
         }
         let start = path.is_relative().then(|| descriptor_of(call, arg.start(call))).transpose()?;
         let place = self.walk(call, (start, path.as_os_str().as_bytes().into()), follow)?;
         call.still_waits()?;
+        let link = self.foreign_link.take();
+        self.require_no_way_out(link, &place)?;
         Ok(place)
     }
 
@@ -184,6 +186,9 @@ impl Files<'_> {
         let name = link.file_name().ok_or(Errno::ENOENT)?;
         if !is_proc(folder) {
             self.guard.passes_link(link);
+            if self.is_foreign(link) {
+                self.foreign_link = Some(link.into());
+            }
             return readlinkat(folder, name).map(Target::Text);
         }
         let within = link.strip_prefix("/proc").ok().and_then(Path::to_str).ok_or(Errno::EACCES)?;

@@ -5,6 +5,7 @@
 //! the descriptors that it holds. One thread does this, so nothing that the program does can come in between.
 
 mod calls;
+mod distrust;
 mod enter;
 mod entries;
 mod git;
@@ -92,6 +93,10 @@ pub(super) struct Files<'a> {
     /// The paths that the program has changed in its private folders, and those of them that it moved a folder to.
     written: BTreeSet<PathBuf>,
     moved_folders: BTreeSet<PathBuf>,
+    /// The command lines of the interpreters that load nothing from the workspace of their own accord.
+    vouched: BTreeSet<Vec<u8>>,
+    /// A link of a distrusted workspace that the present lookup has followed.
+    foreign_link: Option<PathBuf>,
 }
 
 impl<'a> Files<'a> {
@@ -122,6 +127,8 @@ impl<'a> Files<'a> {
             copies: plan.profile.grants.values().filter_map(|grant| grant.copy.as_deref()).collect(),
             written: BTreeSet::new(),
             moved_folders: BTreeSet::new(),
+            vouched: BTreeSet::new(),
+            foreign_link: None,
         })
     }
 

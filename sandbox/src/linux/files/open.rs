@@ -141,6 +141,7 @@ impl Files<'_> {
                 return in_memory(&bytes, Some(&held.found)).map(|file| opened(file, flags));
             }
             if reads && !kind.is_dir() {
+                self.require_no_foreign_code(call, path)?;
                 let content =
                     self.guard.may_read(path, held).map(|bytes| bytes.or_else(|| self.stand_in(call, path)));
                 match self.judged(path, content)? {
@@ -244,6 +245,12 @@ impl Files<'_> {
     fn may_read_in_proc(&self, path: &Path) -> bool {
         let Some(within) = path.strip_prefix("/proc").ok().and_then(Path::to_str) else { return false };
         let (process, fact) = within.split_once('/').unwrap_or((within, ""));
+        // Whoever gives the run its arguments could have it copy its own variables.
+        if self.plan.profile.distrusts_workspace.is_some()
+            && matches!(fact.rsplit('/').next(), Some("environ" | "mem"))
+        {
+            return false;
+        }
         if !self.plan.profile.has_namespaces() {
             // A process's `net` is about the whole machine's sockets.
             let is_own = || !fact.split('/').any(|name| name == "net") && is_of_the_run(process);

@@ -3,6 +3,8 @@ audit: { path: ~/audit.jsonl, prompts: false }
 ceiling: { hosts: ["*.notes.invalid"] }
 workers:
   echo: { workspaces: [/srv/project/work], read: [~/worker.py], tools: [read], bypass: false, skills: false }
+guard:
+  claude: { hosts: ["api.notes.invalid:443"], unprotect: [/srv/project/CLAUDE.md] }
 skills:
   "diary":
     path: "/srv/project/sources/diary"
