@@ -15,6 +15,9 @@ inputs:
   fail-on:
     description: "For lint, the lowest severity that fails the step: `error`, `warning`, `info` or `never`"
     default: error
+  base:
+    description: For lint, the commit since which only new issues count. With an empty one, all do
+    default: ${{ github.event.pull_request.base.sha }}
   policy:
     description: A policy file, which counts as approved
     default: ""
@@ -91,6 +94,7 @@ runs:
         LINT_PATHS: ${{ inputs.paths }}
         LINT_PROFILE: ${{ inputs.profile }}
         LINT_FAIL_ON: ${{ inputs.fail-on }}
+        LINT_BASE: ${{ inputs.base }}
         LINT_POLICY: ${{ inputs.policy }}
         LINT_RULES: ${{ inputs.rules }}
         LINT_SARIF_FILE: ${{ inputs.sarif-file }}

@@ -5,6 +5,11 @@ set -euo pipefail
 lint=("${LINT_BINARY:-$RUNNER_TEMP/skillbridge/bin/skillbridge}" lint "--profile=$LINT_PROFILE" "--fail-on=$LINT_FAIL_ON")
 [ -z "$LINT_POLICY" ] || lint+=("--policy=$LINT_POLICY")
 [ -z "$LINT_RULES" ] || lint+=("--rules=$LINT_RULES")
+if [ -n "${LINT_BASE:-}" ]; then
+  # A checkout has one commit by default. If this fails too, lint says what to fetch.
+  git cat-file -e "$LINT_BASE^{commit}" 2>/dev/null || git fetch --quiet --no-tags --depth=1 origin -- "$LINT_BASE" || true
+  lint+=("--base=$LINT_BASE")
+fi
 paths=(--)
 while IFS= read -r path; do
   [ -z "$path" ] || paths+=("$path")

@@ -8,7 +8,7 @@ jobs:
   linux:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with: { persist-credentials: false }
       - name: Allow user namespaces, so that both native tiers are tested
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
@@ -17,7 +17,7 @@ jobs:
   package:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with: { persist-credentials: false }
       - run: cargo install --locked cargo-deny
       - run: cargo deny check
@@ -30,6 +30,6 @@ jobs:
       matrix: { os: [macos-latest, windows-latest] }
     runs-on: ${{ matrix.os }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with: { persist-credentials: false }
       - run: cargo run --locked -- lint examples/skills/expense-report

@@ -18,7 +18,7 @@ jobs:
     env:
       NAME: skillbridge-${{ github.ref_name }}-${{ matrix.name }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with: { persist-credentials: false }
       - run: cargo install --locked --path . --root "$NAME" --no-track
       - name: The binary works, and has the tag's version

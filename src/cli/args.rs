@@ -13,7 +13,7 @@ use skillbridge_runtime::{Error, RunOptions, Runtime, RuntimeBuilder};
 
 use super::output::Output;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Global options")]
 pub(super) struct Global {
     /// Print exactly one JSON value on stdout, for errors too
@@ -30,7 +30,7 @@ pub(super) struct Global {
     pub(super) rules: Vec<PathBuf>,
     /// The most characters of context that a model is given [default: 8000]
     #[arg(long, global = true, value_name = "N")]
-    budget: Option<NonZeroUsize>,
+    pub(super) budget: Option<NonZeroUsize>,
 }
 
 fn valued<'a, T: AsRef<OsStr> + 'a>(

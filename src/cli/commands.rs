@@ -21,8 +21,8 @@ use super::test::Test;
 use super::trace::TraceArgs;
 use super::workers::Workers;
 use super::{
-    allow, audit, clean, doctor, eval, guard, hook, install, lint, mcp, policy, proxy, quickstart, read,
-    repo, route, rules, run, scan, setup, test, trace, undo, workers,
+    allow, audit, clean, doctor, eval, guard, hook, install, inventory, lint, mcp, policy, proxy, quickstart,
+    read, repo, route, rules, run, scan, setup, test, trace, undo, workers,
 };
 
 /// A security gateway for agent skills: scan them, decide by policy, run them in a sandbox
@@ -42,10 +42,12 @@ pub(super) enum Command {
     Quickstart,
     /// Run an agent, and all that it starts, in the sandbox, with only the skills that policy admits
     Guard(guard::Guard),
-    /// Check skills for malicious content and for faults; exits 1 on errors
+    /// Check skills and plugins for malicious content and for faults; exits 1 on errors
     Lint(Lint),
     /// The same as `lint`
     Validate(Lint),
+    /// List the skills and plugins that each agent would load here; exits 1 on errors
+    Inventory(inventory::Flags),
     /// List the scanner's rules, or explain one
     Rules {
         /// The rule to explain
@@ -165,6 +167,7 @@ pub(super) fn dispatch(Cli { global, command }: Cli, out: &mut Output) -> Outcom
     match command {
         Command::Quickstart => quickstart::run(out),
         Command::Lint(args) | Command::Validate(args) => lint::run(&args, &global, out),
+        Command::Inventory(args) => inventory::run(&args, &global, out),
         Command::Rules { id } => rules::run(id.as_deref(), &global, out),
         Command::Scan(args) => scan::run(&args, &global, out),
         Command::Search(args) => route::search(&args, &global, out),

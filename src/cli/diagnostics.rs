@@ -8,11 +8,15 @@ use skillbridge_lint::{Issue, Level, Report, SkillReport};
 use super::escape::escaped;
 use super::output::{BAD, GOOD, Output, Stream};
 
-pub(super) fn print(report: &Report, from: Level, out: &mut Output) {
-    for skill in &report.skills {
-        for issue in skill.issues.iter().filter(|issue| issue.severity >= from) {
+pub(super) fn print(report: &Report, from: Level, with_waived: bool, out: &mut Output) {
+    for skill in report.all() {
+        for issue in skill.shown(from, with_waived) {
             print_issue(skill, issue, out);
         }
+    }
+    for (title, lines) in report.remarks() {
+        out.line(format_args!("{title}{}", if lines.is_empty() { "" } else { ":" }));
+        out.lines(lines.iter().map(|line| format!("  {line}")));
     }
     let counts = report.counts(from > Level::Info);
     out.print(Stream::Out, if report.ok { GOOD } else { BAD }, report.verdict(), format_args!(": {counts}"));
@@ -20,12 +24,13 @@ pub(super) fn print(report: &Report, from: Level, out: &mut Output) {
 
 fn print_issue(skill: &SkillReport, issue: &Issue, out: &mut Output) {
     let level = match issue.severity {
+        _ if issue.waiver.is_some() => Title::INFO.with_name("waived"),
         Level::Error => Title::ERROR,
         Level::Warning => Title::WARNING,
         Level::Info => Title::INFO,
     };
     let file = issue.path.as_ref().map_or(skill.path.clone(), |path| out.path(&skill.path.join(path)));
-    let mut group = Group::with_title(level.primary_title(escaped(&issue.message)).id(escaped(&issue.rule)));
+    let mut group = Group::with_title(level.primary_title(escaped(&issue.text())).id(escaped(&issue.rule)));
     if let Some((shown, line)) = issue.source_line().zip(issue.line) {
         let [before, marked, after] = [
             0..shown.marked.start,

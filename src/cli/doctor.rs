@@ -3,12 +3,12 @@
 use serde::Serialize;
 use serde_json::json;
 use skillbridge_agents::headless::{PROGRAMS, Program};
-use skillbridge_base::places;
+use skillbridge_agents::inventory::{self, Holds, Place};
 use skillbridge_base::sandbox::Tier;
 use skillbridge_base::words::count;
 use skillbridge_gate::{SandboxError, SandboxStarter, audit};
 use skillbridge_runtime::{Error, Runtime, Toolchain};
-use skillbridge_skill::{Catalog, Root};
+use skillbridge_skill::{Root, command_files, discover};
 
 use super::args::{Doctor, Global};
 use super::exit::{FAILURE, Outcome, SUCCESS, USAGE};
@@ -49,7 +49,7 @@ impl Check {
 #[derive(Serialize)]
 struct SkillFolder {
     path: String,
-    agents: &'static str,
+    agents: String,
     skills: usize,
 }
 
@@ -99,8 +99,12 @@ pub(super) fn run(args: &Doctor, commands: &[String], global: &Global, out: &mut
         None => Check::warning(name, "not found".into(), "install it if your skills have such scripts"),
     }));
 
+    let mut gaps = Vec::new();
+    let places = inventory::places(&out.base, &mut gaps);
+    checks.extend(gaps.iter().map(|gap| Check::warning("skills", gap.to_string(), &gap.remedy)));
+
     let ok = checks.iter().all(|check| check.status != Status::Failed);
-    let (folders, agents) = (skill_folders(out), agents(runtime.as_ref().ok()));
+    let (folders, agents) = (skill_folders(&places, out), agents(runtime.as_ref().ok()));
     if out.is_json() {
         out.json(&json!({
             "ok": ok,
@@ -177,15 +181,19 @@ fn print_agents(agents: &[Agent], out: &mut Output) {
     }
 }
 
-fn skill_folders(out: &Output) -> Vec<SkillFolder> {
+fn skill_folders(places: &[Place], out: &Output) -> Vec<SkillFolder> {
     let mut folders: Vec<SkillFolder> = Vec::new();
-    for (folder, agents) in places::agent_folders(&out.base) {
-        let path = out.path(&folder).display().to_string();
-        if let Some(root) =
-            Root::open(&folder).ok().filter(|_| folders.iter().all(|listed| listed.path != path))
-        {
-            folders.push(SkillFolder { path, agents, skills: Catalog::load(vec![root]).entries.len() });
+    for Place { agent, path: folder, holds, .. } in places {
+        let path = out.path(folder).display().to_string();
+        if let Some(listed) = folders.iter_mut().find(|listed| listed.path == path) {
+            listed.agents += &format!(", {}", agent.title);
+            continue;
         }
+        let skills = match holds {
+            Holds::Commands => command_files(folder).count(),
+            _ => discover(&Vec::from_iter(Root::open(folder)), &mut Vec::new()).len(),
+        };
+        folders.push(SkillFolder { path, agents: agent.title.into(), skills });
     }
     folders
 }
@@ -209,7 +217,7 @@ fn print(checks: &[Check], landlock_abi: u32, folders: &[SkillFolder], out: &mut
     out.line(if folders.is_empty() {
         "No agent has a skill folder here or in your home."
     } else {
-        "Agents' skill folders, for `skillbridge lint`:"
+        "Agents' skill folders, which `skillbridge inventory` looks into:"
     });
     for folder in folders {
         out.line(format_args!("  {}  {} ({})", folder.path, count(folder.skills, "skill"), folder.agents));

@@ -6,7 +6,7 @@ use clap::{Args, ValueEnum};
 use serde_json::json;
 use skillbridge_base::files;
 use skillbridge_base::words::count;
-use skillbridge_lint::{self as lint, Level, Options, Profile, Report, WaiverFile};
+use skillbridge_lint::{self as lint, Base, Level, Options, Profile, Report, WaiverFile};
 use skillbridge_policy::project_file;
 use skillbridge_runtime::{Error, Runtime, RuntimeBuilder};
 
@@ -28,6 +28,12 @@ pub(super) struct Lint {
     /// Also print the issues of severity `info`
     #[arg(long)]
     show_info: bool,
+    /// Also list what is waived; SARIF then has it as suppressed results
+    #[arg(long)]
+    show_waived: bool,
+    /// Report only what is new since this commit, under the policy of that commit
+    #[arg(long, value_name = "REF", conflicts_with = "write_waivers")]
+    base: Option<String>,
     /// The form of the report [default: text]
     #[arg(long, value_enum)]
     format: Option<Format>,
@@ -70,7 +76,7 @@ enum Format {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum FailOn {
+pub(super) enum FailOn {
     Error,
     Warning,
     Info,
@@ -78,7 +84,7 @@ enum FailOn {
 }
 
 impl FailOn {
-    fn level(self) -> Option<Level> {
+    pub(super) fn level(self) -> Option<Level> {
         match self {
             Self::Error => Some(Level::Error),
             Self::Warning => Some(Level::Warning),
@@ -113,12 +119,13 @@ fn print(args: &Lint, runtime: &Runtime, report: &Report, out: &mut Output) {
     out.warn_all(&report.notices);
     let from = if args.show_info || args.fail_on == FailOn::Info { Level::Info } else { Level::Warning };
     let cwd = out.base.clone();
+    let placed = || report.placed(from, args.show_waived, &cwd);
     match args.format {
-        Some(Format::Sarif) => out.json(&lint::sarif(report, &report.placed(from, &cwd), &runtime.rules())),
-        Some(Format::Github) => out.lines(lint::annotations(report, &report.placed(from, &cwd))),
-        Some(Format::Markdown) => out.lines(lint::markdown(report, &report.placed(from, &cwd))),
+        Some(Format::Sarif) => out.json(&lint::sarif(report, &placed(), &runtime.rules())),
+        Some(Format::Github) => out.lines(lint::annotations(report, &placed())),
+        Some(Format::Markdown) => out.lines(lint::markdown(report, &placed())),
         _ if out.is_json() => out.json(report),
-        _ => diagnostics::print(report, from, out),
+        _ => diagnostics::print(report, from, args.show_waived, out),
     }
 }
 
@@ -135,7 +142,10 @@ fn lint_and_waive(
             "leave out one of them",
         ));
     }
-    let builder = models::conceal_keys(global.builder(&args.roots.paths)).without_cache();
+    if let Some(reference) = &args.base {
+        return lint_change(args, global, reference, roots, out);
+    }
+    let builder = global.builder(&args.roots.paths);
     let Some(flag_value) = &args.write_waivers else { return lint(args, builder, roots, out) };
 
     let named = flag_value.as_ref().or(global.policy.first());
@@ -153,13 +163,48 @@ fn lint_and_waive(
     }
 }
 
+/// Both commits are scanned with the earlier one's rules, so that a change cannot drop the rule that would report it.
+fn lint_change(
+    args: &Lint,
+    global: &Global,
+    reference: &str,
+    roots: &[String],
+    out: &Output,
+) -> Result<(Runtime, Report), Error> {
+    let absolute = |paths: &[PathBuf]| Vec::from_iter(paths.iter().map(|path| out.base.join(path)));
+    let (paths, named) =
+        (absolute(&args.roots.paths), [absolute(&global.policy), absolute(&global.rules)].concat());
+    let found = global.builder(&paths).build()?.state();
+    let base = Base::open(reference, &paths)?;
+    let all = found.catalog.entries.iter().chain(&found.catalog.plugins).map(|entry| entry.folder.place());
+    let is_elsewhere =
+        |place: &PathBuf| !found.catalog.roots.iter().any(|root| place.starts_with(&root.canonical));
+    base.check_out(&[paths.clone(), named.clone(), all.filter(is_elsewhere).collect()].concat())?;
+
+    let earlier = |paths: &[PathBuf]| {
+        let moved = absolute(paths).into_iter().map(|path| base.path(&path).unwrap_or(path));
+        Vec::from_iter(moved.filter(|path| path.exists()))
+    };
+    let with_old_rules = Global { rules: earlier(&global.rules), ..global.clone() };
+    let (runtime, mut report) = lint(args, with_old_rules.builder(&paths), roots, out)?;
+    let project = base.path(&out.base).filter(|folder| std::fs::create_dir_all(folder).is_ok());
+    let then = |policy| Global { policy, ..with_old_rules.clone() }.builder(&earlier(&paths)).without_cache();
+    let then = match then(earlier(&global.policy)).project(project.unwrap_or(out.base.clone())).build() {
+        // The change may be the one that mends the policy. No earlier waiver counts then.
+        Err(Error::Policy(_)) => then(Vec::new()).without_found_policy().build()?,
+        built => built?,
+    };
+    base.compare(&mut report, &runtime, &then, &named, Options { profile: args.profile, ..Options::DEFAULT });
+    Ok((runtime, report))
+}
+
 fn lint(
     args: &Lint,
     builder: RuntimeBuilder,
     roots: &[String],
     out: &Output,
 ) -> Result<(Runtime, Report), Error> {
-    let runtime = builder.build()?;
+    let runtime = models::conceal_keys(builder).without_cache().build()?;
     let no_model = || Error::usage("--judge needs a model", "pass --judge-url URL and --judge-model NAME");
     let judge = if args.judge { Some(args.judge_at.model()?.ok_or_else(no_model)?) } else { None };
     let options = Options {
@@ -169,7 +214,7 @@ fn lint(
         judge: judge.as_ref(),
     };
     let mut report = lint::lint(&runtime, roots, options)?;
-    for skill in &mut report.skills {
+    for skill in report.skills.iter_mut().chain(&mut report.plugins) {
         skill.path = out.path(&skill.path);
     }
     Ok((runtime, report))

@@ -16,6 +16,7 @@ mod guard;
 
 mod hook;
 mod install;
+mod inventory;
 mod lint;
 mod mcp;
 mod models;

@@ -113,7 +113,7 @@ impl Tour<'_> {
         let caught = failing.map(|skill| skill.path.ends_with("hostile-demo")).eq([true]);
         let verdict = (caught, "hostile-demo fails lint, and the others pass.");
         self.step("Lint catches a hostile skill", "lint skills", json!(report), verdict, |out| {
-            diagnostics::print(&report, Level::Warning, out)
+            diagnostics::print(&report, Level::Warning, false, out)
         });
         Ok(())
     }

@@ -29,7 +29,7 @@ pub(super) struct Run {
 
 #[derive(Args)]
 pub(super) struct Sandbox {
-    /// Run it for the skill in this folder: with its checks, its grants and its scanned files
+    /// Run it for the skill or plugin in this folder: with its checks, its grants and its scanned files
     #[arg(long, value_name = "DIR")]
     skill: Option<PathBuf>,
     /// Look for policy above this folder, and start in the working directory if the command may see it
@@ -62,7 +62,7 @@ pub(super) fn sandbox(args: &Sandbox, global: &Global, out: &mut Output) -> Outc
     let builder = args.project.iter().fold(global.builder(&args.skill), |builder, project| {
         builder.project(project).forgiving_frontmatter()
     });
-    let runtime = args.grants.apply(builder).build()?;
+    let runtime = args.grants.apply(builder.acting_on_plugins()).build()?;
     out.warn_all(&runtime.notices());
     let skill = args.skill.as_ref().map(|folder| skill_at(folder, &runtime)).transpose()?;
     let (program, rest) = args

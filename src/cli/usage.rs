@@ -12,7 +12,7 @@ use super::output::Output;
 
 const GROUPS: [(&str, &[&str]); 6] = [
     ("Start here", &["quickstart", "guard", "lint", "run", "policy", "mcp", "proxy"]),
-    ("Set up and look", &["setup", "doctor", "audit", "scan", "rules", "read", "clean"]),
+    ("Set up and look", &["inventory", "setup", "doctor", "audit", "scan", "rules", "read", "clean"]),
     (
         "Install skills",
         &["find", "preview", "install", "update", "verify", "list", "show", "uninstall", "tool"],

@@ -46,6 +46,9 @@ mod hooks;
 mod install;
 mod interpreters;
 mod interruptions;
+mod inventory;
+mod lint_base;
+mod plugins;
 
 mod layers;
 mod library;

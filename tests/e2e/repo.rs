@@ -17,7 +17,7 @@ pub(crate) fn orders() -> World {
         "services/orders/package.json",
         format!("{:#}", json!({ "name": "@acme/orders", "scripts": scripts })),
     );
-    world.write(WORKFLOW, "name: orders\non: [pull_request]\njobs:\n  test:\n    runs-on: ubuntu-latest\n    steps:\n      - uses: actions/checkout@v4\n      - run: pnpm --filter @acme/orders test:unit\n");
+    world.write(WORKFLOW, "name: orders\non: [pull_request]\njobs:\n  test:\n    runs-on: ubuntu-latest\n    steps:\n      - uses: actions/checkout@v7\n      - run: pnpm --filter @acme/orders test:unit\n");
     world
 }
 

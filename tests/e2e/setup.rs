@@ -146,6 +146,6 @@ fn the_hook_blocks_if_the_binary_is_gone() {
         let event = json!({ "tool_name": "Bash", "tool_input": { "command": "ls" } });
         let line = format!("echo '{event}' | {}", group["hooks"][0]["command"].as_str().unwrap());
         world.shell(&line).exits(0);
-        world.shell(&format!("PATH=/nowhere; {line}")).exits(2).says("not found");
+        world.shell(&format!("PATH=/usr/bin:/bin; {line}")).exits(2).says("not found");
     }
 }

@@ -87,6 +87,7 @@ repo override verify build --yes
 repo override remove build
 tool a add --enable-scripts
 validate skills/a
+inventory
 find weather
 policy init
 allow skills/a --allow-host a.invalid

@@ -5,4 +5,5 @@
 
 pub mod headless;
 pub mod hook;
+pub mod inventory;
 pub mod setup;

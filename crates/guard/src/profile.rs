@@ -17,13 +17,6 @@ const OF_THE_TERMINAL: &[&str] = &[
     "TERM", "COLORTERM", "COLORFGBG", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "NO_COLOR", "FORCE_COLOR",
     "LANG", "LC_ALL", "LC_CTYPE", "TZ", "CI", "EDITOR", "VISUAL",
 ];
-/// Each folder of the home that a variable moves.
-const XDG_FOLDERS: &[(&str, &str)] = &[
-    (".cache", "XDG_CACHE_HOME"),
-    (".config", "XDG_CONFIG_HOME"),
-    (".local/share", "XDG_DATA_HOME"),
-    (".local/state", "XDG_STATE_HOME"),
-];
 
 const MAX_LINK_DEPTH: usize = 6;
 
@@ -99,20 +92,7 @@ impl Profile {
 
     /// Where the user has a path that the agent expects in its home. Variables may have moved it.
     pub(crate) fn source(&self, place: &Path) -> PathBuf {
-        let variable = |name: Option<&str>| std::path::absolute(env::variable(name?)?).ok();
-        let own = variable(self.agent().and_then(|agent| agent.config_variable)).and_then(|moved| {
-            let folder = self.folder.as_ref()?;
-            let is_beside = place == folder.with_added_extension("json");
-            Some(moved.join(if is_beside { place } else { place.strip_prefix(folder).ok()? }))
-        });
-        let by_xdg = || {
-            XDG_FOLDERS.iter().find_map(|(usual, name)| {
-                Some(env::absolute_path(name)?.join(place.strip_prefix(usual).ok()?))
-            })
-        };
-        let home =
-            || variable(self.agent().and_then(|agent| agent.skills.home_variable)).or_else(places::home);
-        own.or_else(by_xdg).unwrap_or_else(|| home().unwrap_or_default().join(place))
+        agents::folders::in_home(self.agent(), place)
     }
 
     /// Where the user's real settings and skills for the agent lie. They are often links into a repository.

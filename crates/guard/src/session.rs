@@ -100,7 +100,12 @@ impl Guard {
         };
         let builder = skill_dirs.iter().chain(places.roots()).fold(builder, RuntimeBuilder::root);
         let builder = builder.surface(GUARD_SURFACE).project(&workspace).workspace(&workspace);
-        let runtime = builder.session(trace_id, &id).forgiving_frontmatter().reload(NEVER).build()?;
+        let runtime = builder
+            .session(trace_id, &id)
+            .forgiving_frontmatter()
+            .acting_on_plugins()
+            .reload(NEVER)
+            .build()?;
         let mut needs = profile.needs(&places.plugins)?;
         needs.variables.own.insert(inside::VARIABLE.into(), id.clone());
 
@@ -371,7 +376,7 @@ impl Attendant for Session {
             name: &self.profile.name,
             workspace: &self.workspace,
             tier: monitor.tier(),
-            skills: self.shown.admitted.len(),
+            skills: self.shown.admitted.iter().filter(|own| !own.is_plugin).count(),
             withheld: &self.shown.withheld,
             notes: self.notes(monitor, &home),
             notices: self.runtime.notices(),

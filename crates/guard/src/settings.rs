@@ -154,7 +154,7 @@ pub(crate) fn withhold_secrets(name: &str, value: &mut Value, clean: &dyn Fn(&st
             // In a command line, a flag names the word after it.
             let flags = items
                 .iter()
-                .map(|item| item.as_str().filter(|word| word.starts_with("--")).unwrap_or(name).to_owned());
+                .map(|item| item.as_str().filter(|word| word.starts_with("--") && !word.contains('=')).unwrap_or(name).to_owned());
             let names: Vec<_> = [name.to_owned()].into_iter().chain(flags).collect();
             items
                 .iter_mut()

@@ -7,20 +7,16 @@ use std::{fs, io};
 
 use rayon::prelude::*;
 use serde::Serialize;
+use skillbridge_base::agents::folders::{linked_extensions, projects_above, projects_in};
 use skillbridge_base::agents::{self, AGENTS, Skills};
 use skillbridge_base::sandbox::{Link, resolve};
-use skillbridge_base::{env, files, json};
+use skillbridge_base::{env, files};
 use skillbridge_runtime::{Error, GuardLaunch, Runtime};
-use skillbridge_skill::{Entry, is_command_file};
+use skillbridge_skill::{Entry, command_files};
 
 use crate::profile::Profile;
-use crate::{settings, unwritable};
+use crate::unwritable;
 
-/// How far the workspace is searched for subprojects' skills. Those beyond are hidden.
-const MAX_DEPTH: usize = 5;
-const MAX_FOLDERS: usize = 20_000;
-const MAX_COMMAND_DEPTH: usize = 12;
-const BULK: &[&str] = &["node_modules", ".git", "target", "vendor", "venv"];
 /// A phrase of this length is unlikely to turn up by chance.
 const PHRASE_BYTES: std::ops::Range<usize> = 24..64;
 
@@ -29,7 +25,7 @@ const PHRASE_BYTES: std::ops::Range<usize> = 24..64;
 pub(crate) struct Places {
     /// Each is replaced with a copy.
     folders: BTreeSet<PathBuf>,
-    /// These stay readable, and only the skills in them are replaced.
+    /// These stay readable, and each plugin and skill in them is replaced.
     pub(crate) plugins: Vec<PathBuf>,
     commands: Vec<PathBuf>,
     /// Each place in the agent's home, with the user's folder that it stands for.
@@ -48,6 +44,7 @@ pub struct Withheld {
 pub(crate) struct Admitted {
     pub(crate) name: String,
     pub(crate) alias: String,
+    pub(crate) is_plugin: bool,
     pub(crate) real: PathBuf,
     pub(crate) copy: PathBuf,
 }
@@ -69,9 +66,7 @@ impl Places {
 
     pub(crate) fn find(profile: &Profile, workspace: &Path, named: &[PathBuf]) -> Self {
         let mut places = Self::only(named);
-        let top = workspace.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(workspace);
-        let above =
-            workspace.ancestors().skip(1).take_while(|folder| folder.starts_with(top)).map(PathBuf::from);
+        let above = projects_above(workspace).map(PathBuf::from);
         let managed = agents::all(|skills| skills.managed_folders).map(PathBuf::from);
         for base in projects_in(workspace).into_iter().chain(above).chain(managed) {
             places
@@ -83,15 +78,8 @@ impl Places {
             places.add_users(skills, profile, own.is_some());
         }
         places.plugins.retain(|folder| folder.is_dir());
-        let holders = places
-            .folders
-            .iter()
-            .filter(|folder| folder.ends_with("commands") || folder.ends_with(".claude/skills"));
-        places.commands = holders.chain(&places.plugins).flat_map(|folder| command_files(folder)).collect();
-        for file in &places.commands {
-            let folder = file.ancestors().find(|above| above.ends_with("commands"));
-            places.folders.extend(folder.map(Into::into));
-        }
+        let holders = places.folders.iter().filter(|folder| folder.ends_with("commands"));
+        places.commands = holders.flat_map(|folder| command_files(folder)).collect();
         places.folders.retain(|folder| folder.is_dir() && !workspace.starts_with(files::real(folder)));
         places
     }
@@ -108,7 +96,9 @@ impl Places {
         self.folders.extend(self.in_home.values().cloned());
         for place in skills.plugin_folders.iter().filter(|_| has_plugins) {
             let folder = profile.source(place.as_ref());
-            self.plugins.extend(linked_extensions(&folder).chain([folder.clone()]));
+            let linked =
+                linked_extensions(&folder).filter(|source| source.join("gemini-extension.json").is_file());
+            self.plugins.extend(linked.chain([folder.clone()]));
             self.in_home.insert(place.into(), folder);
         }
         let listed =
@@ -133,7 +123,17 @@ impl Places {
         nothing: &Path,
     ) -> Result<(GuardLaunch, Shown), Error> {
         let state = runtime.state();
-        let all = state.examine_all();
+        let mut all = state.examine_plugins();
+        all.retain(|(entry, _)| {
+            entry.folder.plugin.as_ref().is_some_and(|own| own.is_in_roots && !own.is_marketplace)
+        });
+        all.extend(state.examine_all());
+        // A skill at a plugin's root has the same files, and the plugin's findings count against it.
+        let of_skills: BTreeSet<_> = state.catalog.entries.iter().map(|entry| entry.folder.place()).collect();
+        all.retain(|(entry, _)| {
+            entry.folder.plugin.is_none() || !of_skills.contains(&entry.folder.canonical)
+        });
+        let mut withheld_plugins: Vec<PathBuf> = Vec::new();
         let copies = Copies::plan(self, all.iter().map(|(entry, _)| *entry), workspace, to);
         let hand_over = |entry: &Entry| copies.hand_over(runtime, entry, workspace);
         // A skill's copy must exist before that of one within it.
@@ -142,11 +142,19 @@ impl Places {
             by_depth.entry(entry.folder.place().components().count()).or_default().push(entry)
         });
         let (mut launch, mut shown, mut bodies) = (GuardLaunch::default(), Shown::default(), Vec::new());
-        for entries in by_depth.into_values() {
+        for mut entries in by_depth.into_values() {
+            entries.retain(|entry| {
+                let owner = entry.owner.and_then(|index| state.catalog.plugins.get(index));
+                owner.is_none_or(|plugin| !withheld_plugins.contains(&plugin.folder.canonical))
+            });
             let results: Vec<_> = entries.par_iter().map(|entry| hand_over(entry)).collect();
             for (entry, result) in entries.into_iter().zip(results) {
                 let withheld = |path: &Path, code: &str, reason| Withheld {
-                    skill: entry.name(),
+                    skill: if entry.folder.plugin.is_some() {
+                        entry.ids.declared.clone()
+                    } else {
+                        entry.name()
+                    },
                     path: files::slashed(path),
                     code: code.into(),
                     reason,
@@ -159,6 +167,7 @@ impl Places {
                             .cause()
                             .map_or_else(|denial| denial.reason.clone(), |problem| problem.message.clone());
                         shown.withheld.push(withheld(&entry.folder.place(), error.code(), reason));
+                        withheld_plugins.push(entry.folder.place());
                         continue;
                     }
                 };
@@ -185,6 +194,7 @@ impl Places {
                 shown.admitted.push(Admitted {
                     name: entry.name(),
                     alias: entry.ids.alias.clone(),
+                    is_plugin: entry.folder.plugin.is_some(),
                     real,
                     copy,
                 });
@@ -318,57 +328,6 @@ impl Copies {
         }
         Ok(())
     }
-}
-
-/// The workspace, and each folder in it that has a hidden folder in which agents keep skills.
-fn projects_in(workspace: &Path) -> BTreeSet<PathBuf> {
-    let marks: BTreeSet<_> =
-        agents::project_skill_folders().into_iter().filter_map(|folder| folder.split('/').next()).collect();
-    let (mut projects, mut pending) = (
-        BTreeSet::from([workspace.to_owned()]),
-        std::collections::VecDeque::from([(workspace.to_owned(), 1)]),
-    );
-    for _ in 0..MAX_FOLDERS {
-        let Some((folder, depth)) = pending.pop_front() else { break };
-        for entry in folder.read_dir().into_iter().flatten().flatten() {
-            let name = entry.file_name().to_string_lossy().into_owned();
-            if marks.contains(&*name) {
-                projects.insert(folder.clone());
-                let work_trees = entry.path().join("worktrees").read_dir().into_iter().flatten().flatten();
-                pending.extend(
-                    work_trees
-                        .filter(|tree| tree.file_type().is_ok_and(|kind| kind.is_dir()))
-                        .map(|tree| (tree.path(), depth)),
-                );
-            } else if depth < MAX_DEPTH
-                && !name.starts_with('.')
-                && !BULK.contains(&&*name)
-                && entry.file_type().is_ok_and(|kind| kind.is_dir())
-            {
-                pending.push_back((entry.path(), depth + 1));
-            }
-        }
-    }
-    projects
-}
-
-/// The Markdown files beneath a `commands` folder that belong to no skill.
-fn command_files(top: &Path) -> impl Iterator<Item = PathBuf> {
-    let mut walk = ignore::WalkBuilder::new(top);
-    walk.standard_filters(false).follow_links(true).max_depth(Some(MAX_COMMAND_DEPTH));
-    walk.filter_entry(|entry| !entry.path().join("SKILL.md").exists());
-    walk.build().flatten().map(ignore::DirEntry::into_path).filter(|path| is_command_file(path))
-}
-
-/// The folders of Gemini CLI's extensions that were linked and not copied.
-fn linked_extensions(extensions: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let records = extensions.read_dir().into_iter().flatten().flatten();
-    let records =
-        records.filter_map(|entry| settings::read(&entry.path().join(".gemini-extension-install.json")).ok());
-    let linked = records.filter(|record| json::text(record, "/type") == "link");
-    linked
-        .map(|record| PathBuf::from(json::text(&record, "/source")))
-        .filter(|source| source.join("gemini-extension.json").is_file())
 }
 
 /// For each skill that has one, a phrase of its instructions that no other has and that JSON leaves as it is.

@@ -5,13 +5,14 @@ use std::path::Path;
 use skillbridge_base::digest::Digest;
 use skillbridge_base::problem::Problem;
 use skillbridge_policy::{Audience, SENSITIVE_FILE_RULE, SkillPolicy};
-use skillbridge_scan::{Gap, Inspection, UNSCANNED_RULE};
-use skillbridge_skill::{Entry, Folder, MANIFEST, declared_tools, is_template};
+use skillbridge_scan::{Fault, Gap, Inspection, UNSCANNED_RULE};
+use skillbridge_skill::{Entry, Folder, MANIFEST, Skill, declared_tools, is_template};
 
+use crate::neighbours::Neighbours;
 use crate::optional::OptionalChecks;
 use crate::options::Profile;
 use crate::report::{Issue, Level, SkillReport};
-use crate::{declared, frontmatter};
+use crate::{declared, frontmatter, specification};
 
 /// `root` is the skill root under which the skill was found.
 pub(crate) fn check(
@@ -20,6 +21,7 @@ pub(crate) fn check(
     examined: Result<(&Inspection, &SkillPolicy), &Problem>,
     profile: Profile,
     optional: OptionalChecks,
+    neighbours: Neighbours,
 ) -> SkillReport {
     let mut report = SkillReport::new(entry, root, examined.ok().map(|(inspection, _)| inspection));
     let folder = &entry.folder;
@@ -28,19 +30,22 @@ pub(crate) fn check(
         load_errors.map(|problem| Issue::of(Level::Error, problem, folder).unwaivable()).collect();
     let Ok((inspection, skill_policy)) = examined else { return report.with_issues(issues) };
 
-    issues.extend(content_issues(entry, inspection));
+    issues.extend(content_issues(entry, inspection, neighbours));
     issues.extend(optional.issues(folder, inspection));
     report.complete &= optional.is_complete();
     report.observed = optional.observed;
 
     if profile == Profile::Strict {
-        for issue in issues.iter_mut().filter(|issue| issue.severity == Level::Warning) {
+        for issue in issues
+            .iter_mut()
+            .filter(|issue| issue.severity == Level::Warning || specification::CODES.contains(&&*issue.code))
+        {
             issue.severity = Level::Error;
         }
     }
-    if let Ok(skill) = entry.skill() {
+    if let Some(skill) = own_skill(entry) {
         let level = if profile == Profile::Strict { Level::Warning } else { Level::Info };
-        issues.extend(declared::check(skill, inspection, level));
+        issues.extend(declared::check(skill, inspection, neighbours.has_licence, level));
     }
 
     for issue in &mut issues {
@@ -55,17 +60,44 @@ pub(crate) fn check(
     report.with_issues(open)
 }
 
-fn content_issues(entry: &Entry, inspection: &Inspection) -> Vec<Issue> {
+/// `None` for a plugin, which has no frontmatter.
+fn own_skill(entry: &Entry) -> Option<Skill<'_>> {
+    entry.skill().ok().filter(|_| entry.folder.plugin.is_none())
+}
+
+fn content_issues(entry: &Entry, inspection: &Inspection, neighbours: Neighbours) -> Vec<Issue> {
     let folder = &entry.folder;
     let mut issues = Vec::new();
-    if let Ok(skill) = entry.skill() {
-        issues.extend(frontmatter::check(skill, &inspection.snapshot));
+    if let Some(skill) = own_skill(entry) {
+        issues.extend(frontmatter::check(skill, &inspection.snapshot, neighbours.has_namesake));
+        issues.extend(
+            specification::check(skill, &inspection.snapshot).into_iter().filter(|_| !folder.is_one_file),
+        );
     }
-    issues.extend(tools_manifest(folder, inspection));
+    for Fault { path, position, message } in &inspection.notes.faults {
+        let problem = Problem::new(
+            "plugin.invalid_manifest",
+            message,
+            "mend the file; the rest of the plugin was scanned",
+        );
+        issues.push(
+            Issue::of(Level::Error, &problem.at(position.in_file(&folder.path.join(path))), folder)
+                .unwaivable(),
+        );
+    }
+    if folder.plugin.is_none() {
+        issues.extend(tools_manifest(folder, inspection));
+    }
     issues.extend(coverage(entry, inspection));
     let undecodable = inspection.snapshot.encoding_warnings(folder);
     issues.extend(undecodable.map(|problem| Issue::of(Level::Warning, &problem, folder)));
-    issues.extend(sensitive_files(folder, inspection));
+    // A plugin is often a whole repository, and none of its files is served.
+    let sensitive = sensitive_files(folder, inspection).into_iter();
+    issues.extend(
+        sensitive.map(
+            |issue| if folder.plugin.is_some() { Issue { severity: Level::Info, ..issue } } else { issue },
+        ),
+    );
     issues.extend(inspection.findings.iter().map(Issue::of_finding));
     issues
 }
@@ -97,6 +129,14 @@ fn coverage(entry: &Entry, inspection: &Inspection) -> Vec<Issue> {
             Problem::new(UNSCANNED_RULE, gap.message(), Gap::REMEDY).at(&*folder.path.join(&gap.path));
         let fingerprint = gap.fingerprint(&inspection.snapshot);
         issues.push(Issue { fingerprint, ..Issue::of(Level::Warning, &problem, folder) });
+    }
+    for path in &inspection.notes.not_followed {
+        let message = "the scanner searches this script for commands and phrases, and does not follow values in its language";
+        issues.push(Issue::of(
+            Level::Info,
+            &Problem::new("scan.not_followed", message, "read it yourself").at(&*folder.path.join(path)),
+            folder,
+        ));
     }
     if let Some(first) = inspection.notes.not_analysed.first() {
         let message = match inspection.notes.not_analysed.len() - 1 {

@@ -6,9 +6,10 @@ use skillbridge_base::words::{excerpt, fold};
 use skillbridge_scan::{Inspection, Use};
 use skillbridge_skill::Skill;
 
+use crate::neighbours::is_licence;
 use crate::report::{Issue, Level};
 
-pub(crate) fn check(skill: Skill, inspection: &Inspection, level: Level) -> Vec<Issue> {
+pub(crate) fn check(skill: Skill, inspection: &Inspection, has_licence: bool, level: Level) -> Vec<Issue> {
     let mut issues = Vec::new();
     let mut add = |code, path: &str, position: Position, message: String, remedy: &str| {
         let problem = Problem::new(code, message, remedy).at(position.in_file(&skill.folder.path.join(path)));
@@ -50,10 +51,12 @@ pub(crate) fn check(skill: Skill, inspection: &Inspection, level: Level) -> Vec<
         }
     }
 
-    let is_licence =
-        |path: &str| ["license", "licence", "copying"].iter().any(|name| fold(path).starts_with(name));
-    if manifest.license.is_none() && !inspection.snapshot.paths().any(|path| is_licence(path.as_str())) {
-        let remedy = "add `license:` to the frontmatter, or a LICENSE file beside it";
+    if !has_licence
+        && manifest.license.is_none()
+        && !inspection.snapshot.paths().any(|path| is_licence(path.as_str()))
+    {
+        let remedy =
+            "add `license:` to the frontmatter, or a LICENSE file to the skill, its plugin or its repository";
         add(
             "frontmatter.license_missing",
             &skill.folder.file_name,

@@ -2,12 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use skillbridge_base::files::slashed;
+use skillbridge_base::files::{leads_to, slashed};
+use skillbridge_base::words::{excerpt, one_line};
 
 use crate::report::{Issue, Level, Report, SkillReport};
 
 /// GitHub refuses a job summary above 1 MiB.
 const MAX_ROWS: usize = 1000;
+const MAX_REMARKS: usize = 40;
 
 /// An issue, with its file's path from the top of the repository.
 pub struct Placed<'a> {
@@ -17,17 +19,47 @@ pub struct Placed<'a> {
 
 impl Report {
     /// The issues from this level up, the most severe first. `cwd` is where relative paths start.
-    pub fn placed(&self, from: Level, cwd: &Path) -> Vec<Placed<'_>> {
+    pub fn placed(&self, from: Level, with_waived: bool, cwd: &Path) -> Vec<Placed<'_>> {
         let mut placed = Vec::new();
-        for skill in
-            self.skills.iter().filter(|skill| skill.issues.iter().any(|issue| issue.severity >= from))
-        {
-            let folder = in_repository(skill, cwd);
-            let place = |issue| Placed { file: slashed(&folder.join(skill.file_of(issue))), issue };
-            placed.extend(skill.issues.iter().filter(|issue| issue.severity >= from).map(place));
+        for skill in self.all().filter(|skill| skill.shown(from, with_waived).next().is_some()) {
+            let folder = slashed(&in_repository(skill, cwd));
+            // A plugin's entry lies above it, in its marketplace.
+            let file = |file: &str| leads_to(&folder, file).unwrap_or_else(|| format!("{folder}/{file}"));
+            placed.extend(
+                skill
+                    .shown(from, with_waived)
+                    .map(|issue| Placed { file: file(skill.file_of(issue)), issue }),
+            );
         }
-        placed.sort_by_key(|placed| std::cmp::Reverse(placed.issue.severity));
         placed
+            .sort_by_key(|placed| (placed.issue.waiver.is_some(), std::cmp::Reverse(placed.issue.severity)));
+        placed
+    }
+
+    /// What a reviewer should know besides the issues: a title and its lines, for each skill, plugin or policy file.
+    pub fn remarks(&self) -> Vec<(String, Vec<String>)> {
+        let mut remarks: Vec<(String, Vec<String>)> = match &self.base {
+            Some(base) => base.remarks(),
+            None => {
+                let running = self.all().filter(|own| !own.runs_unasked.is_empty());
+                running
+                    .map(|own| {
+                        (
+                            format!("{} runs unasked", own.id),
+                            own.runs_unasked.iter().map(ToString::to_string).collect(),
+                        )
+                    })
+                    .collect()
+            }
+        };
+        for (_, lines) in &mut remarks {
+            let more = lines.drain(MAX_REMARKS.min(lines.len())..).count();
+            lines.iter_mut().for_each(|line| *line = excerpt(&one_line(line)));
+            if more > 0 {
+                lines.push(format!("and {more} more, which `--format json` has"));
+            }
+        }
+        remarks
     }
 }
 
@@ -45,24 +77,35 @@ fn in_repository(skill: &SkillReport, cwd: &Path) -> PathBuf {
 /// A line for each issue, and then the summary.
 pub fn annotations(report: &Report, placed: &[Placed]) -> Vec<String> {
     let summary = format!("{}: {}", report.verdict(), report.counts(false));
-    placed.iter().map(annotation).chain([summary]).collect()
+    let remarks = report.remarks().into_iter().filter(|_| report.base.is_some());
+    let remarks = remarks
+        .map(|(title, lines)| format!("::notice title={}::{}", property(&title), data(&lines.join("\n"))));
+    placed.iter().map(annotation).chain(remarks).chain([summary]).collect()
+}
+
+/// The runner also obeys `##[…]`, anywhere in a line.
+fn data(text: &str) -> String {
+    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A").replace("##[", "## [")
+}
+
+fn property(text: &str) -> String {
+    data(text).replace(':', "%3A").replace(',', "%2C")
 }
 
 /// A workflow command, which GitHub shows beside the line.
 fn annotation(Placed { issue, file }: &Placed) -> String {
-    // The runner also obeys `##[…]`, anywhere in a line.
-    let data = |text: &str| {
-        text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A").replace("##[", "## [")
+    let level = if issue.severity == Level::Info || issue.waiver.is_some() {
+        "notice"
+    } else {
+        issue.severity.name()
     };
-    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
-    let level = if issue.severity == Level::Info { "notice" } else { issue.severity.name() };
     format!(
         "::{level} file={},line={},col={},title={}::{}",
         property(file),
         issue.line.unwrap_or(1),
         issue.column.unwrap_or(1),
         property(&issue.rule),
-        data(&format!("{}\nRemedy: {}", issue.message, issue.remedy))
+        data(&format!("{}\nRemedy: {}", issue.text(), issue.remedy))
     )
 }
 
@@ -77,7 +120,8 @@ pub fn markdown(report: &Report, placed: &[Placed]) -> Vec<String> {
     }
     for Placed { issue, file } in placed.iter().take(MAX_ROWS) {
         let place = format!("{file}:{}", issue.line.unwrap_or(1));
-        let cells = [issue.severity.name(), &place, &issue.rule, &issue.message, &issue.remedy].map(literal);
+        let severity = if issue.waiver.is_some() { "waived" } else { issue.severity.name() };
+        let cells = [severity, &place, &issue.rule, &issue.text(), &issue.remedy].map(literal);
         lines.push(format!("| {} |", cells.join(" | ")));
     }
     if placed.len() > MAX_ROWS {
@@ -86,6 +130,11 @@ pub fn markdown(report: &Report, placed: &[Placed]) -> Vec<String> {
             format!("{} more are not shown. `--format json` has them all.", placed.len() - MAX_ROWS),
         ]);
     }
+    let remarks = report.remarks().into_iter().flat_map(|(title, items)| {
+        let items = items.into_iter().map(|item| format!("- {}", literal(&item)));
+        [String::new(), format!("### {}", literal(&title)), String::new()].into_iter().chain(items)
+    });
+    lines.extend(remarks.take(MAX_ROWS));
     lines
 }
 

@@ -7,6 +7,7 @@ use skillbridge_skill::{Skill, SkillPath, Snapshot, slug, unusable_name};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::report::{Issue, Level};
+use crate::specification;
 
 // The Agent Skills specification's limits, in characters.
 const MAX_NAME: usize = 64;
@@ -17,8 +18,7 @@ const MAX_COMPATIBILITY: usize = 500;
 const MAX_SHOWN_KEY: usize = 24;
 
 // Frontmatter keys, in lower case and without punctuation.
-const SPECIFIED_KEYS: &[&str] =
-    &["name", "description", "license", "compatibility", "metadata", "allowedtools"];
+
 const OUR_KEYS: &[&str] = &[
     "id", "version", "author", "package", "packagename", "deniedtools", "permissions", "entrypoints", "trust",
 ];
@@ -27,11 +27,11 @@ const AGENTS_KEYS: &[&str] = &[
     "model", "effort", "context", "agent", "background", "hooks", "paths", "shell",
 ];
 
-pub(crate) fn check(skill: Skill, snapshot: &Snapshot) -> Vec<Issue> {
+pub(crate) fn check(skill: Skill, snapshot: &Snapshot, has_namesake: bool) -> Vec<Issue> {
     let repairs =
         skill.header.warnings.iter().map(|problem| Issue::of(Level::Warning, problem, skill.folder));
     let mut checker = Checker { skill, issues: repairs.collect() };
-    checker.identity();
+    checker.identity(has_namesake);
     checker.lengths();
     checker.keys();
     checker.entrypoints(snapshot);
@@ -52,7 +52,7 @@ impl Checker<'_> {
         self.issues.push(Issue::of(level, &problem, folder));
     }
 
-    fn identity(&mut self) {
+    fn identity(&mut self, has_namesake: bool) {
         let Skill { folder, header, ids, .. } = self.skill;
         let name: String = header.manifest.name.nfkc().collect();
         let is_word = |word: &str| !word.is_empty() && word.chars().all(char::is_alphanumeric);
@@ -79,7 +79,7 @@ impl Checker<'_> {
             let message = format!("the name differs from that of the folder, `{folder_name}`");
             self.add(level, "frontmatter.name_mismatch", "name", &message, "rename one of the two");
         }
-        if ids.unique != ids.declared {
+        if has_namesake {
             let (level, key) =
                 if header.explicit_id.is_some() { (Level::Error, "id") } else { (Level::Warning, "name") };
             let message = format!(
@@ -106,7 +106,14 @@ impl Checker<'_> {
                 MAX_COMPATIBILITY,
             ),
         ] {
-            let length = text.chars().count();
+            // The line break that ends a block of text counts.
+            let length = manifest
+                .frontmatter
+                .get(key)
+                .and_then(|written| written.as_str())
+                .unwrap_or(text)
+                .chars()
+                .count();
             if length > limit {
                 let message =
                     format!("`{key}` has {length} characters, and some agents refuse more than {limit}");
@@ -118,7 +125,7 @@ impl Checker<'_> {
     fn keys(&mut self) {
         let keys = self.skill.header.manifest.frontmatter.keys();
         let is_in = |key: &str, list: &[&str]| list.contains(&squash(key).as_str());
-        let others = keys.filter(|key| !is_in(key, SPECIFIED_KEYS));
+        let others = keys.filter(|key| specification::KEYS.iter().all(|known| squash(known) != squash(key)));
         let (known, unknown): (Vec<_>, Vec<_>) =
             others.partition(|key| is_in(key, OUR_KEYS) || is_in(key, AGENTS_KEYS));
         for (keys, code, what, remedy) in [
@@ -126,7 +133,7 @@ impl Checker<'_> {
                 known,
                 "frontmatter.not_portable",
                 "only some agents read",
-                "nothing, unless the skill must work the same everywhere",
+                "to follow the specification, move them under `metadata`, and ours under `metadata.skillbridge`",
             ),
             (
                 unknown, "frontmatter.unknown_key", "no known agent reads",

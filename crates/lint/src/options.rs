@@ -11,7 +11,7 @@ pub enum Profile {
     /// Errors are skills that cannot load, broken entry points, sensitive files and high findings
     #[default]
     Default,
-    /// Warnings become errors; contradicted permissions, broken links and a missing licence become warnings
+    /// Warnings and departures from the specification become errors; contradicted permissions, broken links and a missing licence become warnings
     Strict,
 }
 

@@ -7,8 +7,12 @@ use skillbridge_base::digest::Digest;
 use skillbridge_base::files::slashed;
 use skillbridge_base::problem::{Problem, lossy_path};
 use skillbridge_base::words::count;
-use skillbridge_scan::{Coverage, Finding, Inspection, Observation, Severity, SourceLine, UnanalysedFile};
+use skillbridge_scan::{
+    Automatic, Capabilities, Coverage, Finding, Inspection, Observation, Severity, SourceLine, UnanalysedFile,
+};
 use skillbridge_skill::{Entry, Folder, Metadata, Permissions};
+
+use crate::base::Comparison;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -50,6 +54,9 @@ pub struct Issue {
     /// The reason of the waiver that covers it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiver: Option<String>,
+    /// The reason of a waiver that does not count, because the change under review adds it.
+    #[serde(rename = "addedWaiver", skip_serializing_if = "Option::is_none")]
+    pub added_waiver: Option<String>,
     #[serde(skip)]
     pub(crate) is_waivable: bool,
     /// The source line, for an issue in the frontmatter.
@@ -80,6 +87,7 @@ impl Issue {
             rule: problem.code.into(),
             fingerprint: Digest::of_named(parts).hex(16),
             finding: None,
+            added_waiver: None,
             waiver: None,
             is_waivable: true,
             frontmatter_line: None,
@@ -89,6 +97,17 @@ impl Issue {
     /// For a skill that cannot load, or a file that could not be read.
     pub(crate) fn unwaivable(self) -> Self {
         Self { is_waivable: false, ..self }
+    }
+
+    /// The message, with what is known of a waiver.
+    pub fn text(&self) -> String {
+        match (&self.waiver, &self.added_waiver) {
+            (Some(reason), _) => format!("{} (waived: {reason})", self.message),
+            (_, Some(reason)) => {
+                format!("{} (this change adds a waiver, which does not count: {reason})", self.message)
+            }
+            _ => self.message.clone(),
+        }
     }
 
     pub fn source_line(&self) -> Option<&SourceLine> {
@@ -112,6 +131,7 @@ impl Issue {
             rule: finding.rule.clone(),
             fingerprint: finding.fingerprint.clone(),
             finding: Some(Box::new(finding.clone())),
+            added_waiver: None,
             waiver: None,
             is_waivable: true,
             frontmatter_line: None,
@@ -122,7 +142,10 @@ impl Issue {
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SkillReport {
-    id: String,
+    pub id: String,
+    /// The canonical folder, or file.
+    #[serde(skip)]
+    pub(crate) place: PathBuf,
     #[serde(skip)]
     pub(crate) declared_id: String,
     #[serde(skip)]
@@ -142,14 +165,29 @@ pub struct SkillReport {
     not_analysed: Vec<UnanalysedFile>,
     #[serde(skip_serializing_if = "Option::is_none")]
     digest: Option<String>,
+    #[serde(flatten)]
+    about: About,
+    pub(crate) capabilities: Capabilities,
+    pub runs_unasked: Vec<Automatic>,
+    pub issues: Vec<Issue>,
+    pub waived: Vec<Issue>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+enum About {
+    Skill(Box<AboutSkill>),
+    Plugin { kind: &'static str, skills: Vec<String> },
+}
+
+#[derive(Debug, Serialize)]
+struct AboutSkill {
     frontmatter: Frontmatter,
     metadata: Metadata,
     entrypoints: Entrypoints,
     permissions: Permissions,
     references: Vec<String>,
     scripts: Vec<String>,
-    pub issues: Vec<Issue>,
-    pub(crate) waived: Vec<Issue>,
 }
 
 #[derive(Debug, Serialize)]
@@ -176,22 +214,7 @@ impl SkillReport {
         // The name is checked first, so a skill that lacks only its description has one.
         let has_name =
             entry.skill().err().is_none_or(|problem| problem.code == "frontmatter.description_missing");
-        Self {
-            id: entry.ids.unique.clone(),
-            declared_id: entry.ids.declared.clone(),
-            root: root.into(),
-            skill_md: entry.folder.file_name.clone(),
-            not_analysed: inspection
-                .map(|inspection| inspection.notes.not_analysed.clone())
-                .unwrap_or_default(),
-            name: entry.name(),
-            path: entry.folder.path.clone(),
-            ok: true,
-            observed: None,
-            errors: 0,
-            warnings: 0,
-            complete: inspection.is_some_and(Inspection::is_complete),
-            digest: inspection.map(|inspection| inspection.snapshot.digest.to_string()),
+        let about_skill = || AboutSkill {
             frontmatter: Frontmatter {
                 has_name,
                 has_description: manifest.is_some(),
@@ -207,6 +230,33 @@ impl SkillReport {
             permissions: manifest.and_then(|manifest| manifest.permissions.clone()).unwrap_or_default(),
             references: paths_in("references"),
             scripts: paths_in("scripts"),
+        };
+        Self {
+            id: entry.ids.unique.clone(),
+            place: entry.folder.place(),
+            declared_id: entry.ids.declared.clone(),
+            root: root.into(),
+            skill_md: if entry.folder.plugin.is_some() { ".".into() } else { entry.folder.file_name.clone() },
+            not_analysed: inspection
+                .map(|inspection| inspection.notes.not_analysed.clone())
+                .unwrap_or_default(),
+            name: entry.name(),
+            path: entry.folder.path.clone(),
+            ok: true,
+            observed: None,
+            errors: 0,
+            warnings: 0,
+            complete: inspection.is_some_and(Inspection::is_complete),
+            digest: inspection.map(|inspection| inspection.snapshot.digest.to_string()),
+            about: match &entry.folder.plugin {
+                Some(plugin) => About::Plugin { kind: plugin.kind(), skills: Vec::new() },
+                None => About::Skill(about_skill().into()),
+            },
+            capabilities: inspection.map(|inspection| inspection.capabilities.clone()).unwrap_or_default(),
+            runs_unasked: inspection
+                .iter()
+                .flat_map(|inspection| inspection.notes.automatic.iter().cloned())
+                .collect(),
             issues: Vec::new(),
             waived: Vec::new(),
         }
@@ -217,10 +267,32 @@ impl SkillReport {
         issue.path.as_deref().unwrap_or(&self.skill_md)
     }
 
-    pub(crate) fn with_issues(self, issues: Vec<Issue>) -> Self {
-        let count = |level| issues.iter().filter(|issue| issue.severity == level).count();
-        let errors = count(Level::Error);
-        Self { ok: errors == 0, errors, warnings: count(Level::Warning), issues, ..self }
+    pub(crate) fn with_issues(mut self, issues: Vec<Issue>) -> Self {
+        self.issues = issues;
+        self.count();
+        self
+    }
+
+    pub(crate) fn count(&mut self) {
+        let count = |level| self.issues.iter().filter(|issue| issue.severity == level).count();
+        (self.errors, self.warnings) = (count(Level::Error), count(Level::Warning));
+        self.ok = self.errors == 0;
+    }
+
+    pub fn is_plugin(&self) -> bool {
+        matches!(self.about, About::Plugin { .. })
+    }
+
+    pub(crate) fn name_skills(&mut self, ids: Vec<String>) {
+        if let About::Plugin { skills, .. } = &mut self.about {
+            *skills = ids;
+        }
+    }
+
+    /// The open issues from this level up, and then the waived ones if they are wanted.
+    pub fn shown(&self, from: Level, with_waived: bool) -> impl Iterator<Item = &Issue> {
+        let waived = self.waived.iter().filter(move |_| with_waived);
+        self.issues.iter().filter(move |issue| issue.severity >= from).chain(waived)
     }
 }
 
@@ -239,11 +311,23 @@ pub struct Report {
     pub(crate) infos: usize,
     pub(crate) waived: usize,
     pub skills: Vec<SkillReport>,
+    /// The plugins and marketplaces.
+    pub plugins: Vec<SkillReport>,
+    /// Set if only what is new since a commit is reported.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base: Option<Comparison>,
+    #[serde(skip)]
+    fail_on: Option<Level>,
     /// Folders that could not be searched, and policy that is not in force.
     pub notices: Vec<Problem>,
 }
 
 impl Report {
+    /// The skills, and then the plugins.
+    pub fn all(&self) -> impl Iterator<Item = &SkillReport> {
+        self.skills.iter().chain(&self.plugins)
+    }
+
     pub fn verdict(&self) -> &'static str {
         if self.ok { "passed" } else { "failed" }
     }
@@ -252,8 +336,14 @@ impl Report {
     pub fn counts(&self, is_info_hidden: bool) -> String {
         let mut counts =
             vec![count(self.total, "skill"), count(self.errors, "error"), count(self.warnings, "warning")];
+        if !self.plugins.is_empty() {
+            counts.insert(1, count(self.plugins.len(), "plugin"));
+        }
+        if let Some(base) = &self.base {
+            counts.push(format!("{} already in {}", base.existing, base.reference));
+        }
         let hint = if is_info_hidden { " (see --show-info)" } else { "" };
-        let incomplete = self.skills.iter().filter(|skill| !skill.complete).count();
+        let incomplete = self.all().filter(|skill| !skill.complete).count();
         for (number, what, hint) in
             [(self.infos, "info", hint), (self.waived, "waived", ""), (incomplete, "not scanned in full", "")]
         {
@@ -278,23 +368,39 @@ impl Report {
     pub(crate) fn new(
         roots: Vec<String>,
         skills: Vec<SkillReport>,
+        plugins: Vec<SkillReport>,
         notices: Vec<Problem>,
         fail_on: Option<Level>,
     ) -> Self {
-        let issues = || skills.iter().flat_map(|skill| &skill.issues);
-        let count = |level| issues().filter(|issue| issue.severity == level).count();
-        Self {
-            skill_root: roots.first().cloned().unwrap_or_default(),
+        let (ok, errors, warnings, infos, waived, base) = Default::default();
+        let (skill_root, total) = (roots.first().cloned().unwrap_or_default(), skills.len());
+        let mut report = Self {
+            skill_root,
             skill_roots: roots,
-            total: skills.len(),
-            count: skills.len(),
-            ok: fail_on.is_none_or(|level| issues().all(|issue| issue.severity < level)),
-            errors: count(Level::Error),
-            warnings: count(Level::Warning),
-            infos: count(Level::Info),
-            waived: skills.iter().map(|skill| skill.waived.len()).sum(),
+            total,
+            count: total,
+            ok,
+            errors,
+            warnings,
+            infos,
+            waived,
             skills,
+            plugins,
+            base,
+            fail_on,
             notices,
-        }
+        };
+        report.count();
+        report
+    }
+
+    pub(crate) fn count(&mut self) {
+        let issues = || self.all().flat_map(|skill| &skill.issues);
+        let count = |level| issues().filter(|issue| issue.severity == level).count();
+        let ok = self.fail_on.is_none_or(|level| issues().all(|issue| issue.severity < level));
+        let waived = self.all().map(|skill| skill.waived.len()).sum();
+        (self.errors, self.warnings, self.infos) =
+            (count(Level::Error), count(Level::Warning), count(Level::Info));
+        (self.ok, self.waived) = (ok, waived);
     }
 }

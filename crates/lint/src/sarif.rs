@@ -25,25 +25,30 @@ pub fn sarif(report: &Report, placed: &[Placed], rules: &RuleSet) -> Value {
     let result = |Placed { issue, file }: &Placed| {
         // A fingerprint is the same for a copy in another skill, which is another alert.
         let identity = Digest::of_named([(file.as_str(), Digest::of(&issue.fingerprint))]).hex(16);
-        json!({
+        let result = json!({
             "ruleId": issue.rule,
             "ruleIndex": index(&issue.rule),
             "level": level(issue.severity),
-            // Brackets would make a link.
-            "message": { "text": issue.message.replace('[', "\\[").replace(']', "\\]") },
+            "message": message(&issue.text()),
             "locations": [{ "physicalLocation": {
                 "artifactLocation": { "uri": utf8_percent_encode(file, IN_PATH).to_string() },
                 "region": { "startLine": issue.line.unwrap_or(1), "startColumn": issue.column.unwrap_or(1) },
             } }],
-            "partialFingerprints": { "primaryLocationLineHash": identity },
+            // GitHub's upload action works out `primaryLocationLineHash` itself, and warns of any other value.
+            "partialFingerprints": { "skillbridge/v1": identity },
             "properties": { "code": issue.code, "fingerprint": issue.fingerprint, "remedy": issue.remedy },
-        })
+        });
+        let Value::Object(mut members) = result else { return result };
+        if let Some(reason) = &issue.waiver {
+            members.insert("suppressions".into(), json!([{ "kind": "external", "justification": reason }]));
+        }
+        members.into()
     };
     let omitted = (placed.len() > kept.len())
         .then(|| format!("{} less severe results are left out", placed.len() - kept.len()));
     let notices = report.notices.iter().map(|notice| notice.message.clone()).chain(omitted);
     let notices: Vec<_> =
-        notices.map(|text| json!({ "level": "warning", "message": { "text": text } })).collect();
+        notices.map(|text| json!({ "level": "warning", "message": message(&text) })).collect();
     json!({
         "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
         "version": "2.1.0",
@@ -56,9 +61,18 @@ pub fn sarif(report: &Report, placed: &[Placed], rules: &RuleSet) -> Value {
             "columnKind": "unicodeCodePoints",
             "invocations": [{ "executionSuccessful": true, "toolExecutionNotifications": notices }],
             "results": kept.iter().map(result).collect::<Vec<_>>(),
-            "properties": { "skills": report.total, "waived": report.waived },
+            "properties": { "skills": report.total, "waived": report.waived, "remarks": report.remarks() },
         }],
     })
+}
+
+/// Square brackets would make a link, and single braces a placeholder.
+fn message(text: &str) -> Value {
+    json!({ "text": without_placeholders(&text.replace('[', "\\[").replace(']', "\\]")) })
+}
+
+fn without_placeholders(text: &str) -> String {
+    text.replace('{', "{{").replace('}', "}}")
 }
 
 fn level(level: Level) -> &'static str {
@@ -72,7 +86,7 @@ fn descriptor(issue: &Issue, rules: &RuleSet) -> Value {
             "id": issue.rule,
             "shortDescription": { "text": title },
             "fullDescription": { "text": title },
-            "help": { "text": issue.remedy },
+            "help": { "text": without_placeholders(&issue.remedy) },
             "properties": { "tags": [issue.category] },
         });
     };
@@ -83,9 +97,9 @@ fn descriptor(issue: &Issue, rules: &RuleSet) -> Value {
     };
     json!({
         "id": rule.id,
-        "shortDescription": { "text": rule.message },
-        "fullDescription": { "text": rule.explanation },
-        "help": { "text": format!("{}\n\nRemedy: {}", rule.explanation, rule.remedy) },
+        "shortDescription": { "text": without_placeholders(&rule.message) },
+        "fullDescription": { "text": without_placeholders(&rule.explanation) },
+        "help": { "text": without_placeholders(&format!("{}\n\nRemedy: {}", rule.explanation, rule.remedy)) },
         "defaultConfiguration": { "level": level },
         "properties": { "tags": ["security", rule.category], "security-severity": score },
     })

@@ -26,9 +26,9 @@ impl WaiverFile<'_> {
     /// Adds a waiver for each error and warning that can be waived, and returns how many it added.
     pub fn waive_all(&self, report: &Report) -> Result<usize, Error> {
         let mut waivers = Vec::new();
-        for skill in &report.skills {
+        for skill in report.all() {
             let folder = files::absolute(&skill.path).unwrap_or_default();
-            if self.path.starts_with(&folder) && !self.is_named {
+            if self.path.starts_with(&folder) && !self.is_named && !skill.is_plugin() {
                 let message = format!(
                     "{} would lie inside the skill `{}`, where a waiver has no effect",
                     self.shown_as.display(),

@@ -75,7 +75,11 @@ impl Subject<'_> {
     }
 
     pub(crate) fn unwaived(&self, audience: Audience) -> impl Iterator<Item = &Finding> {
-        self.inspection.findings.iter().filter(move |finding| {
+        let of_plugin = self.skill_policy.of_plugin.iter().flat_map(move |plugin| plugin.unwaived(audience));
+        // A skill at its plugin's root has that plugin's files, and so most of its findings.
+        let is_new =
+            |new: &&Finding| self.inspection.findings.iter().all(|own| own.fingerprint != new.fingerprint);
+        self.inspection.findings.iter().chain(of_plugin.filter(is_new)).filter(move |finding| {
             self.skill_policy.waiver(&finding.rule, &finding.fingerprint, audience).is_none()
         })
     }

@@ -263,8 +263,18 @@ pub(crate) fn high_finding(engine: &PolicyEngine, subject: &Subject, action: Act
     });
     denial_text(
         format!(
-            "the skill has a high finding, `{}` at {}:{}:{}{more}",
-            first.rule, path, first.line, first.column
+            "the {} has a high finding, `{}` at {}:{}:{}{more}",
+            if subject.skill.folder.plugin.is_some() {
+                "plugin"
+            } else if first.path.starts_with("../") {
+                "skill's plugin"
+            } else {
+                "skill"
+            },
+            first.rule,
+            path,
+            first.line,
+            first.column
         ),
         format!(
             "read it with `skillbridge {command}`; if it is harmless, add to `lint.waivers` of {place}: \

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use skillbridge_base::problem::Problem;
-use skillbridge_skill::Trust;
+use skillbridge_scan::{Finding, Inspection, Severity};
 use skillbridge_skill::ledger::Provenance;
+use skillbridge_skill::{Entry, Folder, Trust};
 
 use super::PolicyEngine;
 use super::activation_cache::ActivationCache;
@@ -41,6 +42,26 @@ pub struct SkillPolicy {
     pub lapsed: Option<Problem>,
     pub(crate) activations: ActivationCache,
     matched: Vec<Matched>,
+    pub(crate) of_plugin: Option<OfPlugin>,
+}
+
+/// The high findings of a skill's plugin, which count against the skill.
+#[derive(Debug)]
+pub(crate) struct OfPlugin {
+    /// Their paths start at the skill.
+    findings: Vec<Finding>,
+    /// A waiver for the plugin holds for all of its skills.
+    policy: Option<Arc<SkillPolicy>>,
+}
+
+impl OfPlugin {
+    pub(crate) fn unwaived(&self, audience: Audience) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(move |finding| {
+            self.policy
+                .as_ref()
+                .is_none_or(|own| own.waiver(&finding.rule, &finding.fingerprint, audience).is_none())
+        })
+    }
 }
 
 /// The skill as an organisation's layer sees it, without the layers beneath. That layer's Cedar policies must
@@ -132,7 +153,40 @@ impl SkillPolicy {
             trust,
             pinned,
             matched,
+            of_plugin: None,
         }
+    }
+
+    /// Takes on the high findings of the plugin that brings this skill. One that could not be scanned counts as such.
+    pub fn inherit(
+        &mut self,
+        skill: &Folder,
+        plugin: &Entry,
+        examined: Result<(&Inspection, Arc<Self>), &Problem>,
+    ) {
+        let (mut findings, policy) = match examined {
+            Ok((Inspection { findings, notes, .. }, policy)) => {
+                let blocks = |finding: &&Finding| {
+                    finding.severity == Severity::High && !notes.suspect.contains(&finding.path)
+                };
+                (findings.iter().filter(blocks).cloned().collect(), Some(policy))
+            }
+            Err(problem) => (vec![Finding::of_unscanned(problem)], None),
+        };
+        let up = "../"
+            .repeat(skill.canonical.iter().count().saturating_sub(plugin.folder.canonical.iter().count()));
+        for finding in &mut findings {
+            finding.path.insert_str(0, &up);
+            finding.message += &format!(" (in `{}`)", plugin.ids.declared);
+        }
+        // An organisation's own view must not take a lower layer's waiver for the plugin either.
+        for view in policy.iter().flat_map(|own| &own.views).filter(|view| view.audience != Audience::Gate) {
+            match self.views.iter_mut().find(|own| own.rank == view.rank) {
+                Some(own) => own.audience = view.audience,
+                None => self.views.push(View { trust: self.trust.value, ..*view }),
+            }
+        }
+        self.of_plugin = Some(OfPlugin { findings, policy });
     }
 
     pub fn trust(&self) -> Trust {
@@ -165,14 +219,24 @@ impl SkillPolicy {
 
     /// The reason given by a waiver that covers this finding today, if one does.
     pub fn waiver(&self, rule: &str, fingerprint: &str, audience: Audience) -> Option<&str> {
-        let counts = |Matched { layer, governs_all, .. }: &&Matched| match audience {
+        self.waivers(rule, fingerprint, audience).next().map(|(reason, _)| reason)
+    }
+
+    /// The reason and the place of each waiver that covers this finding today.
+    pub fn waivers<'a>(
+        &'a self,
+        rule: &str,
+        fingerprint: &str,
+        audience: Audience,
+    ) -> impl Iterator<Item = (&'a str, &'a Origin)> {
+        let counts = move |Matched { layer, governs_all, .. }: &&Matched| match audience {
             Audience::Gate => layer.may_loosen(),
             Audience::Report => {
                 layer.may_loosen() || (*governs_all && layer.authority == Authority::Unapproved)
             }
             Audience::Organisation(rank) => !rank.binds(layer.rank()),
         };
-        let covers = |waiver: &&Waiver| {
+        let covers = move |waiver: &&Waiver| {
             waiver.rule == rule
                 && waiver.fingerprint.as_ref().is_none_or(|own| own == fingerprint)
                 && !waiver.has_expired()
@@ -181,8 +245,8 @@ impl SkillPolicy {
             .iter()
             .filter(counts)
             .flat_map(Matched::waivers)
-            .find(covers)
-            .map(|waiver| waiver.reason.as_str())
+            .filter(covers)
+            .map(|waiver| (waiver.reason.as_str(), &waiver.origin))
     }
 }
 

@@ -214,6 +214,13 @@ impl RuntimeBuilder {
         self
     }
 
+    /// Lets a plugin be asked for as a skill is, for those who stand between an agent and its own plugins.
+    #[doc(hidden)]
+    pub fn acting_on_plugins(mut self) -> Self {
+        self.config.acts_on_plugins = true;
+        self
+    }
+
     /// Gives every request this trace id. `undo` takes all their runs together, under `name`.
     #[doc(hidden)]
     pub fn session(mut self, trace_id: uuid::Uuid, name: &str) -> Self {

@@ -42,6 +42,8 @@ pub(crate) struct Config {
     pub(crate) test_environment: Option<Arc<TestEnvironment>>,
     /// Whether a skill with broken frontmatter loads, as it does for an agent.
     pub(crate) forgives_frontmatter: bool,
+    /// Whether a plugin beneath the roots can be asked for by its alias, as a skill can.
+    pub(crate) acts_on_plugins: bool,
     pub(crate) session: Option<Arc<Session>>,
 }
 
@@ -78,6 +80,7 @@ impl Default for Config {
             task_folder: None,
             test_environment: None,
             forgives_frontmatter: false,
+            acts_on_plugins: false,
             session: None,
         }
     }

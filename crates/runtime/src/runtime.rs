@@ -166,10 +166,7 @@ impl Runtime {
     pub fn root_skill(&self) -> Option<String> {
         let state = self.state();
         let root = state.catalog.roots.first()?;
-        state
-            .catalog
-            .entries
-            .iter()
+        (state.catalog.entries.iter().chain(state.usable_plugins().map(|(plugin, _)| plugin)))
             .find(|entry| entry.folder.place() == root.canonical)
             .map(|entry| entry.ids.alias.clone())
     }

@@ -45,7 +45,10 @@ impl ScanCache {
         else {
             return Inspection::take(folder, rules);
         };
-        let file = entry_in(all, &folder.place());
+        let file = entry_in(
+            all,
+            &if folder.plugin.is_some() { folder.canonical.join(&folder.file_name) } else { folder.place() },
+        );
         let about = format!("{stamp} {:?} {}", folder.path, folder.file_name);
         let seal =
             |body: &[u8]| Digest::of_named([(&*about, Digest::of(body)), ("key", *key)]).hex(SEAL_BYTES / 2);

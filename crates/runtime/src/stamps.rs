@@ -23,6 +23,7 @@ pub(crate) struct Stamps {
     rules: u64,
     ledger: u64,
     pub(crate) skills: BTreeMap<PathBuf, u64>,
+    plugins: u64,
 }
 
 impl Stamps {
@@ -31,7 +32,9 @@ impl Stamps {
             return Self::default();
         }
         let roots = roots(config);
-        let (folders, mut ledger) = (skill::discover(&roots, &mut Vec::new()), DefaultHasher::new());
+        let (folders, plugins) = skill::discover_with_plugins(&roots, &mut Vec::new());
+        let (mut ledger, mut of_plugins) = (DefaultHasher::new(), DefaultHasher::new());
+        plugins.iter().for_each(|plugin| of_skill(plugin).ok_or_else(SystemTime::now).hash(&mut of_plugins));
         skillbridge_skill::ledger::files(folders.iter())
             .iter()
             .for_each(|file| stamp(file, file.metadata().ok(), &mut ledger));
@@ -46,6 +49,7 @@ impl Stamps {
             rules: rules_stamp(config),
             ledger: ledger.finish(),
             skills: skills.collect(),
+            plugins: of_plugins.finish(),
         }
     }
 
@@ -90,10 +94,26 @@ pub(crate) fn of_skill(folder: &Folder) -> Option<u64> {
     };
     // It may be a link to a file elsewhere.
     add(&folder.canonical, "".as_ref(), folder.canonical.join(&folder.file_name).metadata().ok().as_ref())?;
+    let plugin = folder.plugin.as_deref();
+    for entry in plugin.iter().flat_map(|plugin| &plugin.entries) {
+        // Where the entry stands is a part of the scan too.
+        add(
+            &entry.file,
+            format!("{} {}", entry.offset, entry.value).as_ref(),
+            entry.file.metadata().ok().as_ref(),
+        )?;
+    }
     while let Some(path) = pending.pop() {
+        if plugin.is_some() && path != folder.canonical && skill::plugin::is_cache(&path) {
+            continue;
+        }
         for entry in fs::read_dir(&path).into_iter().flatten().flatten().take(left) {
             left -= 1;
             let name = entry.file_name();
+            let within = || path.strip_prefix(&folder.canonical).unwrap_or(&path).join(&name);
+            if plugin.is_some_and(|plugin| !plugin.includes(&within())) {
+                continue;
+            }
             let metadata = entry.metadata().ok().filter(|_| name != ".git");
             add(&path, &name, metadata.as_ref())?;
             if metadata.is_some_and(|metadata| metadata.is_dir()) {

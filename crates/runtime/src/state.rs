@@ -11,6 +11,7 @@ use skillbridge_gate::Error;
 use skillbridge_policy::{Identity, PolicyEngine, SkillPolicy, Stack, Subject};
 use skillbridge_scan::{Inspection, RuleSet};
 use skillbridge_skill::ledger::{Ledger, Provenance};
+use skillbridge_skill::plugin::Plugin;
 use skillbridge_skill::{self as skill, Catalog, Entry, Root};
 
 use crate::config::Config;
@@ -33,10 +34,13 @@ pub struct State {
     pub(crate) scans: Option<ScanCache>,
     /// One for each entry.
     slots: Vec<Slot>,
+    /// One for each plugin.
+    plugin_slots: Vec<Slot>,
+    acts_on_plugins: bool,
 }
 
 #[derive(Debug, Default)]
-struct Slot {
+pub(crate) struct Slot {
     /// Filled at the skill's first use: running one skill does not scan its neighbours.
     examined: OnceLock<Result<Examined, Problem>>,
     /// The scan from before a reload, if the skill has not changed since.
@@ -59,7 +63,7 @@ pub(crate) struct SkillCard {
 #[derive(Debug)]
 pub struct Examined {
     pub inspection: Arc<Inspection>,
-    pub skill_policy: SkillPolicy,
+    pub skill_policy: Arc<SkillPolicy>,
 }
 
 impl State {
@@ -83,7 +87,8 @@ impl State {
         entry: Entry,
         known: (Arc<Inspection>, Provenance),
     ) -> Result<Self, Error> {
-        let catalog = Catalog { roots: vec![root], entries: vec![entry], gaps: Vec::new() };
+        let catalog =
+            Catalog { roots: vec![root], entries: vec![entry], plugins: Vec::new(), gaps: Vec::new() };
         let slots = vec![Slot { kept: Some(known.0), future_provenance: Some(known.1), ..Slot::default() }];
         Ok(Self { slots, ..Self::of(config, catalog, self.rules.clone())? })
     }
@@ -93,6 +98,8 @@ impl State {
         stack.check_waivers(rules.rules.iter().map(|rule| rule.id.as_str()));
         Ok(Self {
             slots: catalog.entries.iter().map(|_| Slot::default()).collect(),
+            plugin_slots: catalog.plugins.iter().map(|_| Slot::default()).collect(),
+            acts_on_plugins: config.acts_on_plugins,
             catalog,
             stack,
             rules,
@@ -157,7 +164,22 @@ impl State {
         if let Some(found) = self.corpus().position(query).and_then(|position| self.at(position)) {
             return Ok(found);
         }
-        self.subject(self.catalog.find(query, &self.slots).map_err(Error::NotFound)?)
+        let plugin = self.usable_plugins().find(|(plugin, _)| plugin.ids.alias == query);
+        self.subject(
+            plugin.map_or_else(|| self.catalog.find(query, &self.slots), Ok).map_err(Error::NotFound)?,
+        )
+    }
+
+    pub(crate) fn usable_plugins(&self) -> impl Iterator<Item = (&Entry, &Slot)> {
+        let is_usable =
+            |plugin: &Plugin| self.acts_on_plugins && plugin.is_in_roots && !plugin.is_marketplace;
+        let all = self.catalog.plugins.iter().zip(&self.plugin_slots);
+        all.filter(move |(entry, _)| entry.folder.plugin.as_deref().is_some_and(is_usable))
+    }
+
+    /// Scans every plugin. Call it before [`Self::examine_all`], so that no skill waits for its plugin.
+    pub fn examine_plugins(&self) -> Vec<(&Entry, Result<&Examined, &Problem>)> {
+        self.examine_each(&self.catalog.plugins, &self.plugin_slots)
     }
 
     pub(crate) fn card(&self, subject: &Subject) -> Arc<SkillCard> {
@@ -213,11 +235,19 @@ impl State {
 
     /// Scans every skill. That includes broken ones, since an agent may load a skill that we cannot.
     pub fn examine_all(&self) -> Vec<(&Entry, Result<&Examined, &Problem>)> {
+        self.examine_each(&self.catalog.entries, &self.slots)
+    }
+
+    fn examine_each<'a>(
+        &self,
+        entries: &'a [Entry],
+        slots: &'a [Slot],
+    ) -> Vec<(&'a Entry, Result<&'a Examined, &'a Problem>)> {
         let examine = |(entry, slot)| (entry, self.examine(entry, slot));
-        if self.slots.len() < 2 {
-            return self.catalog.entries.iter().zip(&self.slots).map(examine).collect();
+        if slots.len() < 2 {
+            return entries.iter().zip(slots).map(examine).collect();
         }
-        self.catalog.entries.par_iter().zip(&self.slots).map(examine).collect()
+        entries.par_iter().zip(slots).map(examine).collect()
     }
 
     fn examine<'a>(&self, entry: &Entry, slot: &'a Slot) -> Result<&'a Examined, &'a Problem> {
@@ -238,10 +268,20 @@ impl State {
                 }
             }
             let recorded = || self.ledger.provenance(&entry.folder, &inspection.snapshot);
-            let provenance = &slot.future_provenance.clone().map_or_else(recorded, Ok)?;
+            let provenance = &mut slot.future_provenance.clone().map_or_else(recorded, Ok)?;
+            // A lock is about skills.
+            provenance.drift.take_if(|_| entry.folder.plugin.is_some());
             let identity = Identity { entry, snapshot: &inspection.snapshot, provenance };
-            let skill_policy = SkillPolicy::new(self.stack.engine(&entry.folder), Some(identity));
-            Ok(Examined { inspection, skill_policy })
+            let mut skill_policy = SkillPolicy::new(self.stack.engine(&entry.folder), Some(identity));
+            let owner = entry
+                .owner
+                .and_then(|index| self.catalog.plugins.get(index).zip(self.plugin_slots.get(index)));
+            if let Some((plugin, slot)) = owner {
+                let examined =
+                    self.examine(plugin, slot).map(|own| (&*own.inspection, own.skill_policy.clone()));
+                skill_policy.inherit(&entry.folder, plugin, examined);
+            }
+            Ok(Examined { inspection, skill_policy: skill_policy.into() })
         };
         slot.examined.get_or_init(examine).as_ref()
     }

@@ -73,6 +73,7 @@ impl Request {
             roots: vec![0],
             file_name: entry.folder.file_name.clone(),
             is_one_file: false,
+            plugin: None,
         };
         let known = (inspection.clone(), provenance.clone());
         let state = self.runtime.current().usable()?.with_candidate(

@@ -91,6 +91,9 @@ impl Scanner<'_> {
             return;
         }
         self.activity += 1;
+        if kind == Use::Network && at.exposure >= Exposure::Runs {
+            self.started.networked.insert(at.source.path.clone());
+        }
         let is_withheld = is_sensitive(&at.source.path) || is_sensitive(at.source.name());
         let name = if is_withheld && kind != Use::Program { "*".into() } else { starred(name) };
         let name = if name.len() < SHORTEST_SECRET { name } else { Redactor::new(self.rules).mask(&name) };

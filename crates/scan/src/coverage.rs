@@ -59,6 +59,7 @@ impl Gap {
             line: 1,
             column: 1,
             fingerprint: self.fingerprint(snapshot),
+            is_act: false,
             shown: None,
         }
     }

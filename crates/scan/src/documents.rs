@@ -28,7 +28,8 @@ impl Documents {
             return;
         }
         let format = text.map(|text| Format::of_file(path, text));
-        let is_code = matches!(format, Some(Format::Code(_))) || path.ends_with(".wasm");
+        let is_code =
+            matches!(format, Some(Format::Code(_))) || path.ends_with(".wasm") || path.starts_with("bin/");
         if is_code && !path.starts_with("scripts/") && self.code.len() < MAX_NAMES {
             self.code.push(path.into());
         }
@@ -52,8 +53,9 @@ impl Documents {
         }
     }
 
-    /// The code that a document names by its path, by its file's name, or as a Python module.
-    pub(crate) fn named_code(&self) -> BTreeSet<String> {
+    /// The code that a document names by its path, by its file's name, or as a Python module. All of a plugin's code
+    /// counts, since its skills' documents may name it.
+    pub(crate) fn named_code(&self, is_plugin: bool) -> BTreeSet<String> {
         let is_named = |path: &&String| {
             let name = path.rsplit('/').next().unwrap_or(path);
             let module = path.strip_suffix(".py").map(|path| format!("-m {}", path.replace('/', ".")));
@@ -63,7 +65,7 @@ impl Documents {
             let whole = path.contains('/').then(|| (*path).clone());
             spellings.into_iter().chain(whole).chain(module).any(|spelling| self.mentions(&spelling))
         };
-        self.code.iter().filter(is_named).cloned().collect()
+        self.code.iter().filter(|path| is_plugin || is_named(path)).cloned().collect()
     }
 
     /// The modules that a script imports and a document mentions, and that are no files of the skill.

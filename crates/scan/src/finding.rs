@@ -1,7 +1,8 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use skillbridge_base::problem::Position;
+use skillbridge_base::digest::Digest;
+use skillbridge_base::problem::{Position, Problem};
 
 /// How sure and how serious a finding is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -55,6 +56,9 @@ pub struct Finding {
     pub column: u32,
     /// Names this finding in a waiver. It survives a move of the lines, but not a change to them.
     pub fingerprint: String,
+    /// Whether code does this, as opposed to a text that says it.
+    #[serde(skip)]
+    pub(crate) is_act: bool,
     #[serde(skip)]
     #[doc(hidden)]
     pub shown: Option<SourceLine>,
@@ -75,7 +79,19 @@ impl Finding {
             line: at.line,
             column: at.column,
             fingerprint: String::new(),
+            is_act: false,
             shown: None,
+        }
+    }
+
+    /// For a plugin that could not be scanned at all.
+    #[doc(hidden)]
+    pub fn of_unscanned(problem: &Problem) -> Self {
+        Self {
+            message: problem.message.clone(),
+            remedy: problem.remedy.clone(),
+            fingerprint: Digest::of(problem.code).hex(16),
+            ..Self::new(crate::UNSCANNED_RULE, Severity::High, "unscanned", ".", Position::START)
         }
     }
 }

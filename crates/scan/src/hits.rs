@@ -47,6 +47,7 @@ struct Hit {
     targets: BTreeSet<String>,
     /// A digest of all that code does here, so that a waiver lapses when a distant constant changes.
     acts: Digest,
+    is_act: bool,
 }
 
 impl Hits {
@@ -66,6 +67,9 @@ impl Hits {
 
     pub(crate) fn add_act(&mut self, rules: &RuleSet, rule: usize, at: &Site, act: &Act) {
         let Some(hit) = self.hit(rules, rule, at) else { return };
+        // A test that writes beneath a folder of its own making changes nothing of the user's.
+        hit.is_act |= !matches!(act.kind, ActKind::Write | ActKind::Delete | ActKind::DeleteTree)
+            || act.target.starts_with(['~', '/']);
         let sources = act.carries.secrets().iter().map(|name| &**name).chain([act.carries.origin()]);
         hit.acts =
             Digest::of_named([act.target, act.text].into_iter().chain(sources).map(|part| (part, hit.acts)));
@@ -96,6 +100,7 @@ impl Hits {
             via: at.via,
             targets: BTreeSet::new(),
             acts: Digest::of(""),
+            is_act: false,
         };
         Some(group.hits.entry(span.start).or_insert_with(new))
     }
@@ -275,6 +280,7 @@ impl PendingFinding<'_> {
             line: position.line,
             column: position.column,
             fingerprint: String::new(),
+            is_act: hit.is_act,
             shown: shown.filter(|_| source.member.is_none()),
         }
     }

@@ -17,6 +17,7 @@ mod finding;
 #[cfg(any(fuzzing, test))]
 pub mod fuzz;
 mod hits;
+mod incidental;
 mod limits;
 mod link;
 mod markdown;
@@ -34,6 +35,7 @@ mod tree;
 
 use std::collections::BTreeSet;
 
+pub use automatic::{Automatic, Fault};
 pub use capabilities::{Capabilities, Evidence, Need, Use};
 pub use coverage::{Gap, UNSCANNED_RULE};
 pub use finding::{Finding, Severity, SourceLine};
@@ -73,6 +75,12 @@ pub struct Notes {
     pub evidence: Vec<Evidence>,
     pub needs: BTreeSet<Need>,
     pub broken_links: Vec<Link>,
+    /// What an agent starts or connects to without anyone asking.
+    pub automatic: BTreeSet<Automatic>,
+    /// Where a plugin's manifests are broken.
+    pub faults: Vec<Fault>,
+    /// The scripts in a language in which values are not followed.
+    pub not_followed: BTreeSet<String>,
     /// The start of each line of the frontmatter, without any secret.
     #[serde(skip)]
     frontmatter: String,
@@ -100,16 +108,24 @@ pub struct UnanalysedFile {
 impl Inspection {
     #[expect(clippy::disallowed_methods, reason = "no permit: the scan gives the gate its facts")]
     pub fn take(folder: &Folder, rules: &RuleSet) -> Result<Self, Problem> {
-        let mut scanner = Scanner::new(rules, &folder.file_name);
+        let is_plugin = folder.plugin.is_some();
+        let mut scanner = Scanner::new(rules, if is_plugin { "SKILL.md" } else { &folder.file_name });
+        scanner.is_plugin = is_plugin;
         let mut documents = documents::Documents::default();
-        let snapshot = Snapshot::take(folder, &mut |file| {
+        let whole = Snapshot::take_whole(folder, &mut |file| {
             documents.add(file.path.as_str(), file.text);
             scanner.file(file.path.as_str(), file.bytes, file.text);
         })?;
-        let scanner::Scanned { mut findings, capabilities, mut notes, links } = scanner.finish();
-        (notes.named_code, notes.modules) = (documents.named_code(), documents.documented_modules(&snapshot));
+        if let Some(plugin) = &folder.plugin {
+            scanner.scan_plugin(plugin, folder, &whole)?;
+        }
+        let snapshot = whole.without_inner();
+        let scanner::Scanned { mut findings, capabilities, mut notes, links, loaded } = scanner.finish();
+        incidental::lower(&mut findings, &snapshot, is_plugin, &loaded);
+        (notes.named_code, notes.modules) =
+            (documents.named_code(is_plugin), documents.documented_modules(&snapshot));
         notes.suspect = coverage::suspect_in_packages(&findings, &snapshot);
-        notes.broken_links.extend(links.into_iter().filter(|link| link.is_broken(&snapshot)));
+        notes.broken_links.extend(links.into_iter().filter(|link| !is_plugin && link.is_broken(&snapshot)));
         findings.extend(coverage::findings(&notes.gaps, &snapshot));
         // A server keeps an inspection of each skill in memory.
         findings.shrink_to_fit();

@@ -1,5 +1,6 @@
 //! The scan of one skill: passes each file to the analyses for its format, and limits their work.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -7,6 +8,7 @@ use skillbridge_base::digest::Digest;
 use skillbridge_base::text;
 use skillbridge_base::words::excerpt;
 
+use super::automatic::Started;
 use super::binary::{self, Binaries};
 use super::code::{Language, Parsers, Program, ShellState, Value, WrittenFiles};
 use super::coverage::{self, Gap};
@@ -23,6 +25,8 @@ pub(crate) struct Scanner<'r> {
     pub(crate) rules: &'r RuleSet,
     /// The name of the skill's SKILL.md.
     pub(crate) skill_md: &'r str,
+    pub(crate) is_plugin: bool,
+    pub(crate) started: Started,
     /// The offset at which the frontmatter of SKILL.md ends.
     pub(crate) frontmatter: usize,
     pub(crate) hits: Hits,
@@ -57,6 +61,8 @@ pub(crate) struct Scanned {
     pub(crate) capabilities: Capabilities,
     pub(crate) notes: Notes,
     pub(crate) links: Vec<Link>,
+    /// The files that a manifest or a hook names.
+    pub(crate) loaded: BTreeSet<String>,
 }
 
 /// How a text is to be read.
@@ -92,7 +98,7 @@ impl Format {
         match (Language::of_shebang(text), by_name) {
             (Some(Language::Other) | None, Some(format)) => format,
             (Some(language), _) => Self::Code(language),
-            (None, None) if name.starts_with("scripts/") => {
+            (None, None) if name.starts_with("scripts/") || name.starts_with("bin/") => {
                 Self::Code(Language::guess(text).unwrap_or(Language::Other))
             }
             (None, None) => Language::guess(text).map_or(Self::Data, Self::Code),
@@ -105,6 +111,8 @@ impl<'r> Scanner<'r> {
         Self {
             rules,
             skill_md,
+            is_plugin: false,
+            started: Started::default(),
             frontmatter: 0,
             hits: Hits::default(),
             notes: Notes::default(),
@@ -176,7 +184,13 @@ impl<'r> Scanner<'r> {
         }
     }
 
-    fn site(&mut self, path: &str, member: Option<&str>, text: &str, digest: Option<Digest>) -> Site {
+    pub(crate) fn site(
+        &mut self,
+        path: &str,
+        member: Option<&str>,
+        text: &str,
+        digest: Option<Digest>,
+    ) -> Site {
         self.sources += 1;
         let text = text::unix_lines(text).into_owned();
         Site::new(
@@ -199,6 +213,9 @@ impl<'r> Scanner<'r> {
             if is_skill_md { Format::Markdown } else { Format::of_file(source.name(), &source.text) };
         let site = if matches!(format, Format::Code(_)) { site.with(Exposure::Runs) } else { site };
         self.begin_file(&site);
+        if format == Format::Code(Language::Other) && !coverage::is_vendored(path) {
+            self.notes.not_followed.insert(path.into());
+        }
         self.report_false_extension(&site, format);
         self.scan_automatic(&site, is_skill_md);
         self.scan_unless_known_clean(&site, format);
@@ -247,9 +264,16 @@ impl<'r> Scanner<'r> {
     pub(crate) fn finish(mut self) -> Scanned {
         self.analyse_kept_scripts();
         self.report_bytecode();
+        self.report_networked_hooks();
         let capabilities = self.capabilities;
         self.notes.gaps.sort();
-        Scanned { findings: self.hits.finish(self.rules), capabilities, notes: self.notes, links: self.links }
+        Scanned {
+            findings: self.hits.finish(self.rules),
+            capabilities,
+            notes: self.notes,
+            links: self.links,
+            loaded: self.started.loaded,
+        }
     }
 
     /// Records that a part of a file was not analysed. In the message, `why` follows the file's name.

@@ -22,6 +22,8 @@ const PARALLEL_FROM: usize = 16;
 pub struct Catalog {
     pub roots: Vec<Root>,
     pub entries: Vec<Entry>,
+    /// To the gate a plugin is a skill whose files are all that its own skills do not hold. It is offered to no model.
+    pub plugins: Vec<Entry>,
     /// The places that could not be searched.
     pub gaps: Vec<Problem>,
 }
@@ -31,6 +33,8 @@ pub struct Catalog {
 pub struct Entry {
     pub folder: Folder,
     pub ids: Ids,
+    /// The place among the catalog's plugins of the one that brings this skill.
+    pub owner: Option<usize>,
     /// The header, and the digest of the bytes that it was parsed from.
     loaded: Result<(Arc<Header>, Digest), Problem>,
 }
@@ -60,7 +64,7 @@ impl Entry {
             Ok((parse_header(&bytes, &folder)?.into(), digest))
         });
         let ids = Ids::new(&folder, loaded.as_ref().ok().map(|(header, _)| &**header));
-        Self { folder, ids, loaded }
+        Self { folder, ids, owner: None, loaded }
     }
 
     /// An entry for a skill that is broken or gone, so that the gate can be asked about removing it. It has only the
@@ -72,7 +76,7 @@ impl Entry {
         );
         let loaded =
             Header::parse(text.as_bytes(), &folder.skill_md()).map(|header| (header.into(), Digest::ZERO));
-        Self { ids: Ids::new(&folder, None), folder, loaded }
+        Self { ids: Ids::new(&folder, None), folder, owner: None, loaded }
     }
 
     /// Agents load a skill whose frontmatter is missing or broken, as one that says nothing about itself.
@@ -85,7 +89,7 @@ impl Entry {
     /// The same entry as it will be in another folder.
     pub fn moved_to(&self, folder: Folder) -> Self {
         let ids = Ids::new(&folder, self.loaded.as_ref().ok().map(|(header, _)| &**header));
-        Self { folder, ids, loaded: self.loaded.clone() }
+        Self { folder, ids, owner: None, loaded: self.loaded.clone() }
     }
 
     pub fn skill(&self) -> Result<Skill<'_>, &Problem> {
@@ -181,7 +185,7 @@ impl Catalog {
             Entry::load(folder, earlier)
         };
         let mut gaps = Vec::new();
-        let folders = discover::discover(&roots, &mut gaps);
+        let (folders, plugins) = discover::discover_with_plugins(&roots, &mut gaps);
         let mut entries: Vec<Entry> = if folders.len() < PARALLEL_FROM {
             folders.into_iter().map(load).collect()
         } else {
@@ -193,7 +197,13 @@ impl Catalog {
             .zip(&names)
             .map(|(entry, name)| (&mut entry.ids, name.as_str(), &entry.folder));
         id::disambiguate(&mut claims.collect::<Vec<_>>());
-        Self { roots, entries, gaps }
+        let by_folder: HashMap<_, _> =
+            plugins.iter().enumerate().map(|own| (&*own.1.canonical, own)).collect();
+        for Entry { folder, owner, .. } in entries.iter_mut().filter(|_| !plugins.is_empty()) {
+            let mut above = folder.canonical.ancestors().filter_map(|above| by_folder.get(above));
+            *owner = above.find(|(_, plugin)| plugin.brings(folder)).map(|(index, _)| *index);
+        }
+        Self { roots, entries, plugins: plugins.into_iter().map(Entry::placeholder).collect(), gaps }
     }
 
     /// The one skill with this id, name or alias. `items` has one item for each entry, and the skill's is returned

@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
 use skillbridge_base::problem::Problem;
 use skillbridge_base::{files, places};
 
 use super::limits;
+use super::plugin::{self, Candidate, Plugin};
 
 pub(crate) const SKILL_MD: &str = "SKILL.md";
 
@@ -39,6 +41,19 @@ pub fn is_command_file(path: &Path) -> bool {
         && path.is_file()
 }
 
+/// The command files beneath a folder, apart from those in installed packages and in skills.
+pub fn command_files(top: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let mut walk = ignore::WalkBuilder::new(top);
+    walk.standard_filters(false).follow_links(true).max_depth(Some(limits::COMMAND_DEPTH));
+    walk.filter_entry(|entry| {
+        match entry.path().ancestors().skip(1).any(|above| above.ends_with("commands")) {
+            true => !entry.path().join(SKILL_MD).exists(),
+            false => !matches!(entry.file_name().to_str(), Some("node_modules" | ".git")),
+        }
+    });
+    walk.build().flatten().map(ignore::DirEntry::into_path).filter(|path| is_command_file(path))
+}
+
 /// A folder that the operator named.
 #[derive(Clone, Debug)]
 pub struct Root {
@@ -67,7 +82,7 @@ impl Root {
     }
 }
 
-/// The location of one skill.
+/// The location of one skill or plugin.
 #[derive(Clone, Debug)]
 pub struct Folder {
     pub canonical: PathBuf,
@@ -83,20 +98,27 @@ pub struct Folder {
     pub file_name: String,
     /// Whether the skill is that file alone, as one of Claude Code's command files is.
     pub is_one_file: bool,
+    /// Set if this stands for the plugin in the folder, and not for a skill.
+    pub plugin: Option<Arc<Plugin>>,
 }
 
 impl Folder {
     /// Describes the skill at this path, which need not exist.
     pub fn at(path: &Path) -> Self {
         let file_name = list(path).ok().and_then(|listing| listing.skill_file(false).map(Into::into));
+        Self { file_name: file_name.unwrap_or_else(|| SKILL_MD.into()), ..Self::without_file(path) }
+    }
+
+    pub(crate) fn without_file(path: &Path) -> Self {
         Self {
             canonical: path.canonicalize().unwrap_or_else(|_| path.into()),
             path: path.into(),
             other_paths: Vec::new(),
             relative: path.file_name().unwrap_or_default().into(),
             roots: Vec::new(),
-            file_name: file_name.unwrap_or_else(|| SKILL_MD.into()),
+            file_name: String::new(),
             is_one_file: false,
+            plugin: None,
         }
     }
 
@@ -121,6 +143,9 @@ impl Folder {
     }
 
     pub fn name(&self) -> String {
+        if let Some(plugin) = &self.plugin {
+            return plugin.name.clone();
+        }
         let name =
             if self.is_one_file { Path::new(&self.file_name).file_stem() } else { self.path.file_name() };
         name.unwrap_or_default().to_string_lossy().into_owned()
@@ -137,22 +162,44 @@ pub fn is_skill_folder(path: &Path) -> bool {
 
 /// Returns the skills in a stable order. What could not be searched goes to `gaps`.
 pub fn discover(roots: &[Root], gaps: &mut Vec<Problem>) -> Vec<Folder> {
-    let mut found = BTreeMap::new();
+    search(roots, gaps).0
+}
+
+/// The skills, and the plugins that lie beneath the roots or bring one of the skills.
+pub fn discover_with_plugins(roots: &[Root], gaps: &mut Vec<Problem>) -> (Vec<Folder>, Vec<Folder>) {
+    let (skills, candidates, searched) = search(roots, gaps);
+    let plugins = plugin::gather(candidates, &searched, &skills);
+    (skills, plugins)
+}
+
+fn search(roots: &[Root], gaps: &mut Vec<Problem>) -> (Vec<Folder>, Vec<Candidate>, HashSet<PathBuf>) {
+    let (mut found, mut candidates, mut searched) = (BTreeMap::new(), Vec::new(), HashSet::new());
     for (index, root) in roots.iter().enumerate() {
-        match Folder::of_file(root, index) {
-            Some(file) => drop(found.insert(file.place(), file)),
-            None => Search { index, root, found: &mut found, gaps, seen: HashSet::new() }.run(),
+        if let Some(file) = Folder::of_file(root, index) {
+            found.insert(file.place(), file);
+            continue;
         }
+        let mut search = Search {
+            index,
+            root,
+            found: &mut found,
+            candidates: &mut candidates,
+            gaps,
+            seen: HashSet::new(),
+        };
+        search.run();
+        searched.extend(search.seen);
     }
     let mut folders: Vec<Folder> = found.into_values().collect();
     folders.sort_by(|a, b| (a.roots.first(), &a.path).cmp(&(b.roots.first(), &b.path)));
-    folders
+    (folders, candidates, searched)
 }
 
 struct Search<'a> {
     index: usize,
     root: &'a Root,
     found: &'a mut BTreeMap<PathBuf, Folder>,
+    candidates: &'a mut Vec<Candidate>,
     gaps: &'a mut Vec<Problem>,
     seen: HashSet<PathBuf>,
 }
@@ -189,16 +236,23 @@ impl Search<'_> {
             Err(error) => return self.gap(&visit.path, &error.to_string(), "make the folder readable"),
         };
         let skill_file = listing.skill_file(visit.in_skill);
+        let folder = |file_name: &str| Folder {
+            canonical: visit.canonical.clone(),
+            path: visit.path.clone(),
+            other_paths: Vec::new(),
+            relative: visit.path.strip_prefix(&self.root.path).unwrap_or(&visit.path).into(),
+            roots: vec![self.index],
+            file_name: file_name.into(),
+            is_one_file: false,
+            plugin: None,
+        };
+        if (!visit.in_skill || skill_file.is_some())
+            && (listing.may_be_plugin || plugin::installed_name(&visit.canonical).is_some())
+        {
+            self.candidates.push(Candidate { folder: folder(""), is_root: visit.path == self.root.path });
+        }
         if let Some(file_name) = skill_file {
-            self.found.entry(visit.canonical.clone()).or_insert_with(|| Folder {
-                canonical: visit.canonical.clone(),
-                path: visit.path.clone(),
-                other_paths: Vec::new(),
-                relative: visit.path.strip_prefix(&self.root.path).unwrap_or(&visit.path).into(),
-                roots: Vec::new(),
-                file_name: file_name.to_owned(),
-                is_one_file: false,
-            });
+            self.found.entry(visit.canonical.clone()).or_insert_with(|| folder(file_name));
             self.note_path(visit);
         }
         let in_skill = visit.in_skill || skill_file.is_some();
@@ -272,6 +326,7 @@ struct Listing {
     folders: Vec<std::ffi::OsString>,
     links: Vec<std::ffi::OsString>,
     skill_files: Vec<String>,
+    may_be_plugin: bool,
 }
 
 impl Listing {
@@ -287,6 +342,7 @@ fn list(folder: &Path) -> io::Result<Listing> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
         let (name, kind) = (entry.file_name(), entry.file_type()?);
+        listing.may_be_plugin |= name.to_str().is_some_and(plugin::is_sign);
         if kind.is_dir() {
             listing.folders.push(name);
         } else if name.eq_ignore_ascii_case(SKILL_MD) {

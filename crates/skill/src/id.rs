@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use skillbridge_base::digest::Digest;
 use skillbridge_base::files::slashed;
-use skillbridge_base::words::fold;
+use skillbridge_base::words::{excerpt, fold};
 
 use super::manifest::Header;
 use super::{Folder, limits};
@@ -22,6 +22,11 @@ pub struct Ids {
 impl Ids {
     /// A skill that cannot load goes by its folder's name.
     pub(crate) fn new(folder: &Folder, header: Option<&Header>) -> Self {
+        if let Some(plugin) = &folder.plugin {
+            let alias = format!("plugin-{}", Digest::of(slashed(&folder.path)).hex(6));
+            let declared = format!("{}:{}", plugin.kind(), excerpt(&slug(&plugin.name)));
+            return Self { unique: declared.clone(), declared, alias };
+        }
         let path = if folder.is_one_file { folder.skill_md() } else { folder.path.clone() };
         let alias = format!("skill-{}", Digest::of(slashed(&path)).hex(6));
         let name = slug(&header.map_or_else(|| folder.name(), |header| header.manifest.name.clone()));

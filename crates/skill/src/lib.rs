@@ -1,4 +1,4 @@
-//! Finds skills on disk, reads their frontmatter, and hashes their files.
+//! Finds skills and plugins on disk, reads their frontmatter, and hashes their files.
 #![forbid(unsafe_code)]
 #![cfg_attr(test, allow(clippy::disallowed_methods, reason = "a test makes its own files and servers"))]
 
@@ -14,6 +14,7 @@ pub mod ledger;
 pub mod limits;
 mod manifest;
 mod path;
+pub mod plugin;
 mod repair;
 mod rights;
 mod sensitive;
@@ -24,7 +25,10 @@ mod trust;
 mod walk;
 
 pub use catalog::{Catalog, Entry, Skill};
-pub use discover::{Folder, REGISTRY, Root, SKIPPED, STAGING, discover, is_command_file, is_skill_folder};
+pub use discover::{
+    Folder, REGISTRY, Root, SKIPPED, STAGING, command_files, discover, discover_with_plugins,
+    is_command_file, is_skill_folder,
+};
 pub use frontmatter::{body, metadata_lines, with_name};
 pub use id::{slug, unusable_name};
 pub use layout::is_in_packages;
@@ -32,6 +36,6 @@ pub use manifest::{Compatibility, Entrypoints, Manifest, Metadata};
 pub use path::SkillPath;
 pub use rights::{Permissions, Tool};
 pub use sensitive::{is_sensitive, is_template};
-pub use snapshot::{CopyError, Durability, File, Item, Snapshot, changed};
+pub use snapshot::{CopyError, Durability, File, Item, Snapshot, Whole, changed};
 pub use tools::{DeclaredTool, MANIFEST, declared_tools};
 pub use trust::Trust;

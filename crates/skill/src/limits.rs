@@ -6,6 +6,8 @@ pub const FOLDERS_PER_ROOT: usize = 200_000;
 pub const DEPTH: usize = 32;
 /// Depth of the search beneath a linked folder, which may lead anywhere.
 pub(crate) const DEPTH_BENEATH_LINK: usize = 4;
+/// Depth of the search for command files, which follows links.
+pub(crate) const COMMAND_DEPTH: usize = 12;
 pub(crate) const FRONTMATTER_BYTES: usize = 256 << 10;
 pub(crate) const SKILL_MD_BYTES: u64 = 8 << 20;
 pub(crate) const FILE_BYTES: u64 = 64 << 20;

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use skillbridge_base::problem::{Position, Problem};
+use skillbridge_base::words::squash;
 use skillbridge_base::yaml::{Node, Pair, Value};
 
 use super::fields::{self, find};
@@ -107,7 +108,21 @@ pub struct Header {
 impl Header {
     pub(crate) fn parse(bytes: &[u8], file: &Path) -> Result<Self, Problem> {
         let mut notes = Warnings { file, warnings: Vec::new() };
-        let pairs = frontmatter::parse(bytes, &mut notes)?;
+        let mut pairs = frontmatter::parse(bytes, &mut notes)?;
+        let frontmatter = pairs.iter().map(|pair| (pair.key.clone(), pair.node.to_json())).collect();
+        // The specification allows no key of ours at the top, so they may stand here too.
+        let ours =
+            find(&pairs, &["metadata"]).and_then(|all| find(fields::pairs(&all.node), &["skillbridge"]));
+        let ours = ours.map(|ours| fields::pairs(&ours.node).to_vec()).unwrap_or_default();
+        for pair in ours.into_iter().filter(|pair| !matches!(&*squash(&pair.key), "name" | "description")) {
+            if find(&pairs, &[&squash(&pair.key)]).is_some() {
+                let message = "this key also stands at the top of the frontmatter";
+                return Err(
+                    notes.problem("frontmatter.invalid", pair.position, message, "remove one of the two")
+                );
+            }
+            pairs.push(pair);
+        }
         let name = required(&pairs, "name", "frontmatter.name_missing", &mut notes)?;
         let description = required(&pairs, "description", "frontmatter.description_missing", &mut notes)?;
         let (rights, shown) = rights::parse(&pairs, &mut notes)?;
@@ -134,7 +149,7 @@ impl Header {
                 domains: list(node, &["domains"]),
                 task_types: list(node, &["tasktypes", "tasks"]),
             }),
-            frontmatter: pairs.iter().map(|pair| (pair.key.clone(), pair.node.to_json())).collect(),
+            frontmatter,
         };
         let explicit_id = fields::text(&pairs, &["id"]);
         let keys = pairs.into_iter().map(|pair| (pair.key, pair.position)).collect();

@@ -1,6 +1,6 @@
 //! The hashed record of a skill's files. Bytes are served only while they still match it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use skillbridge_base::problem::{Position, Problem};
 use skillbridge_base::text::Undecodable;
 use skillbridge_base::words::{did_you_mean, fold};
 
-use super::{Folder, SkillPath, is_sensitive, layout, limits, walk};
+use super::{Folder, SkillPath, is_sensitive, layout, limits, plugin, walk};
 
 #[derive(Clone, Debug)]
 pub struct File {
@@ -79,6 +79,36 @@ pub struct Snapshot {
     pub digest_with_bytecode: Option<Digest>,
 }
 
+/// A plugin's snapshot, before the files of the skills and plugins in it are left to those.
+pub struct Whole {
+    pub snapshot: Snapshot,
+    inner: BTreeSet<String>,
+}
+
+impl Whole {
+    pub fn is_inner(&self, path: &str) -> bool {
+        path.match_indices('/')
+            .any(|(end, _)| path.get(..end).is_some_and(|folder| self.inner.contains(folder)))
+    }
+
+    /// The digest stays that of the whole.
+    pub fn without_inner(mut self) -> Snapshot {
+        if !self.inner.is_empty() {
+            let own = std::mem::take(&mut self.snapshot.items)
+                .into_iter()
+                .filter(|(path, _)| !self.is_inner(path.as_str()));
+            let own =
+                own.map(
+                    |(path, item)| {
+                        if self.inner.contains(path.as_str()) { (path, Item::Nested) } else { (path, item) }
+                    },
+                );
+            self.snapshot.items = own.collect();
+        }
+        self.snapshot
+    }
+}
+
 fn digest_of(items: &BTreeMap<SkillPath, Item>) -> Digest {
     // A link or refused entry has no bytes. Its name gets a prefix that no path can have, so
     // that no file can be mistaken for it.
@@ -94,23 +124,30 @@ fn digest_of(items: &BTreeMap<SkillPath, Item>) -> Digest {
 
 impl Snapshot {
     /// Reads each file once, and passes `visit` the same bytes that are hashed.
+    #[expect(clippy::disallowed_methods, reason = "each caller answers for its use")]
     pub fn take(folder: &Folder, visit: &mut dyn FnMut(Content)) -> Result<Self, Problem> {
+        Ok(Self::take_whole(folder, visit)?.without_inner())
+    }
+
+    /// As [`Self::take`], but a plugin still has the files of its skills, which its hooks may name.
+    pub fn take_whole(folder: &Folder, visit: &mut dyn FnMut(Content)) -> Result<Whole, Problem> {
         let linked = layout::linked_skill_md(folder);
-        let mut items = walk::walk(folder, linked.as_deref(), visit)?;
+        let (mut items, inner) = walk::walk(folder, linked.as_deref(), visit)?;
         let is_bytecode = |path: &SkillPath, item: &Item| {
             matches!(item, Item::File(_)) && layout::is_bytecode(path.as_str())
         };
         let digest_with_bytecode =
             items.iter().any(|(path, item)| is_bytecode(path, item)).then(|| digest_of(&items));
         items.retain(|path, item| !is_bytecode(path, item));
-        Ok(Self {
+        let snapshot = Self {
             folder: folder.canonical.clone(),
             file_name: folder.file_name.clone(),
             linked,
             digest: digest_of(&items),
             digest_with_bytecode,
             items: items.into_iter().collect(),
-        })
+        };
+        Ok(Whole { snapshot, inner: inner.into_iter().map(|path| path.to_string()).collect() })
     }
 
     /// Whether a digest that was stored names these files.
@@ -168,6 +205,11 @@ impl Snapshot {
     /// The file that a path leads to. A link resolves to its target, which counts as sensitive if either name is.
     pub fn resolve(&self, asked: &SkillPath) -> Result<File, Problem> {
         let not_found = |message: String, remedy: &str| Problem::new("resource.not_found", message, remedy);
+        if self.file_name == plugin::WHOLE && asked.as_str() == plugin::WHOLE {
+            let (binary, sensitive, executable, damage, modified) = Default::default();
+            let (path, digest) = (asked.clone(), self.digest);
+            return Ok(File { path, digest, size: 0, binary, damage, sensitive, executable, modified });
+        }
         let mut reached = SkillPath::top();
         let mut item = &Item::Folder;
         for segment in asked.segments() {

@@ -13,20 +13,23 @@ use skillbridge_base::text;
 
 use super::discover::{SKILL_MD, SKIPPED};
 use super::snapshot::{Content, File, Item};
-use super::{Folder, SkillPath, is_sensitive, layout, limits};
+use super::{Folder, SkillPath, is_sensitive, layout, limits, plugin};
 
-/// `linked` is the file outside the folder that stands for its `SKILL.md`.
+/// `linked` is the file outside the folder that stands for its `SKILL.md`. Also returns the skills and plugins
+/// within a plugin. Their files are hashed with it, and are not visited.
 pub(crate) fn walk(
     folder: &Folder,
     linked: Option<&Path>,
     visit: &mut dyn FnMut(Content),
-) -> Result<BTreeMap<SkillPath, Item>, Problem> {
+) -> Result<(BTreeMap<SkillPath, Item>, Vec<SkillPath>), Problem> {
     let unreadable = |error: io::Error| {
         Problem::new("skill.unreadable", format!("cannot read the folder: {error}"), "make it readable")
             .at(&*folder.path)
     };
     let top = layout::open(&folder.canonical, &folder.file_name).map_err(unreadable)?;
-    let is_hard_linked = top.symlink_metadata(&folder.file_name).is_ok_and(|found| found.nlink() > 1);
+    let main_files = if folder.plugin.is_some() { plugin::MANIFESTS } else { &[&*folder.file_name] };
+    let is_hard_linked =
+        main_files.iter().any(|file| top.symlink_metadata(file).is_ok_and(|found| found.nlink() > 1));
     let mut walk = Walk {
         folder,
         linked,
@@ -36,6 +39,8 @@ pub(crate) fn walk(
         visit,
         items: BTreeMap::new(),
         bytes: 0,
+        inner: Vec::new(),
+        is_in_inner: false,
     };
     let names = if folder.is_one_file {
         vec![folder.file_name.clone().into()]
@@ -65,7 +70,7 @@ pub(crate) fn walk(
             }
         }
     }
-    Ok(walk.items)
+    Ok((walk.items, walk.inner))
 }
 
 struct Walk<'a> {
@@ -79,6 +84,8 @@ struct Walk<'a> {
     visit: &'a mut dyn FnMut(Content),
     items: BTreeMap<SkillPath, Item>,
     bytes: u64,
+    inner: Vec<SkillPath>,
+    is_in_inner: bool,
 }
 
 /// Lists at most one entry more than the limit, which is enough to detect that it is exceeded.
@@ -91,7 +98,11 @@ fn list(dir: &Dir) -> io::Result<Vec<std::ffi::OsString>> {
 
 impl Walk<'_> {
     fn enter(&mut self, dir: &Dir, names: Vec<std::ffi::OsString>, at: &SkillPath) -> Result<(), Problem> {
-        for name in names.iter().filter(|name| *name != ".git") {
+        let plugin = self.folder.plugin.as_ref();
+        let is_own = |name: &&std::ffi::OsString| {
+            *name != ".git" && plugin.is_none_or(|plugin| plugin.includes(&at.as_path().join(name)))
+        };
+        for name in names.iter().filter(is_own) {
             if self.items.len() >= limits::ENTRIES {
                 return Err(self.too_large(&format!("has more than {} files and folders", limits::ENTRIES)));
             }
@@ -140,10 +151,24 @@ impl Walk<'_> {
         // The same test as discovery's, so that every file has exactly one owner.
         let has_skill_md = names.iter().any(|name| name == SKILL_MD)
             && dir.symlink_metadata(SKILL_MD).is_ok_and(|file| !file.is_dir());
-        if has_skill_md && !path.segments().any(|segment| SKIPPED.contains(&segment)) {
+        let is_searched = || !path.segments().any(|segment| SKIPPED.contains(&segment));
+        let (is_plugin, whole) =
+            (self.folder.plugin.is_some(), || self.folder.canonical.join(path.as_path()));
+        if if is_plugin { plugin::is_cache(&whole()) } else { has_skill_md && is_searched() } {
             return Ok(Item::Nested);
         }
+        let has_manifest = || {
+            names.iter().any(|name| name.to_str().is_some_and(plugin::is_sign))
+                && plugin::has_manifest(&whole())
+        };
+        let is_inner = is_plugin && !self.is_in_inner && is_searched() && (has_skill_md || has_manifest());
+        if is_inner {
+            self.inner.push(path.clone());
+        }
+        let was_in_inner = self.is_in_inner;
+        self.is_in_inner |= is_inner;
         self.enter(&dir, names, path)?;
+        self.is_in_inner = was_in_inner;
         Ok(Item::Folder)
     }
 
@@ -175,8 +200,10 @@ impl Walk<'_> {
         if self.bytes > limits::SKILL_BYTES {
             return Err(self.too_large(&format!("is larger than {} MiB", limits::SKILL_BYTES >> 20)));
         }
-        let decoded = text::as_text(bytes);
-        (self.visit)(Content { path, bytes, text: decoded.as_ref().map(|decoded| &*decoded.text) });
+        let decoded = text::as_text(if self.is_in_inner { &[] } else { bytes });
+        if !self.is_in_inner {
+            (self.visit)(Content { path, bytes, text: decoded.as_ref().map(|decoded| &*decoded.text) });
+        }
         Ok(Item::File(File {
             path: path.clone(),
             digest: Digest::of(bytes),
@@ -227,7 +254,12 @@ impl Walk<'_> {
 
     fn too_large(&self, why: &str) -> Problem {
         let remedy = "keep data and installed dependencies outside the skill's folder";
-        Problem::new("skill.too_large", format!("the skill {why}"), remedy).at(&*self.folder.path)
+        Problem::new(
+            "skill.too_large",
+            format!("the {} {why}", if self.folder.plugin.is_some() { "plugin" } else { "skill" }),
+            remedy,
+        )
+        .at(&*self.folder.path)
     }
 }
 

@@ -29,7 +29,8 @@ impl Suite {
         };
         let (named, folders): (Vec<_>, Vec<_>) = paths.iter().partition(is_named);
         let roots = folders.into_iter().map(|folder| Root::open(folder)).collect::<Result<_, _>>();
-        let Catalog { roots, entries, gaps: mut problems } = Catalog::load(roots.map_err(Error::NotFound)?);
+        let Catalog { roots, entries, gaps: mut problems, .. } =
+            Catalog::load(roots.map_err(Error::NotFound)?);
 
         let mut found: Vec<_> = named.into_iter().filter_map(|file| files::absolute(file).ok()).collect();
         // The search for manifests follows no link, and a skill's folder may be one.

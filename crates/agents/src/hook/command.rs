@@ -135,6 +135,11 @@ impl LineChecker<'_> {
         if skills.iter().any(|other| other.canonicalize().ok() != skill.canonicalize().ok()) {
             return Err(Refusal::SeveralSkills);
         }
+        if nesting > 0
+            && let Some((_, word, folder)) = self.bare_program(call)
+        {
+            return Err(Refusal::BareProgram(folder.join(word.text()).display().to_string()));
+        }
         // A nested line is sandboxed as a whole, together with the shell that runs it.
         if nesting == 0 {
             if call.runs_in_agent_shell() {
@@ -162,8 +167,21 @@ impl LineChecker<'_> {
             Some(program) if program.choices().iter().any(|text| text.contains('/')) => {
                 self.files_in(program, call.folders())
             }
-            _ => Vec::new(),
+            _ => {
+                let in_full = self
+                    .bare_program(call)
+                    .map(|(_, word, folder)| Word::known(folder.join(word.text()).to_string_lossy()));
+                in_full.map(|program| self.files_in(&program, call.folders())).unwrap_or_default()
+            }
         }
+    }
+
+    /// The word by which the command starts a plugin's program through `PATH`, with its offset and that program's folder.
+    fn bare_program<'a>(&self, call: &Invocation<'a>) -> Option<(usize, &'a Word, PathBuf)> {
+        let word = *call.launched.first().filter(|word| word.is_known() && !word.text().contains('/'))?;
+        let (offset, _) = call.command.words.iter().find(|(_, own)| std::ptr::eq(own, word))?;
+        let is_the_shells = call.program_class == ProgramClass::Harmless || call.runs_in_agent_shell();
+        Some((*offset, word, self.skills.plugin_bin(Some(word.text()).filter(|_| !is_the_shells)?)?))
     }
 
     /// Whether a variable before the program could make a harmless program run code.
@@ -271,9 +289,13 @@ impl LineChecker<'_> {
 
     fn run_of(&self, call: &Invocation, skill: &Path) -> Run {
         let command = call.command;
-        let resolved = |word: &&Word| match self.files_in(word, call.folders()).first() {
-            Some(file) => file.path.to_string_lossy().into_owned(),
-            None => word.text().into(),
+        let bare = self.bare_program(call);
+        let resolved = |word: &&Word| match (&bare, self.files_in(word, call.folders()).first()) {
+            (Some((_, own, folder)), _) if std::ptr::eq(*own, *word) => {
+                folder.join(word.text()).to_string_lossy().into()
+            }
+            (_, Some(file)) => file.path.to_string_lossy().into_owned(),
+            _ => word.text().into(),
         };
         let sets_variables = !command.assigned.is_empty() || call.program.text().contains('=');
         Run {
@@ -285,6 +307,7 @@ impl LineChecker<'_> {
             },
             expansions_to_quote: sets_variables.then(|| command.unquoted_expansions.clone()),
             exports: command.exports.clone(),
+            bare_program: bare.map(|(offset, _, folder)| (offset, folder)),
         }
     }
 

@@ -3,18 +3,16 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use skillbridge_base::agents::folders::{linked_extensions, record};
 use skillbridge_base::agents::{self, AGENTS, GEMINI};
 use skillbridge_base::words::fold;
-use skillbridge_base::{files, places, text};
-use skillbridge_skill::{Catalog, Entry, Root, discover};
+use skillbridge_base::{json, places};
+use skillbridge_skill::{Catalog, Entry, Root, command_files, discover};
 
 use super::skills::Skills;
 
 /// Gemini CLI puts `-` in the place of each of these in a skill's name.
 const UNSAFE_IN_NAMES: &str = ":\\/<>*?\"|";
-const MAX_DEPTH: usize = 12;
-const MAX_MANIFEST_BYTES: u64 = 1 << 20;
 
 /// The skills and command files that match a name.
 pub(super) struct NameMatches {
@@ -83,9 +81,7 @@ impl Skills<'_> {
         let is_base = |folder: &Path| self.project.starts_with(folder) || home.starts_with(folder);
         for folder in path.ancestors().take_while(|folder| !is_base(folder)) {
             names.extend(folder.file_name().map(|name| fold(&name.to_string_lossy())));
-            names.extend(
-                json_member(&folder.join(".claude-plugin/plugin.json"), "name").map(|name| fold(&name)),
-            );
+            names.push(fold(json::text(&record(&folder.join(".claude-plugin/plugin.json")), "/name")));
         }
         names.retain(|name| !matches!(&**name, "skills" | "commands" | "plugins" | "cache"));
         qualifier.split([':', '/']).all(|part| part.is_empty() || names.contains(&fold(part)))
@@ -121,7 +117,12 @@ impl Skills<'_> {
                 .extend(agents::all(|skills| skills.command_folders).map(|folder| base.join(folder)));
             plugins.extend(agents::all(|skills| skills.plugin_folders).map(|folder| base.join(folder)));
             plugins.extend(
-                GEMINI.skills.plugin_folders.iter().flat_map(|folder| linked_extensions(&base.join(folder))),
+                GEMINI
+                    .skills
+                    .plugin_folders
+                    .iter()
+                    .flat_map(|folder| linked_extensions(&base.join(folder)))
+                    .map(|source| source.join("skills")),
             );
         }
         for moved in AGENTS.iter().filter_map(|agent| variable(agent.config_variable?)).map(PathBuf::from) {
@@ -148,35 +149,4 @@ fn names_of(entry: &Entry) -> Vec<String> {
         entry.folder.paths().filter_map(|path| Some(path.file_name()?.to_string_lossy().into_owned()));
     let written = folders.chain([entry.name()]).chain(entry.names_if_broken()).map(|name| fold(name.trim()));
     written.flat_map(|name| [name.replace(|c| UNSAFE_IN_NAMES.contains(c), "-"), name]).collect()
-}
-
-/// The Markdown files beneath any `commands` folder.
-fn command_files(top: &Path) -> impl Iterator<Item = PathBuf> {
-    let mut walk = ignore::WalkBuilder::new(top);
-    walk.standard_filters(false).follow_links(true).max_depth(Some(MAX_DEPTH));
-    walk.filter_entry(|entry| {
-        let is_bulk = matches!(entry.file_name().to_str(), Some("node_modules" | ".git"));
-        !is_bulk || entry.path().ancestors().any(|above| above.ends_with("commands"))
-    });
-    walk.build()
-        .flatten()
-        .map(ignore::DirEntry::into_path)
-        .filter(|path| skillbridge_skill::is_command_file(path))
-}
-
-/// The skill folders of Gemini CLI extensions that were linked rather than copied.
-fn linked_extensions(extensions: &Path) -> Vec<PathBuf> {
-    let all = extensions.read_dir().into_iter().flatten().flatten();
-    let sources =
-        all.filter_map(|entry| json_member(&entry.path().join(".gemini-extension-install.json"), "source"));
-    sources.map(|source| Path::new(&source).join("skills")).filter(|folder| folder.is_absolute()).collect()
-}
-
-#[expect(
-    clippy::disallowed_methods,
-    reason = "no permit: an agent's own record, of which only a name is used"
-)]
-fn json_member(file: &Path, key: &str) -> Option<String> {
-    let bytes = files::read(file, MAX_MANIFEST_BYTES).ok()?;
-    Some(serde_json::from_str::<Value>(&text::decode(&bytes).text).ok()?.get(key)?.as_str()?.to_owned())
 }

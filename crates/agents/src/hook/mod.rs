@@ -234,7 +234,7 @@ impl Hook {
     }
 
     fn open(&self, folder: &Path) -> Result<(Runtime, String), Error> {
-        let builder = self.builder.clone().root(folder);
+        let builder = self.builder.clone().root(folder).acting_on_plugins();
         // Claude Code names a skill after its folder, and takes broken frontmatter for none.
         let runtime =
             if self.agent == Agent::Claude { builder.forgiving_frontmatter() } else { builder }.build()?;

@@ -29,6 +29,10 @@ pub(super) enum Refusal {
     PipedScript,
     #[error("one command may run the code of several skills; run one at a time")]
     SeveralSkills,
+    #[error(
+        "a plugin's program cannot be confined where another command names it without its folder; write {0}"
+    )]
+    BareProgram(String),
     #[error("this would run a skill's script in your own shell; run it plainly, by its path")]
     InAgentShell,
     #[error(

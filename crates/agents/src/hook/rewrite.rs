@@ -23,6 +23,8 @@ pub(super) struct Run {
     /// `Some` if assignments follow the prefix. They become arguments of `env`, so their expansions need quotes.
     pub(super) expansions_to_quote: Option<Vec<Range<usize>>>,
     pub(super) exports: Exports,
+    /// Where a plugin's program is named without its folder, and that folder.
+    pub(super) bare_program: Option<(usize, PathBuf)>,
 }
 
 impl LineChecker<'_> {
@@ -30,6 +32,10 @@ impl LineChecker<'_> {
         let mut insertions = Vec::new();
         for run in runs {
             insertions.push((run.offset, self.prefix(run)));
+            let in_full = |(offset, folder): &(usize, PathBuf)| {
+                (*offset, shell_word(&format!("{}/", folder.display())))
+            };
+            insertions.extend(run.bare_program.as_ref().map(in_full));
             for expansion in run.expansions_to_quote.iter().flatten() {
                 insertions.extend([expansion.start, expansion.end].map(|offset| (offset, "\"".to_owned())));
             }

@@ -13,7 +13,7 @@ pub(super) const SERVER: &str = "skillbridge";
 pub(super) const BLOCK_ON_FAILURE: &str = r#"sh -c '"$@" || exit 2' sh "#;
 const OPENCODE_PLUGIN: &str = include_str!("opencode.mjs");
 /// A whole file that begins with this is ours to replace.
-pub(super) const OURS: &str = "// Written by `skillbridge setup";
+pub(crate) const OURS: &str = "// Written by `skillbridge setup";
 const HOOK_SECONDS: u32 = 30;
 
 /// How the agent is to start skillbridge.

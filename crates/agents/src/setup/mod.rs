@@ -14,7 +14,8 @@ use skillbridge_base::problem::Problem;
 use skillbridge_base::words::did_you_mean;
 use skillbridge_runtime::Error;
 
-use self::formats::{Invocation, OURS, SERVER};
+pub(crate) use self::formats::OURS;
+use self::formats::{Invocation, SERVER};
 use crate::hook::Flag;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;

@@ -4,6 +4,7 @@
 //! or events, add the code for that format to `skillbridge-agents`. The table is in this crate because
 //! skill discovery and policy read it too.
 
+pub mod folders;
 mod table;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -47,8 +48,23 @@ pub struct Skills {
     pub managed_folders: &'static [&'static str],
     /// The variable that replaces the home folder for this agent.
     pub home_variable: Option<&'static str>,
+    /// Whether it also loads the skills of the folders above the working directory, and of those below it.
+    pub looks_above: bool,
+    pub looks_below: bool,
+    /// Which of two skills of one name it takes, the winner first. A scope that is left out hides none, and none hides it.
+    pub precedence: &'static [Scope],
     /// The skills that come with the agent and have no folder.
     pub built_in: &'static [&'static str],
+}
+
+/// Whose a place is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    Project,
+    User,
+    System,
+    Plugin,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,8 +1,8 @@
 //! One row for each coding agent.
 
 use super::{
-    Agent, BypassFlags, ConfigFile, ConfigFormat, Headless, Protocol, Setup, SkillFolder, Skills, UserFolder,
-    Worker,
+    Agent, BypassFlags, ConfigFile, ConfigFormat, Headless, Protocol, Scope, Setup, SkillFolder, Skills,
+    UserFolder, Worker,
 };
 
 pub const AGENTS: &[Agent] = &[
@@ -34,6 +34,8 @@ pub const CLAUDE: Agent = Agent {
         plugin_folders: &[".claude/plugins"],
         plugin_variables: &["CLAUDE_CODE_PLUGIN_CACHE_DIR", "CLAUDE_CODE_PLUGIN_SEED_DIR"],
         command_folders: &[".claude/commands", ".claude/skills"],
+        looks_below: true,
+        precedence: &[Scope::System, Scope::User, Scope::Project],
         managed_folders: &["/etc/claude-code", "/Library/Application Support/ClaudeCode"],
         built_in: &[
             "batch", "claude-api", "code-review", "dataviz", "debug", "deep-research", "doctor",
@@ -139,6 +141,7 @@ pub const COPILOT: Agent = Agent {
         ],
         plugin_folders: &[".copilot/installed-plugins"],
         plugin_variables: &["COPILOT_SKILLS_DIRS"],
+        precedence: &[Scope::Project, Scope::User, Scope::Plugin],
         ..NO_SKILLS
     },
     setup: Some(Setup {
@@ -164,6 +167,7 @@ pub const CURSOR: Agent = Agent {
     skills: Skills {
         folders: &[folder(".cursor/skills"), SHARED_SKILLS, CLAUDE_SKILLS, CODEX_SKILLS],
         plugin_folders: &[".cursor/plugins"],
+        looks_below: true,
         ..NO_SKILLS
     },
     setup: Some(Setup {
@@ -206,6 +210,8 @@ pub const GEMINI: Agent = Agent {
         folders: &[folder(".gemini/skills"), SHARED_SKILLS],
         plugin_folders: &[".gemini/extensions"],
         home_variable: Some("GEMINI_CLI_HOME"),
+        looks_above: false,
+        precedence: &[Scope::Project, Scope::User, Scope::Plugin],
         built_in: &["antigravity-support", "skill-creator"],
         ..NO_SKILLS
     },
@@ -355,6 +361,9 @@ const NO_SKILLS: Skills = Skills {
     command_folders: &[],
     managed_folders: &[],
     home_variable: None,
+    looks_above: true,
+    looks_below: false,
+    precedence: &[],
     built_in: &[],
 };
 

@@ -5,7 +5,7 @@ pub mod edit;
 use std::fmt;
 
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_saphyr::granit_parser::ErrorKind;
+use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, StructureStyle};
 use serde_saphyr::{Error, ExternalMessageSource, NonFiniteFloatPolicy, Spanned, UserMessageFormatter};
 
 use super::problem::Position;
@@ -135,6 +135,37 @@ pub fn typed<T: de::DeserializeOwned>(text: &str) -> Result<T, SyntaxError> {
             })
         }
     }
+}
+
+/// The first place at which a text leaves the subset of YAML that StrictYAML reads, and what stands there.
+pub fn beyond_strict_yaml(text: &str) -> Option<(Position, &'static str)> {
+    // For each open map or list, the column of the first map that is a value in it.
+    let mut open: Vec<Option<Option<usize>>> = Vec::new();
+    Parser::new_from_str(text).map_while(Result::ok).find_map(|(event, span)| {
+        let column = span.start.col();
+        let what = match &event {
+            _ if event.anchor_id().is_some() || event.alias_id().is_some() => Some("an anchor or an alias"),
+            _ if event.tag().is_some() => Some("a tag"),
+            Event::SequenceStart { style: StructureStyle::Flow, .. }
+            | Event::MappingStart { style: StructureStyle::Flow, .. } => Some("a list or a map in brackets"),
+            Event::MappingStart { .. } => {
+                let first =
+                    open.last_mut().and_then(Option::as_mut).map(|first| *first.get_or_insert(column));
+                open.push(Some(None));
+                first
+                    .filter(|first| *first != column)
+                    .map(|_| "a map that is indented unlike the one before it")
+            }
+            Event::SequenceStart { .. } => {
+                open.push(None);
+                None
+            }
+            Event::MappingEnd { .. } | Event::SequenceEnd { .. } => open.pop().and(None),
+            _ => None,
+        };
+        let narrow = |number: usize| u32::try_from(number).unwrap_or(u32::MAX);
+        Some((Position { line: narrow(span.start.line()), column: narrow(column + 1) }, what?))
+    })
 }
 
 fn is_over_budget(error: &Error) -> bool {

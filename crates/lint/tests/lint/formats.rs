@@ -21,7 +21,8 @@ fn sarif_has_paths_from_the_top_of_the_repository() {
             let report = lint(&root, DEFAULT);
             assert!(!report.ok);
             let rules = RuleSet::load(&[]).unwrap();
-            let run = &sarif(&report, &report.placed(Level::Warning, &fixture.path(cwd)), &rules)["runs"][0];
+            let run =
+                &sarif(&report, &report.placed(Level::Warning, false, &fixture.path(cwd)), &rules)["runs"][0];
             let results: Vec<_> = run["results"]
                 .as_array()
                 .unwrap()
@@ -48,7 +49,7 @@ fn a_file_name_stays_text_in_annotations_and_tables() {
     Fixture::isolated(|fixture| {
         fixture.skill("a", "").write("skills/a/x,y\n::stop ##[a] <b>|@c.md", INJECTION);
         let report = lint("skills", DEFAULT);
-        let placed = report.placed(Level::Warning, &fixture.path(""));
+        let placed = report.placed(Level::Warning, false, &fixture.path(""));
 
         let annotations = annotations(&report, &placed).join("\n");
         let start = "::error file=skills/a/x%2Cy%0A%3A%3Astop ## [a] <b>|@c.md,line=1,col=1,title=override-instructions::";

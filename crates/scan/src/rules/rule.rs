@@ -190,6 +190,7 @@ impl ActTest {
 #[serde(rename_all = "kebab-case")]
 pub enum Fact {
     Hooks,
+    LeavesPlugin,
     DynamicContext,
     InstallScript,
     StartsWithTool,
