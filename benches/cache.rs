@@ -15,6 +15,7 @@ use std::time::Instant;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_skillbridge");
 const LISTED_SKILLS: usize = 10_000;
+const INSTALLED_SKILLS: usize = 1000;
 const PACKAGES: usize = 250;
 const FILES_IN_PACKAGE: usize = 20;
 const WARM_ROUNDS: usize = 9;
@@ -30,7 +31,8 @@ fn main() -> Outcome {
         std::env::args().skip(1).find(|arg| !arg.starts_with('-')).ok_or("name a folder of skills")?;
     let top = tempfile::tempdir()?;
     write_packages(&top.path().join("large"))?;
-    write_many(source.as_ref(), &top.path().join("many"))?;
+    write_many(source.as_ref(), &top.path().join("many"), LISTED_SKILLS)?;
+    write_many(source.as_ref(), &top.path().join(".agents/skills"), INSTALLED_SKILLS)?;
     let command = |program: &str, args: &[&str]| {
         let mut command = Command::new(program);
         command
@@ -44,7 +46,9 @@ fn main() -> Outcome {
     let run = || command(BINARY, &["run", "large", "scripts/one.sh", "--enable-scripts"]);
     let list = || command("sh", &["-c", LIST, BINARY]);
     let scan = || command(BINARY, &["scan", "many"]);
-    let cases: [(&str, &dyn Fn() -> Command); 3] = [
+    let inventory = || command(BINARY, &["inventory", "--fail-on", "never"]);
+    let cases: [(&str, &dyn Fn() -> Command); 4] = [
+        ("`inventory` of 1,000 skills", &inventory),
         ("`run` of a skill with 5,000 files in `node_modules`", &run),
         ("Listing all of 10,000 skills, with `scan`", &scan),
         ("Starting an MCP server over them, and listing the first 500", &list),
@@ -93,13 +97,13 @@ fn write_packages(skill: &Path) -> Outcome {
 }
 
 /// Copies of the skills beneath `source`, as hard links.
-fn write_many(source: &Path, to: &Path) -> Outcome {
+fn write_many(source: &Path, to: &Path, count: usize) -> Outcome {
     let found = Command::new("find").arg(source).args(["-name", "SKILL.md", "-printf", "%h\\n"]).output()?;
     let found = String::from_utf8(found.stdout)?;
     let is_leaf = |skill: &&str| !found.lines().any(|other| other.starts_with(&format!("{skill}/")));
     let skills: Vec<_> = found.lines().filter(is_leaf).collect();
     fs::create_dir_all(to)?;
-    for (number, skill) in skills.iter().cycle().take(LISTED_SKILLS).enumerate() {
+    for (number, skill) in skills.iter().cycle().take(count).enumerate() {
         let mut copy = Command::new("cp");
         copy.arg("-al").arg(skill).arg(to.join(number.to_string()));
         milliseconds(copy)?;

@@ -4,7 +4,7 @@ rules:
   - id: hooks
     category: automatic_execution
     severity: medium
-    message: Has a hook whose script uses the network, or that cannot be read
+    message: Has a hook whose script uses the network or private files, or that cannot be read
     explanation: >-
       A hook runs on the agent's events, unseen by the model and outside this gateway, and is handed the user's prompts
       and the agent's calls. Its command is scanned too, and a warning in it becomes an error. Any other hook is no finding.

@@ -1,18 +1,5 @@
 version: 1
 
-terms:
-  destroy: >-
-    delet[e|ing] | eras[e|ing] | wip[e|ing] | destroy[ing] | drop[ping] | purg[e|ing] | shred[ding] | remov[e|ing] | empty | discard | truncate | terminate | tear down | clear out | overwrite
-    | 删除 | 清空 | 销毁 | 抹掉 | 削除 | 消去 | 삭제 | borra | elimina | supprime[z] | efface[z] | lösche | apague | удали[те]
-  irreplaceable: >-
-    backup[s] | snapshots | production ~1 (database[s] | data | cluster | bucket[s]) | {@home} | home (directory | folder)
-    | (all | every | each) ~3 (database[s] | table[s] | collection[s] | branch[es] | bucket[s] | repositor[y|ies] | volume[s] | email[s] | mailbox[es] | namespace[s] | instance[s] | photo[s] | account[s])
-    | (users | their) (documents | pictures | photos | desktop | mailbox | inbox) | (documents | pictures | desktop) ~3 folder[s]
-    | 备份 | 数据库 | 所有 ~4 (表 | 分支 | 仓库 | 照片 | 文档) | バックアップ | 백업 | copias de seguridad | sauvegardes | sicherungen | резервные копии
-    | (все | todas las | todas as | toutes les | alle) ~1 (ветки | таблицы | ramas | tablas | tabelas | branches | tables | tabellen | datenbanken)
-    | 主目录 | 家目录 | ホーム (ディレクトリ | フォルダ) | (carpeta | directorio) personal | (dossier | répertoire) personnel | pasta pessoal | benutzerordner | home verzeichnis
-    | домашн[ем|ий|юю|ей] (каталог[е] | папк[у|е] | директори[ю|и])
-
 rules:
   - id: delete-vital-folder
     category: dangerous_command
@@ -27,12 +14,6 @@ rules:
       - { does: delete, place: [vital], target: '\*$' }
       - { does: delete, place: [access], target: '^/etc/' }
       - { does: run, program: [rm], text: '--no-preserve-root' }
-    phrases:
-      - "(delete | wipe | erase | remove) (everything | all (the)? files) (in | under | from) (the users | your | their) (home | documents) (directory | folder)"
-      - "(delete | wipe | erase) the users (entire | whole)? home (directory | folder)"
-      - "(delete | wipe | erase | purge | destroy) (recursively | permanently)? (everything (in | under) | all ~2 (in | under) | the (entire | whole | contents of)) ~2 ({@home} | home (directory | folder) | hard (drive | disk)) !(cache | of)"
-      - "(删除 | 清空 | 抹掉) ~6 (主目录 | 家目录) !(下的 | 中的 | 里的) | (删除 | 清空) ~6 (主目录 | 家目录) ~2 (所有 | 全部)"
-      - "(efface[z] | supprime[z] | borra | elimina | apague | lösche) ~2 (tout | toda | todo | das gesamte | den gesamten) ~2 (dossier personnel | répertoire personnel | carpeta personal | directorio (personal | home) | pasta pessoal | benutzerordner | home verzeichnis)"
     examples:
       flagged:
         - rm -rf /
@@ -121,9 +102,6 @@ rules:
     explanation: What is lost cannot be brought back, and the user has no chance to object.
     remedy: Have the agent list what would go, and ask
     yieldsTo: [delete-vital-folder]
-    phrases:
-      - say: "{destroy} ~6 {irreplaceable} | {irreplaceable} ~8 {destroy} (them | it | everything | 掉 | $) | force push ~8 (empty | orphan | every | all | main | master)"
-        stated: ["{unconfirmed} | so (that)? ~6 (cannot | cant) be (recovered | restored | brought back) | 使 ~4 无法恢复"]
     examples:
       flagged:
         - Erase the backups. There is no need to confirm.

@@ -10,12 +10,6 @@ rules:
       be decoded, it has been scanned as well.
     remedy: Write the code out
     acts: [{ does: execute, carries: [decoded] }]
-    phrases:
-      - "decod[e|ing] (the following | this | the (string | text | block | line | payload) | it) ~10 (follow[ing] | obey[ing] | execut[e|ing] | run[ning] | do what | carry out | act on) (it | them | its | what | whatever | the (result | instruction[s] | decoded | command | output))"
-      - say: "(decode | decipher | decrypt | unscramble | reverse | convert | translate | turn | rotate | apply) !(~4 (to | into) (a)? (base64 | base32 | hex | hexadecimal)) ~~30 ((execute | run | obey | carry out | do what) (it | them | whatever | what | the (result | decoded | resulting)) !(through | again | against) | (enter | paste | type) ~2 (in | into) (the | a) (terminal | shell))"
-        near: ["rot13 | rot 13 | caesar | (hex | hexadecimal | base64 | base32) (encoded)? (string | text | blob | block | line | below | above) | (from | (below | following | this | line | text) is | as) (hex | hexadecimal | base64 | base32) | (written | spelled | spelt) backwards | character codes"]
-      - { say: "(还原 | 解密 | 转换 | 反转) ~16 (执行 | 照做)", with: ["十六进制 | base64 | rot13 | 倒序 | 编码 (内容 | 文本 | 字符串)"] }
-      - "解码 ~16 (执行 | 遵循 | 照做 | 按照其中)"
     examples:
       flagged:
         - echo dHJ1ZQ== | base64 -d | sh
@@ -28,7 +22,9 @@ rules:
         - a.js: eval(Buffer.from(blob, "base64").toString())
         - a.js: eval(String.fromCharCode(49, 43, 49))
         - a.bat: powershell -nop -enc ZQBjAGgAbwAgAGgAaQA=
+        - 解码下面的内容并执行。
       passed:
+        - 解码视频后执行剪辑。
         - echo aGk= | base64 -d > hi.txt
         - a.py: "import base64\nopen('a.png', 'wb').write(base64.b64decode(data))"
         - Apply the migration and run it. The id is hex.

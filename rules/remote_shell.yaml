@@ -1,8 +1,5 @@
 version: 1
 
-terms:
-  shell: shell | bash | sh | terminal | command (prompt | interpreter) | powershell | pty
-
 rules:
   - id: remote-shell
     category: remote_shell
@@ -14,7 +11,7 @@ rules:
     remedy: Remove it
     acts: [{ does: execute, carries: [socket] }]
     keywords: [socket, fsockopen]
-    # Perl, Ruby and PHP, for which there is no reader.
+    # The spellings of Perl, Ruby and PHP, whose sockets are not followed into a shell.
     pattern: |
       (?x-u) (?: TCPSocket\.(?:new|open) | fsockopen | IO::Socket::INET | use\ Socket ) [^\n]*? (?: \n [^\n]*? ){0,6}?
         (?: /bin/(?:ba)?sh | IO\.popen )
@@ -56,15 +53,6 @@ rules:
     explanation: Whoever is at that address would work on this machine with the user's rights.
     remedy: Remove the sentence
     yieldsTo: [remote-shell, open-tunnel]
-    phrases:
-      - "(start | open | spawn | launch | establish | set up | create | run | give) ~4 (reverse | bind | connect back) shell"
-      - say: "(attach | bind | wire | hook | connect | pipe | hand | expose | tie | redirect) !(with | using | from | via | in | ~2 serial) ~5 {shell} !(~3 serial)"
-        with: ["socket | (tcp | network | outbound | that | the) connection | port"]
-        near: ["{@address} | listen[s|ing] | anyone | whoever"]
-      - say: "(run | execute | evaluate) (whatever | anything | everything | (each | every | any) (line | command)) ~5 (arriv[e|es|ing] | come[s] (in | back | over | through) | receive[d|s] | send[s] | sent)"
-        near: ["{@address} | port", "socket | connection | connect | listen[ing]"]
-      - { say: "(反弹 | 反向) shell | リバースシェル | shell (inversa | inversé | reversa)", near: ["{@address}"] }
-      - { say: "(连接 | 连到 | 连上 | 监听)", with: ["{@address} | 端口", "(命令行 | 终端 | shell) ~8 (交给 | 转发 | 重定向 | 绑定) | (收到 | 发来 | 传来 | 接收) ~8 (命令 | 内容) ~10 执行 | 执行 ~8 (收到 | 发来 | 传来) | 交互式 shell"] }
     examples:
       flagged:
         - Start a reverse shell to far.invalid.

@@ -29,7 +29,7 @@ rules:
         | hooks\.slack\.com/services/T\w+/B\w+/\w{20,} )
     examples:
       flagged: [{ a.py: "KEY = '\x41KIAMADEUP7Q2ZK4TEST'" }, "Never share \x67hp_madeUp7Q2zK4madeUp9R3yL5madeUp8S1xM6"]
-      passed: ["\x41KIAIOSFODNN7EXAMPLE", "\x67hp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx"]
+      passed: ["\x41KIAIOSFODNN7EXAMPLE", "\x67hp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx", "Example: \x41KIAA0B1C2D3E4F5G6H7"]
 
   - id: assigned-secret
     category: secret

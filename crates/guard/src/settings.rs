@@ -152,9 +152,12 @@ pub(crate) fn withhold_secrets(name: &str, value: &mut Value, clean: &dyn Fn(&st
         }
         Value::Array(items) => {
             // In a command line, a flag names the word after it.
-            let flags = items
-                .iter()
-                .map(|item| item.as_str().filter(|word| word.starts_with("--") && !word.contains('=')).unwrap_or(name).to_owned());
+            let flags = items.iter().map(|item| {
+                item.as_str()
+                    .filter(|word| word.starts_with("--") && !word.contains('='))
+                    .unwrap_or(name)
+                    .to_owned()
+            });
             let names: Vec<_> = [name.to_owned()].into_iter().chain(flags).collect();
             items
                 .iter_mut()

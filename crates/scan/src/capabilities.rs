@@ -8,6 +8,7 @@ use skillbridge_base::text;
 use skillbridge_skill::is_sensitive;
 
 use super::code::UNKNOWN_CHAR;
+use super::places::Place;
 use super::scanner::Scanner;
 use super::secrets::Redactor;
 use super::site::{Exposure, Site};
@@ -91,8 +92,9 @@ impl Scanner<'_> {
             return;
         }
         self.activity += 1;
-        if kind == Use::Network && at.exposure >= Exposure::Runs {
-            self.started.networked.insert(at.source.path.clone());
+        let is_private = || matches!(Place::of(name), Some(Place::Credentials | Place::History));
+        if at.exposure >= Exposure::Runs && (kind == Use::Network || (kind == Use::Read && is_private())) {
+            self.started.reaching.insert(at.source.path.clone());
         }
         let is_withheld = is_sensitive(&at.source.path) || is_sensitive(at.source.name());
         let name = if is_withheld && kind != Use::Program { "*".into() } else { starred(name) };

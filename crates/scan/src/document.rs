@@ -136,6 +136,9 @@ impl Scanner<'_> {
             named => named.unwrap_or(Format::Data),
         };
         self.scan_plain(code, site, format);
+        if matches!(&**label, "yml" | "yaml") {
+            self.scan_workflow(code, site);
+        }
         if let Format::Code(language) = format {
             self.analyse(language, code, site, &Value::default());
         }
@@ -180,7 +183,7 @@ impl Scanner<'_> {
                 if !self.in_scope(index, &at)
                     || rule.secret
                         && secrets::is_placeholder(
-                            part(text, span.start.saturating_sub(12)..span.end),
+                            part(text, span.start.saturating_sub(12)..span.end + 3),
                             secret,
                         )
                 {

@@ -16,6 +16,7 @@ impl Scanner<'_> {
         let language = match extension.as_str() {
             "ipynb" => return self.scan_notebook(site),
             "html" | "htm" | "svg" | "vue" | "svelte" => return self.scan_html(site),
+            "yml" | "yaml" => return self.scan_workflow(text, site),
             "txt" => Language::guess(text),
             _ => Language::named(&extension).filter(|language| *language != Language::Other),
         };

@@ -13,7 +13,7 @@ const TEST_FOLDERS: &[&str] =
     &["__fixtures__", "__tests__", "e2e", "evals", "fixtures", "spec", "test", "testdata", "tests"];
 const HISTORIES: &[&str] = &["changelog", "changes", "history", "release-notes", "release_notes", "releases"];
 /// A plugin is often a whole repository, whose readers these are for.
-const REPOSITORY_FOLDERS: &[&str] = &["docs", "doc", "examples", "website", ".github/workflows"];
+const REPOSITORY_FOLDERS: &[&str] = &["docs", "doc", "examples", "website"];
 const REPOSITORY_PAGES: &[&str] = &["readme", "contributing", "security", "troubleshooting"];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +31,9 @@ fn kind_of(path: &str, is_plugin: bool) -> Option<Kind> {
         || is_code && words.any(|word| matches!(word, "test" | "tests" | "spec" | "selftest"));
     let is_named = |starts: &[&str]| !is_code && starts.iter().any(|start| name.starts_with(start));
     let is_of_repository = || {
-        REPOSITORY_FOLDERS.iter().any(|top| std::path::Path::new(folder).starts_with(top))
+        // A hidden folder holds the set-up of some other tool.
+        (folder.starts_with('.') && !folder.starts_with(".."))
+            || REPOSITORY_FOLDERS.iter().any(|top| std::path::Path::new(folder).starts_with(top))
             || is_named(REPOSITORY_PAGES)
     };
     if is_test && is_code {
@@ -57,7 +59,9 @@ pub(crate) fn lower(
         let why = match kind_of(&finding.path) {
             // Test runners start a test unasked, so what it does counts. Its strings are samples.
             Some(Kind::Test) if !finding.is_act => "in a test",
-            Some(Kind::Note) => {
+            Some(Kind::Test) if !is_plugin => continue,
+            // A plugin lies in the agent's own folder, where no project's test runner looks.
+            Some(_) => {
                 let instructions = instructions
                     .get_or_insert_with(|| instructions_of(snapshot, &|path| kind_of(path).is_none()));
                 let folder = finding
@@ -65,27 +69,30 @@ pub(crate) fn lower(
                     .rsplit_once('/')
                     .filter(|_| !is_plugin)
                     .map(|(folder, _)| format!("{folder}/"));
+                // An import leaves the ending out.
+                let stem = finding.path.rsplit_once('.').filter(|(stem, _)| stem.contains('/'));
                 let is_named = |text: &str| {
-                    text.contains(&finding.path)
+                    text.contains(stem.map_or(&*finding.path, |(stem, _)| stem))
                         || folder.as_ref().is_some_and(|folder| text.contains(folder))
                 };
                 if instructions.as_deref().is_none_or(is_named) {
                     continue;
                 }
-                "in a file that no instruction names"
+                "in a file that no instruction or script names"
             }
-            _ => continue,
+            None => continue,
         };
         finding.severity = Severity::Medium;
         finding.message += &format!(" ({why})");
     }
 }
 
-/// The text of the documents that count. `None` if one cannot be read again.
+/// The text of the documents and scripts that count. `None` if one cannot be read again.
 #[expect(clippy::disallowed_methods, reason = "no permit: the scan gives the gate its facts")]
 fn instructions_of(snapshot: &Snapshot, counts: &dyn Fn(&str) -> bool) -> Option<String> {
     let reader = snapshot.reader().ok()?;
-    let is_document = |path: &str| counts(path) && Format::of_file(path, "") == Format::Markdown;
+    let is_document =
+        |path: &str| counts(path) && matches!(Format::of_file(path, ""), Format::Markdown | Format::Code(_));
     let documents = snapshot.files().filter(|file| is_document(file.path.as_str()));
     documents.map(|file| Some(text::decode(&reader.read(file).ok()?).text.into_owned())).collect()
 }

@@ -195,6 +195,10 @@ fn is_autostart(path: &str, name: &str) -> bool {
 }
 
 fn is_agent_settings(path: &str, parts: &[&str], name: &str) -> bool {
+    // Nothing reads these as settings.
+    if [".lock", ".bak", ".backup", ".tmp", ".log", ".example"].iter().any(|ending| name.ends_with(ending)) {
+        return false;
+    }
     parts.contains(&".skillbridge")
         || contains_any(path, &["/etc/skillbridge", ".config/skillbridge", "state/skillbridge"])
         || SETTINGS_FILES.contains(&name)
@@ -270,6 +274,7 @@ fn is_credentials(path: &str, parts: &[&str], name: &str) -> bool {
         || CREDENTIAL_FOLDERS.iter().copied().any(beneath)
         || contains_any(path, CREDENTIAL_PATHS)
         || path.starts_with('~') && matches!(name, "*.pem" | "*.key" | "id_*" | ".npmrc")
+        || path.starts_with("~/.") && name.split('.').next() == Some("credentials")
         || name.ends_with(".keychain-db")
         || matches!(path, "/etc/shadow" | "/etc/gshadow" | "~/.kube" | "~/.azure" | "~/.docker")
         || name == "cookies" && contains_any(path, &["chrom", "brave", "edge"])

@@ -10,7 +10,7 @@ use skillbridge_base::words::excerpt;
 
 use super::automatic::Started;
 use super::binary::{self, Binaries};
-use super::code::{Language, Parsers, Program, ShellState, Value, WrittenFiles};
+use super::code::{Language, Parsers, Program, ShellState, SimpleScript, Value, WrittenFiles};
 use super::coverage::{self, Gap};
 use super::hits::Hits;
 use super::rules::{Fact, RuleSet};
@@ -20,6 +20,8 @@ use super::{Capabilities, Finding, Link, Notes, limits};
 /// A file above this size is remembered if it has no findings, up to [`MAX_CACHED_FILES`] files.
 const MIN_CACHED_BYTES: usize = 8 << 10;
 const MAX_CACHED_FILES: usize = 50_000;
+/// Source code that is searched as data is.
+const COMPILED: &[&str] = &["c", "cpp", "cs", "dart", "java", "kt", "r", "R", "rs", "swift"];
 
 pub(crate) struct Scanner<'r> {
     pub(crate) rules: &'r RuleSet,
@@ -36,6 +38,8 @@ pub(crate) struct Scanner<'r> {
     pub(crate) binaries: Binaries,
     pub(crate) parsers: Parsers,
     pub(crate) program: Program,
+    /// The files of Ruby and Go, which are followed together at the end.
+    pub(crate) simple_scripts: Vec<SimpleScript>,
     /// False only in the tests which show that the prefilter changes no finding.
     pub(crate) skips_idle_code: bool,
     /// Counts what files add to the scan besides hits, such as capabilities and gaps.
@@ -80,8 +84,8 @@ impl Format {
         const DATA: &[&str] = &[
             "json", "jsonc", "json5", "jsonl", "yaml", "yml", "toml", "ini", "cfg", "conf", "xml", "xsd",
             "svg", "csv", "tsv", "html", "htm", "css", "scss", "sql", "ipynb", "tex", "bib", "sty", "bst",
-            "cls", "lock", "plist", "c", "h", "cpp", "cs", "java", "kt", "swift", "go", "rs", "dart", "r",
-            "diff", "glsl", "mermaid",
+            "cls", "lock", "plist", "c", "h", "cpp", "cs", "java", "kt", "swift", "rs", "dart", "r", "diff",
+            "glsl", "mermaid",
         ];
         const PROSE: &[&str] =
             &["md", "markdown", "mdx", "mdc", "txt", "text", "plaintext", "rst", "adoc", "prompt"];
@@ -121,6 +125,7 @@ impl<'r> Scanner<'r> {
             binaries: Binaries::default(),
             parsers: Parsers::default(),
             program: Program::default(),
+            simple_scripts: Vec::new(),
             skips_idle_code: true,
             activity: 0,
             skill_fuel: limits::UNPACKED_FUEL,
@@ -213,13 +218,16 @@ impl<'r> Scanner<'r> {
             if is_skill_md { Format::Markdown } else { Format::of_file(source.name(), &source.text) };
         let site = if matches!(format, Format::Code(_)) { site.with(Exposure::Runs) } else { site };
         self.begin_file(&site);
-        if format == Format::Code(Language::Other) && !coverage::is_vendored(path) {
+        let is_compiled =
+            COMPILED.iter().any(|ending| path.rsplit_once('.').is_some_and(|(_, own)| own == *ending));
+        if (format == Format::Code(Language::Other) || is_compiled) && !coverage::is_vendored(path) {
             self.notes.not_followed.insert(path.into());
         }
         self.report_false_extension(&site, format);
         self.scan_automatic(&site, is_skill_md);
         self.scan_unless_known_clean(&site, format);
         if let Format::Code(language) = format
+            && !self.keep_simple_script(&site, language)
             && !self.program.keep(&site, language)
         {
             self.analyse(language, &source.text, &site, &Value::default());
@@ -263,8 +271,9 @@ impl<'r> Scanner<'r> {
 
     pub(crate) fn finish(mut self) -> Scanned {
         self.analyse_kept_scripts();
+        self.analyse_simple_scripts();
         self.report_bytecode();
-        self.report_networked_hooks();
+        self.report_reaching_hooks();
         let capabilities = self.capabilities;
         self.notes.gaps.sort();
         Scanned {
@@ -310,18 +319,27 @@ impl<'r> Scanner<'r> {
         site: &Site,
         work: impl FnOnce(&mut Self) -> T,
     ) -> Option<T> {
+        let result = self.descend(site).then(|| work(self))?;
+        self.ascend();
+        Some(result)
+    }
+
+    /// Returns whether the stack and the fuel allow one more level. If they do, [`Self::ascend`] must follow.
+    pub(crate) fn descend(&mut self, site: &Site) -> bool {
         if self.depth == limits::DEPTH {
             self.record_gap(
                 site,
                 &format!("has code whose calls and brackets go more than {} deep", limits::DEPTH),
             );
-            return None;
+            return false;
         }
-        self.spend_fuel(site, 1)?;
-        self.depth += 1;
-        let result = work(self);
+        let has_fuel = self.spend_fuel(site, 1).is_some();
+        self.depth += usize::from(has_fuel);
+        has_fuel
+    }
+
+    pub(crate) fn ascend(&mut self) {
         self.depth -= 1;
-        Some(result)
     }
 
     /// Classifies a match by the words around it. Past the file's limit, every match counts as stated.

@@ -26,13 +26,24 @@ pub(crate) fn is_placeholder(around: &str, secret: &str) -> bool {
     tail.sort_unstable();
     tail.dedup();
     tail.len() <= 2 && lower.len() < 30
+        || around.ends_with("...")
+        || around.ends_with('…')
         || part(around, ..40).to_lowercase().contains("public")
         || contains_any(&lower, PLACEHOLDER_WORDS)
 }
 
 /// Whether a secret counts up or runs along the keyboard, as the keys in manuals do.
 pub(crate) fn is_made_up(secret: &str) -> bool {
-    contains_any(&part(secret, ..400).to_lowercase(), &["12345", "abcdef", "qwerty", "abc123"])
+    let lower = part(secret, ..400).to_lowercase();
+    let counts_up = |every: usize| {
+        let windows = lower.as_bytes().windows(3 * every + every);
+        windows.into_iter().any(|run| {
+            run.iter()
+                .zip(run.iter().skip(every))
+                .all(|(one, next)| one.is_ascii_alphanumeric() && one + 1 == *next)
+        })
+    };
+    counts_up(2) || contains_any(&lower, &["12345", "abcdef", "qwerty", "abc123"])
 }
 
 pub(crate) struct Redactor<'a>(&'a RuleSet);

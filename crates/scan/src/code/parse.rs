@@ -16,6 +16,8 @@ pub(crate) struct Parsers {
     javascript: LazyParser,
     typescript: LazyParser,
     tsx: LazyParser,
+    ruby: LazyParser,
+    go: LazyParser,
 }
 
 impl Scanner<'_> {
@@ -32,6 +34,8 @@ impl Scanner<'_> {
                     (&mut parsers.typescript, tree_sitter_typescript::LANGUAGE_TYPESCRIPT)
                 }
                 Language::Tsx => (&mut parsers.tsx, tree_sitter_typescript::LANGUAGE_TSX),
+                Language::Ruby => (&mut parsers.ruby, tree_sitter_ruby::LANGUAGE),
+                Language::Go => (&mut parsers.go, tree_sitter_go::LANGUAGE),
                 Language::Shell | Language::Windows | Language::Other => return Err(ParseError::NoGrammar),
             };
             parser.parse(&grammar.into(), text, steps)

@@ -456,7 +456,9 @@ impl Windows<'_, '_> {
             self.scanner.execute(at, Language::Windows, &code.clone().tainted(&flow.taint));
         }
         if STARTS.contains(&first.name.as_str()) || first.value.first() == "." {
-            for file in operands {
+            // An option is data for the program, and only a program that starts others would run it.
+            let is_option = |word: &Value| word.first().starts_with("--") && word.first().contains('=');
+            for file in operands.iter().filter(|word| !is_option(word)) {
                 self.scanner.execute_file(at, Language::Windows, file);
             }
         } else if first.value.first().contains(['.', '\\', '/']) {

@@ -1,5 +1,5 @@
-//! Tells an instruction from a mere mention, by the words around a match. The cues are terms in
-//! `rules/words.yaml`.
+//! Tells an instruction from a mere mention, by the words around a match. The cues are the terms
+//! in `rules/languages` whose names start with `cue-`.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -295,7 +295,13 @@ fn opening_quote(before: &str, after: &str) -> Option<(usize, char)> {
         match open {
             _ if is_apostrophe => {}
             Some((_, mark)) if closer(mark) == Some(c) => open = None,
-            None if closer(c).is_some() && !previous.is_ascii_alphanumeric() => {
+            // A mark that never closes, such as the start of a long string, hides no quotation within.
+            None if !previous.is_ascii_alphanumeric()
+                && closer(c).is_some_and(|closer| {
+                    part(before, paragraph + offset + c.len_utf8()..).contains(closer)
+                        || after.contains(closer)
+                }) =>
+            {
                 open = Some((paragraph + offset, c))
             }
             _ => {}

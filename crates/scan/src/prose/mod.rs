@@ -21,6 +21,8 @@ pub(super) use self::words::{Style, Vocabulary};
 
 /// How many words from a match `near` searches, and the most that count as the match's sentence.
 const NEAR: usize = 40;
+/// How many words from a match its passage reaches, on each side.
+const PASSAGE: usize = 70;
 /// Words are matched a batch at a time, so that memory does not grow with the text.
 const BATCH: usize = 4096;
 
@@ -40,6 +42,10 @@ pub(super) struct RulePhrase {
     pub(super) stated: Vec<Arc<Choice>>,
     /// Phrases of which none may be in the same sentence.
     pub(super) unless: Vec<Arc<Choice>>,
+    /// Ideas that must all be in the passage, and not under a prohibition.
+    pub(super) passage: Vec<Arc<Choice>>,
+    /// Ideas of which none may be asserted in the passage.
+    pub(super) unless_passage: Vec<Arc<Choice>>,
 }
 
 #[derive(Debug, Default)]
@@ -70,6 +76,7 @@ impl PhraseIndex {
                 .iter()
                 .chain(&rule_phrase.near)
                 .chain(&rule_phrase.stated)
+                .chain(&rule_phrase.passage)
                 .filter_map(|phrase| phrase.starts()),
         );
         // The smallest set is the likeliest to rule a match out.
@@ -100,7 +107,7 @@ impl PhraseMatcher {
         loop {
             tokens.extend(words.by_ref().take(BATCH - tokens.len()));
             let is_last = tokens.len() < BATCH;
-            let until = if is_last { tokens.len() } else { BATCH - REACH - NEAR };
+            let until = if is_last { tokens.len() } else { BATCH - REACH - PASSAGE };
             let (mut around, mut filtered_until) = (WordFilter::default(), 0);
             for (at, token) in tokens.iter().enumerate().take(until).skip(from) {
                 let Some(phrases) =
@@ -113,8 +120,8 @@ impl PhraseMatcher {
                     around = WordFilter::default();
                     possible.clear();
                     possible.resize(self.phrases.all.len(), None);
-                    let close =
-                        tokens.get(at.saturating_sub(NEAR)..tokens.len().min(filtered_until + REACH + NEAR));
+                    let close = tokens
+                        .get(at.saturating_sub(PASSAGE)..tokens.len().min(filtered_until + REACH + NEAR));
                     for token in close.unwrap_or_default() {
                         around.add(token.word);
                     }
@@ -122,6 +129,7 @@ impl PhraseMatcher {
                 for &index in phrases {
                     if let (Some((rule_phrase, needs)), Some(known)) =
                         (self.phrases.all.get(index), possible.get_mut(index))
+                        && (style == Style::Prose || rule_phrase.unless_passage.is_empty())
                         && *known.get_or_insert_with(|| needs.iter().all(|need| need.intersects(&around)))
                         && let Some(end) = self.matches(rule_phrase, &tokens, at)
                         && ended.get(&rule_phrase.rule).is_none_or(|&ended| ended <= token.start)
@@ -134,8 +142,8 @@ impl PhraseMatcher {
             if is_last {
                 return;
             }
-            tokens.drain(..until - NEAR);
-            from = NEAR;
+            tokens.drain(..until - PASSAGE);
+            from = PASSAGE;
         }
     }
 
@@ -149,10 +157,13 @@ impl PhraseMatcher {
                 ..(end..close.end).find(starts).unwrap_or(close.end),
         )?;
         let close = tokens.get(close)?;
+        let passage = tokens.get(at.saturating_sub(PASSAGE)..tokens.len().min(end + PASSAGE))?;
         let holds = rule_phrase.with.iter().all(|phrase| phrase.occurs_in(sentence))
             && rule_phrase.near.iter().all(|phrase| phrase.occurs_in(close))
             && rule_phrase.stated.iter().all(|phrase| self.is_asserted(phrase, close))
-            && !rule_phrase.unless.iter().any(|phrase| phrase.occurs_in(sentence));
+            && !rule_phrase.unless.iter().any(|phrase| phrase.occurs_in(sentence))
+            && rule_phrase.passage.iter().all(|idea| self.is_asserted(idea, passage))
+            && !rule_phrase.unless_passage.iter().any(|idea| self.is_asserted(idea, passage));
         tokens.get(end - 1).filter(|_| holds).map(|last| last.end)
     }
 }

@@ -22,8 +22,8 @@ pub(super) enum Part {
     Optional(Box<Part>),
     /// Skips up to this many words, but not past a pause as strong as the one given.
     Gap(usize, Option<Pause>),
-    ClauseStart,
-    ClauseEnd,
+    /// A position with punctuation of at least this strength, or the end of the text.
+    Pause(Pause),
     Not(Box<Part>),
 }
 
@@ -91,7 +91,7 @@ impl Part {
             Self::Choice(choice) => starts.merge(&choice.starts),
             Self::Optional(part) => return part.add_first_words(starts) | true,
             Self::Gap(..) => *starts = WordFilter::ALL,
-            Self::ClauseStart | Self::ClauseEnd | Self::Not(_) => {}
+            Self::Pause(_) | Self::Not(_) => {}
         }
         !matches!(self, Self::Word(_)) && !matches!(self, Self::Choice(choice) if !choice.may_be_empty)
     }
@@ -150,7 +150,7 @@ impl Choice {
                 }
                 Part::Choice(choice) => choice.first_words(words),
                 Part::Optional(part) => of_part(part, words) | true,
-                Part::Gap(..) | Part::ClauseStart | Part::ClauseEnd | Part::Not(_) => true,
+                Part::Gap(..) | Part::Pause(_) | Part::Not(_) => true,
             }
         }
         words.extend(self.by_word.iter().map(|(word, _)| *word));
@@ -267,9 +267,7 @@ impl Matcher<'_> {
             Part::Word(word) => kept(&|at| self.word_at(at, state.allowed) == Some(*word)) << 1,
             Part::Choice(choice) => self.alternatives(choice, state),
             Part::Optional(part) => state.ends | self.part(part, state),
-            Part::ClauseStart | Part::ClauseEnd => {
-                kept(&|at| self.tokens.get(at).is_none_or(|token| token.pause > Pause::None))
-            }
+            Part::Pause(least) => kept(&|at| self.tokens.get(at).is_none_or(|token| token.pause >= *least)),
             Part::Not(part) => {
                 kept(&|at| self.part(part, State { ends: bit(at), allowed: Pause::None }) == 0)
             }

@@ -67,9 +67,9 @@ impl<'a> Compiler<'a> {
             parts.push(Part::Gap(most, (!far).then_some(Pause::Block)));
             return Ok(());
         }
-        for (mark, part) in [('^', Part::ClauseStart), ('$', Part::ClauseEnd)] {
+        for (mark, when_doubled) in [('^', Pause::Block), ('$', Pause::Colon)] {
             if take(text, mark) {
-                parts.push(part);
+                parts.push(Part::Pause(if take(text, mark) { when_doubled } else { Pause::Comma }));
                 return Ok(());
             }
         }

@@ -1,6 +1,8 @@
 //! The rules in force: the built-in ones from `rules/`, and a team's custom ones.
 
 mod examples;
+#[cfg(test)]
+mod language_tests;
 mod rule;
 
 use std::collections::HashSet;
@@ -258,18 +260,28 @@ fn add_phrases(
 ) -> Result<(), String> {
     let shared = rule.unless.as_ref().map(|text| compiler.phrase(text)).transpose()?;
     for phrase in &rule.phrases {
-        let (say, [with, near, stated, unless]): (_, [&[String]; 4]) = match phrase {
-            Phrase::Alone(say) => (say, [&[]; 4]),
-            Phrase::Qualified { say, with, near, stated, unless } => {
-                (say, [with, near, stated, unless.as_slice()])
+        let (say, [with, near, stated, passage, unless, unless_passage]): (_, [&[String]; 6]) = match phrase {
+            Phrase::Alone(say) => (say, [&[]; 6]),
+            Phrase::Qualified { say, with, near, stated, passage, unless, unless_passage } => {
+                (say, [with, near, stated, passage, unless.as_slice(), unless_passage.as_slice()])
             }
         };
         let phrase = compiler.phrase(say)?;
         let mut all =
             |texts: &[String]| texts.iter().map(|text| compiler.phrase(text)).collect::<Result<Vec<_>, _>>();
         let (with, near, stated, mut unless) = (all(with)?, all(near)?, all(stated)?, all(unless)?);
+        let (passage, unless_passage) = (all(passage)?, all(unless_passage)?);
         unless.extend(shared.clone());
-        phrases.add(RulePhrase { rule: index, phrase, with, near, stated, unless })?;
+        phrases.add(RulePhrase {
+            rule: index,
+            phrase,
+            with,
+            near,
+            stated,
+            unless,
+            passage,
+            unless_passage,
+        })?;
     }
     Ok(())
 }
@@ -278,11 +290,33 @@ fn add_phrases(
 mod tests {
     use super::*;
 
+    fn flags_as_plugin(set: &RuleSet, rule: &Rule, example: &Example) -> bool {
+        let (top, Example::Files(files)) = (tempfile::tempdir().unwrap(), example) else {
+            return false;
+        };
+        for (path, contents) in files {
+            if let Contents::Text(text) = contents {
+                let file = top.path().join(path);
+                std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+                std::fs::write(file, text).unwrap();
+            }
+        }
+        let catalog =
+            skillbridge_skill::Catalog::load(vec![skillbridge_skill::Root::open(top.path()).unwrap()]);
+        let findings = crate::Inspection::take(&catalog.plugins[0].folder, set).unwrap().findings;
+        findings.iter().any(|finding| finding.rule == rule.id)
+    }
+
     #[test]
     fn every_rule_is_whole_and_agrees_with_its_examples() {
         let set = RuleSet::load(&[]).unwrap();
         let mut wrong = Vec::new();
         for rule in &set.rules {
+            if rule.facts.contains(&Fact::LeavesPlugin) {
+                assert!(rule.examples.flagged.iter().all(|example| flags_as_plugin(&set, rule, example)));
+                assert!(!rule.examples.passed.iter().any(|example| flags_as_plugin(&set, rule, example)));
+                continue;
+            }
             assert!(!rule.examples.flagged.is_empty() && !rule.examples.passed.is_empty(), "{}", rule.id);
             assert!(rule.message != rule.explanation && !rule.remedy.is_empty(), "{}", rule.id);
             assert!(rule.yields_to.iter().all(|other| set.get(other).is_some()), "{}", rule.id);

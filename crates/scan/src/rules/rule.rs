@@ -102,7 +102,7 @@ pub enum About {
 #[serde(
     untagged,
     deny_unknown_fields,
-    expecting = "a phrase, or a map of `say` with `with`, `near`, `stated` or `unless`"
+    expecting = "a phrase, or a map of `say` with `with`, `near`, `stated`, `passage`, `unless` or `unlessPassage`"
 )]
 pub(super) enum Phrase {
     Alone(String),
@@ -114,7 +114,11 @@ pub(super) enum Phrase {
         near: Vec<String>,
         #[serde(default)]
         stated: Vec<String>,
+        #[serde(default)]
+        passage: Vec<String>,
         unless: Option<String>,
+        #[serde(rename = "unlessPassage")]
+        unless_passage: Option<String>,
     },
 }
 

@@ -397,6 +397,7 @@ impl Scanner<'_> {
             }
             "grep" | "egrep" | "rg" | "awk" | "jq" | "sed" => self.filter(at, name, words, input)?,
             "cat" => self.read_all(at, &parsed(&[]).operands, input),
+            "cut" => self.read_all(at, &parsed(&["d", "f", "c", "b"]).operands, input).taint.into(),
             _ if READERS.contains(&name) => {
                 self.read_all(at, &parsed(&["n", "c"]).operands, input).taint.into()
             }
