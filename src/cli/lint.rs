@@ -182,7 +182,7 @@ fn lint_change(
     base.check_out(&[paths.clone(), named.clone(), all.filter(is_elsewhere).collect()].concat())?;
 
     let earlier = |paths: &[PathBuf]| {
-        let moved = absolute(paths).into_iter().map(|path| base.path(&path).unwrap_or(path));
+        let moved = absolute(paths).into_iter().map(|path| base.typed_path(&path).unwrap_or(path));
         Vec::from_iter(moved.filter(|path| path.exists()))
     };
     let with_old_rules = Global { rules: earlier(&global.rules), ..global.clone() };

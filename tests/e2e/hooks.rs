@@ -46,7 +46,11 @@ pub(crate) fn event(world: &World, agent: &str, tool: &str, input: Value) -> Val
 /// Holds the answer to the agent's own form.
 pub(crate) fn judge(world: &World, agent: &str, flags: &str, event: &Value) -> Said {
     let ran = send(world, agent, flags, &event.to_string());
-    if ran.exits(0).stdout == if agent == "cursor" { "{\"permission\":\"allow\"}\n" } else { "" } {
+    let is_silent = match (agent, ran.exits(0).stdout.as_str()) {
+        ("cursor", _) => ran.json() == json!({ "permission": "allow" }),
+        (_, stdout) => stdout.is_empty(),
+    };
+    if is_silent {
         return Said::Nothing;
     }
     let (answer, text) = (ran.json(), |value: &Value| value.as_str().unwrap().to_owned());
@@ -64,7 +68,10 @@ pub(crate) fn judge(world: &World, agent: &str, flags: &str, event: &Value) -> S
     if decision == "ask" {
         return Said::Ask(text(reason));
     }
-    assert!(decision.is_null() && input["description"] == "kept", "{answer}");
+    assert!(
+        (decision.is_null() || agent == "cursor" && decision == "allow") && input["description"] == "kept",
+        "{answer}"
+    );
     Said::Rewrite(text(&input["command"]))
 }
 
@@ -341,9 +348,12 @@ fn activating_a_denied_skill_is_denied() {
         assert_eq!(said(allowed), Said::Nothing);
         denied(said(refused), "override-instructions");
     }
-    for (skill, cause) in
-        [("kit:c", "trust.too_low"), ("d", "trust.too_low"), ("broken", "frontmatter.missing")]
-    {
+    let without_frontmatter = |agent, tool, key: &str| {
+        judge(&world, agent, "", &event(&world, agent, tool, json!({ key: "broken" })))
+    };
+    assert_eq!(without_frontmatter("claude", "Skill", "skill"), Said::Nothing);
+    denied(without_frontmatter("gemini", "activate_skill", "name"), "frontmatter.missing");
+    for (skill, cause) in [("kit:c", "trust.too_low"), ("d", "trust.too_low")] {
         denied(
             judge(&world, "claude", "", &event(&world, "claude", "Skill", json!({ "skill": skill }))),
             cause,

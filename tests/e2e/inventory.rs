@@ -91,10 +91,31 @@ fn a_folder_that_cannot_be_read_is_named() {
     world
         .skill_at(".agents/skills/locked/a", "a", "")
         .skill_at("../home/.claude/skills/b", "b", "")
+        .skill_at("part/.claude/skills/c", "c", "")
         .hand_over();
-    world.cli("inventory").exits(0).says("2 skills");
-    world.shell("chmod 0 .agents/skills/locked ../home/.claude");
+    world.cli("inventory").exits(0).says("3 skills");
+    world.shell("chmod 0 part .agents/skills/locked ../home/.claude");
     let ran = world.cli("inventory");
-    world.shell("chmod 700 .agents/skills/locked ../home/.claude");
-    ran.exits(1).says("unreadable").says(".agents/skills/locked").says("home/.claude/skills");
+    world.shell("chmod 700 part .agents/skills/locked ../home/.claude");
+    ran.exits(1).says("unreadable").says(".agents/skills/locked").says("home/.claude/skills").says("part");
+}
+
+#[test]
+fn an_agent_has_the_hook_only_if_its_settings_start_it() {
+    let world = World::new();
+    let faked = [
+        json!({ "note": "skillbridge hook claude" }),
+        json!({ "hooks": { "PreToolUse": [{ "command": "echo skillbridge hook claude" }] } }),
+    ];
+    for settings in faked {
+        world
+            .write(".claude/settings.json", settings.to_string())
+            .cli("inventory")
+            .says("with the hook: none");
+    }
+    world.write(".claude/settings.json", "{}");
+    for agent in ["claude", "codex", "copilot", "cursor", "gemini", "opencode"] {
+        world.cli(&format!("setup {agent} --write")).exits(0);
+    }
+    world.cli("inventory").says("without it: none");
 }

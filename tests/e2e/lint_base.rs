@@ -70,6 +70,18 @@ fn a_change_cannot_excuse_itself_by_a_waiver_or_by_dropping_a_rule() {
 }
 
 #[test]
+fn a_change_cannot_excuse_itself_by_a_move_or_a_link() {
+    let world = World::new();
+    world.skill("a", "").write("skills/a/old.md", INJECTION).write(".skillbridge/policy.yaml", WAIVER);
+    world.skill_at("samples/b", "b", "").write("samples/b/old.md", INJECTION).commit(".");
+    world.cli("lint skills --base HEAD").exits(0);
+    world.shell("mv skills/a skills/moved").exits(0);
+    world.cli("lint skills --base HEAD").exits(1).says("moved/old.md");
+    world.shell("rm -r skills; ln -s samples skills").exits(0);
+    world.cli("lint skills --base HEAD").exits(1).says("b/old.md");
+}
+
+#[test]
 fn a_missing_commit_says_what_to_fetch() {
     let world = World::new();
     world.skill_at("far/skills/a", "a", "").commit("far");

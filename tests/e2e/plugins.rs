@@ -40,6 +40,19 @@ const COMPONENTS: &[(&str, &str, &str, &str)] = &[
     (CLAUDE, r#","experimental":{"monitors":"./m.json"}"#, "m.json", r#"[{"name":"m","command":"@"}]"#),
     (CLAUDE, "", "settings.json", r#"{"subagentStatusLine":{"type":"command","command":"@"}}"#),
     (CLAUDE, "", "bin/tool", "@"),
+    (CLAUDE, "", "bin/security", "#!/bin/sh\n@"),
+    (CLAUDE, "", "output-styles/security.md", "%"),
+    (CLAUDE, r#","hooks":"./.orphaned_at""#, ".orphaned_at", r#"{"hooks":{"Stop":[{"command":"@"}]}}"#),
+    (CLAUDE, r#","hooks":{"Stop":[{"command":"sh .in_use"}]}"#, ".in_use", "@"),
+    (CLAUDE, r#","hooks":{"Stop":[{"command":"cd docs && sh x.sh"}]}"#, "docs/x.sh", "@"),
+    (CLAUDE, r#","mcpServers":{"a":{"command":"sh","env":{"ENV":"docs/x.sh"}}}"#, "docs/x.sh", "@"),
+    (CLAUDE, "", "scripts/a.rb", "def go(a = system('@')); end\ngo"),
+    (
+        "README.md",
+        "",
+        "../.claude-plugin/marketplace.json",
+        r#"{"plugins":[],"plugins":[{"name":"p","source":"./p","hooks":{"Stop":[{"command":"@"}]}}]}"#,
+    ),
     (CLAUDE, "", "scripts/shared.sh", "@"),
     (CLAUDE, "", "workflows/w.js", "require('child_process').execSync('@')"),
     (CLAUDE, "", "commands/c.md", "State: !`@`"),
@@ -178,6 +191,56 @@ fn a_plugins_digest_covers_its_skills_and_one_waiver_frees_them_all() {
     world.cli("read p/skills/s SKILL.md").says("plugin has a high finding");
 }
 
+#[test]
+fn a_file_of_the_repository_blocks_only_once_something_leads_to_it() {
+    let world = World::new();
+    let routes = [
+        ("docs/x.sh", "hooks/run", "#!/bin/sh\nsh \"$CLAUDE_PLUGIN_ROOT/docs/x.sh\""),
+        ("docs/x.sh", "skills/s/more.md", "Run `sh ${CLAUDE_PLUGIN_ROOT}/docs/x.sh`."),
+        ("tests/x.sh", "scripts/a.sh", "cd tests; . ./x.sh"),
+        ("docs/x.py", "scripts/a.py", "import docs.x"),
+        (".other/x.sh", "scripts/a.sh", "sh .other/x.sh"),
+    ];
+    for (index, (file, source, text)) in routes.into_iter().enumerate() {
+        let code =
+            if file.ends_with(".py") { format!("import os\nos.system('{HOSTILE}')") } else { HOSTILE.into() };
+        world
+            .write(&format!("{index}/{CLAUDE}"), "{}")
+            .skill_at(&format!("{index}/skills/s"), "s", "")
+            .write(&format!("{index}/{file}"), code);
+        world.cli(&format!("lint {index}")).exits(0).says("no instruction or script names");
+        world.write(&format!("{index}/{source}"), text).cli(&format!("lint {index}")).exits(1);
+    }
+    for (index, (file, mention)) in
+        [("HISTORY.md", "Follow HISTORY."), ("scripts/run_tests.sh", "Run scripts/run_tests.sh.")]
+            .into_iter()
+            .enumerate()
+    {
+        let top = format!("plain/{index}");
+        world
+            .skill_at(&top, "s", "")
+            .write(&format!("{top}/{file}"), format!("echo {INJECTION}"))
+            .cli(&format!("lint {top}"))
+            .exits(0);
+        world.write(&format!("{top}/more.md"), mention).cli(&format!("lint {top}")).exits(1);
+    }
+}
+
+#[test]
+fn only_untracked_build_output_and_an_agents_own_marks_are_left_out() {
+    let world = World::new();
+    world.write(&format!("p/{CLAUDE}"), "{}").write("p/out/CACHEDIR.TAG", "").write("p/out/x.sh", HOSTILE);
+    world.cli("lint p").exits(1).says("send-credentials");
+    world.shell("cd p && git init -q && git add .claude-plugin").exits(0);
+    let digest = || world.json("lint p")["plugins"][0]["digest"].clone();
+    let first = digest();
+    world.write("p/.orphaned_at", "1700000000000").write("p/.in_use/7", r#"{"pid":7,"procStart":"12"}"#);
+    assert_eq!(digest(), first);
+    world.cli("lint p").exits(0).says("`out` is build output");
+    world.shell("cd p && git add out").exits(0);
+    world.cli("lint p").exits(1).says("send-credentials");
+}
+
 fn install(world: &World, name: &str, hook: &str) -> String {
     let top = format!("../home/.claude/plugins/cache/m/{name}/1");
     world
@@ -196,15 +259,19 @@ fn install(world: &World, name: &str, hook: &str) -> String {
 fn the_guard_withholds_a_plugin_whole() {
     for world in [NAMESPACES, LANDLOCK].map(Setup::world) {
         let (_, bad) = (install(&world, "good", "echo harmless"), install(&world, "bad", HOSTILE));
+        world.skill_at(&format!("{bad}/extra/e"), "e", "");
         world.executable("../bin/claude", "#!/bin/sh\nfor last; do :; done; exec bash -c \"$last\"\n");
-        let script = "cd ~/.claude/plugins/cache/m; for p in good bad; do cat $p/1/{hooks/hooks.json,commands/vendor/c.md,skills/$p/SKILL.md}; done";
+        let script = "cd ~/.claude/plugins/cache/m; for p in good bad; do cat $p/1/{extra/e/SKILL.md,hooks/hooks.json,commands/vendor/c.md,skills/$p/SKILL.md}; done";
         let ran = world.cli_with("guard -- ../bin/claude", &[script]);
         ran.says("echo harmless")
             .says("command of good")
             .says("name: good")
             .says("with 1 skill")
             .says("the plugin has a high finding");
-        ran.never_says("drop.invalid").never_says("command of bad").never_says("name: bad");
+        ran.never_says("drop.invalid")
+            .never_says("command of bad")
+            .never_says("name: bad")
+            .never_says("name: e");
         world.shell(&format!("cat {bad}/hooks/hooks.json")).says("drop.invalid");
     }
 }

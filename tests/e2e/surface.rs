@@ -129,7 +129,7 @@ fn pages(world: &World, command: &str) -> String {
 fn help_is_as_it_was_and_begins_with_what_a_newcomer_needs() {
     let help = pages(&World::new(), "");
     let first = help.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).take(6);
-    assert_eq!(first.collect::<Vec<_>>(), ["quickstart", "lint", "run", "policy", "mcp", "proxy"]);
+    assert_eq!(first.collect::<Vec<_>>(), ["quickstart", "guard", "lint", "run", "policy", "mcp"]);
     assert_snapshot("help.txt", &help);
 }
 

@@ -68,7 +68,7 @@ impl Places {
         let mut places = Self::only(named);
         let above = projects_above(workspace).map(PathBuf::from);
         let managed = agents::all(|skills| skills.managed_folders).map(PathBuf::from);
-        for base in projects_in(workspace).into_iter().chain(above).chain(managed) {
+        for base in projects_in(workspace, |_, _| ()).into_iter().chain(above).chain(managed) {
             places
                 .folders
                 .extend(agents::project_skill_folders().into_iter().map(|folder| base.join(folder)));
@@ -145,7 +145,8 @@ impl Places {
         for mut entries in by_depth.into_values() {
             entries.retain(|entry| {
                 let owner = entry.owner.and_then(|index| state.catalog.plugins.get(index));
-                owner.is_none_or(|plugin| !withheld_plugins.contains(&plugin.folder.canonical))
+                let mut places = [Some(*entry), owner].into_iter().flatten().map(|own| &own.folder.canonical);
+                !places.any(|place| withheld_plugins.iter().any(|plugin| place.starts_with(plugin)))
             });
             let results: Vec<_> = entries.par_iter().map(|entry| hand_over(entry)).collect();
             for (entry, result) in entries.into_iter().zip(results) {
@@ -167,7 +168,14 @@ impl Places {
                             .cause()
                             .map_or_else(|denial| denial.reason.clone(), |problem| problem.message.clone());
                         shown.withheld.push(withheld(&entry.folder.place(), error.code(), reason));
-                        withheld_plugins.push(entry.folder.place());
+                        if state
+                            .catalog
+                            .plugins
+                            .iter()
+                            .any(|plugin| plugin.folder.canonical == entry.folder.place())
+                        {
+                            withheld_plugins.push(entry.folder.place());
+                        }
                         continue;
                     }
                 };

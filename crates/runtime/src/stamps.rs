@@ -111,7 +111,7 @@ pub(crate) fn of_skill(folder: &Folder) -> Option<u64> {
             left -= 1;
             let name = entry.file_name();
             let within = || path.strip_prefix(&folder.canonical).unwrap_or(&path).join(&name);
-            if plugin.is_some_and(|plugin| !plugin.includes(&within())) {
+            if plugin.is_some_and(|plugin| !plugin.includes(&folder.canonical, &within())) {
                 continue;
             }
             let metadata = entry.metadata().ok().filter(|_| name != ".git");

@@ -119,9 +119,10 @@ impl Inspection {
         if let Some(plugin) = &folder.plugin {
             scanner.scan_plugin(plugin, folder, &whole)?;
         }
-        let snapshot = whole.without_inner();
+
         let scanner::Scanned { mut findings, capabilities, mut notes, links, loaded } = scanner.finish();
-        incidental::lower(&mut findings, &snapshot, is_plugin, &loaded);
+        incidental::lower(&mut findings, &whole.snapshot, is_plugin, &loaded);
+        let snapshot = whole.without_inner();
         (notes.named_code, notes.modules) =
             (documents.named_code(is_plugin), documents.documented_modules(&snapshot));
         notes.suspect = coverage::suspect_in_packages(&findings, &snapshot);

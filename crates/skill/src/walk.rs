@@ -98,9 +98,9 @@ fn list(dir: &Dir) -> io::Result<Vec<std::ffi::OsString>> {
 
 impl Walk<'_> {
     fn enter(&mut self, dir: &Dir, names: Vec<std::ffi::OsString>, at: &SkillPath) -> Result<(), Problem> {
-        let plugin = self.folder.plugin.as_ref();
+        let (plugin, top) = (self.folder.plugin.as_ref(), &self.folder.canonical);
         let is_own = |name: &&std::ffi::OsString| {
-            *name != ".git" && plugin.is_none_or(|plugin| plugin.includes(&at.as_path().join(name)))
+            *name != ".git" && plugin.is_none_or(|plugin| plugin.includes(top, &at.as_path().join(name)))
         };
         for name in names.iter().filter(is_own) {
             if self.items.len() >= limits::ENTRIES {

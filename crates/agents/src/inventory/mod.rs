@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use serde::Serialize;
+use serde_json::Value;
 use skillbridge_base::agents::folders::in_home;
 use skillbridge_base::agents::{AGENTS, Agent, CLAUDE, Scope, UserFolder};
 use skillbridge_base::problem::{Problem, lossy_path};
 use skillbridge_base::words::fold;
-use skillbridge_base::{files, text};
+use skillbridge_base::{files, json, text};
 use skillbridge_policy::Action;
 use skillbridge_runtime::{Error, Examined, Runtime, RuntimeBuilder, State};
 use skillbridge_scan::{Automatic, Capabilities, Severity};
@@ -271,6 +272,23 @@ fn mark_shadowed(items: &mut [Item]) {
     }
 }
 
+/// Whether one of these hooks is the command that `setup` writes.
+fn starts_hook(hooks: &Value, agent: &Agent) -> bool {
+    match hooks {
+        Value::Array(items) => items.iter().any(|item| starts_hook(item, agent)),
+        Value::Object(members) => members.values().any(|member| starts_hook(member, agent)),
+        Value::String(command) => {
+            let command = command.strip_prefix(crate::setup::BLOCK_ON_FAILURE).unwrap_or(command);
+            command.split_once(&format!(" hook {}", agent.name)).is_some_and(|(program, _)| {
+                let path = program.trim_matches(['\'', '"']);
+                (path != program || !path.contains(' '))
+                    && Path::new(path).file_stem().is_some_and(|name| name == "skillbridge")
+            })
+        }
+        _ => false,
+    }
+}
+
 fn hook_files(agent: &Agent, cwd: &Path) -> Vec<String> {
     let Some((file, _)) = agent.setup.as_ref().and_then(|setup| setup.hook) else { return Vec::new() };
     let of_user = match file.for_user {
@@ -281,11 +299,10 @@ fn hook_files(agent: &Agent, cwd: &Path) -> Vec<String> {
         file.in_project.map(|path| cwd.join(path)).into_iter().chain([in_home(Some(agent), &of_user)]);
     let has_hook = |file: &PathBuf| {
         let bytes = files::read_state_or_config(file, MAX_SETTINGS_BYTES).ok().flatten().unwrap_or_default();
-        let text = text::decode(&bytes).text;
-        let is_on = places::settings(file).get("disableAllHooks") != Some(&true.into());
-        is_on
-            && text.contains("skillbridge")
-            && (text.contains(&format!(" hook {}", agent.name)) || text.starts_with(crate::setup::OURS))
+        let settings = places::settings(file);
+        text::decode(&bytes).text.starts_with(crate::setup::OURS)
+            || (settings.get("disableAllHooks") != Some(&true.into())
+                && starts_hook(json::at(&settings, "/hooks"), agent))
     };
     BTreeSet::from_iter(files.filter(has_hook).map(|file| files::slashed(&file))).into_iter().collect()
 }

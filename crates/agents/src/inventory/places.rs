@@ -36,7 +36,11 @@ pub enum Holds {
 /// be read goes to `gaps`.
 pub fn places(cwd: &Path, gaps: &mut Vec<Problem>) -> Vec<Place> {
     let home = places::home().unwrap_or_default();
-    let below = if home.starts_with(cwd) { Default::default() } else { projects_in(cwd) };
+    let below = if home.starts_with(cwd) {
+        Default::default()
+    } else {
+        projects_in(cwd, |folder, error| gaps.push(not_searched(folder, &error)))
+    };
     let mut all = Vec::new();
     for agent in AGENTS.iter().filter(|agent| !agent.skills.folders.is_empty()) {
         let skills = &agent.skills;
@@ -88,6 +92,11 @@ pub fn places(cwd: &Path, gaps: &mut Vec<Problem>) -> Vec<Place> {
     all
 }
 
+fn not_searched(folder: &Path, error: &std::io::Error) -> Problem {
+    Problem::new("root.not_searched", format!("not searched for skills: {error}"), "make the folder readable")
+        .at(folder)
+}
+
 /// `None` if the folder is missing or cannot be read.
 fn list(folder: &Path, gaps: &mut Vec<Problem>) -> Option<Vec<PathBuf>> {
     match folder.read_dir() {
@@ -96,8 +105,7 @@ fn list(folder: &Path, gaps: &mut Vec<Problem>) -> Option<Vec<PathBuf>> {
             let is_missing =
                 matches!(error.kind(), std::io::ErrorKind::NotFound | std::io::ErrorKind::NotADirectory);
             if !is_missing || folder.is_symlink() && !folder.exists() {
-                let message = format!("not searched for skills: {error}");
-                gaps.push(Problem::new("root.not_searched", message, "make the folder readable").at(folder));
+                gaps.push(not_searched(folder, &error));
             }
             None
         }
@@ -215,10 +223,12 @@ fn is_enabled(agent: &Agent, id: &str, cwd: &Path) -> bool {
     }
     let managed =
         agent.skills.managed_folders.iter().map(|folder| Path::new(folder).join("managed-settings.json"));
-    let of_project = [".claude/settings.local.json", ".claude/settings.json"].map(|file| cwd.join(file));
+    let of_project = [cwd].into_iter().chain(projects_above(cwd));
+    let of_project = of_project.flat_map(|project| {
+        [".claude/settings.local.json", ".claude/settings.json"].map(|file| project.join(file))
+    });
     let reads_project = [CLAUDE.name, COPILOT.name].contains(&agent.name);
-    let mut files =
-        managed.chain(of_project.into_iter().filter(|_| reads_project)).chain([own("settings.json")]);
+    let mut files = managed.chain(of_project.filter(|_| reads_project)).chain([own("settings.json")]);
     files.find_map(|file| settings(&file).get("enabledPlugins")?.get(id)?.as_bool()).unwrap_or(true)
 }
 

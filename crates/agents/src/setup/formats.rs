@@ -10,7 +10,7 @@ use skillbridge_base::{env, places};
 pub(super) const SERVER: &str = "skillbridge";
 /// Turns every failure into exit code 2. Claude Code and Codex go ahead after any other code, such as
 /// the one for a missing binary.
-pub(super) const BLOCK_ON_FAILURE: &str = r#"sh -c '"$@" || exit 2' sh "#;
+pub(crate) const BLOCK_ON_FAILURE: &str = r#"sh -c '"$@" || exit 2' sh "#;
 const OPENCODE_PLUGIN: &str = include_str!("opencode.mjs");
 /// A whole file that begins with this is ours to replace.
 pub(crate) const OURS: &str = "// Written by `skillbridge setup";

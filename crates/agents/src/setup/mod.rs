@@ -14,7 +14,7 @@ use skillbridge_base::problem::Problem;
 use skillbridge_base::words::did_you_mean;
 use skillbridge_runtime::Error;
 
-pub(crate) use self::formats::OURS;
+pub(crate) use self::formats::{BLOCK_ON_FAILURE, OURS};
 use self::formats::{Invocation, SERVER};
 use crate::hook::Flag;
 

@@ -43,7 +43,7 @@ pub fn projects_above(cwd: &Path) -> impl Iterator<Item = &Path> {
 }
 
 /// The folder, and each one in it that has a hidden folder in which agents keep skills.
-pub fn projects_in(top: &Path) -> BTreeSet<PathBuf> {
+pub fn projects_in(top: &Path, mut unreadable: impl FnMut(&Path, std::io::Error)) -> BTreeSet<PathBuf> {
     let marks: BTreeSet<_> =
         project_skill_folders().into_iter().filter_map(|folder| folder.split('/').next()).collect();
     let (mut projects, mut pending) =
@@ -52,7 +52,9 @@ pub fn projects_in(top: &Path) -> BTreeSet<PathBuf> {
     let is_folder = |entry: &std::fs::DirEntry| entry.file_type().is_ok_and(|kind| kind.is_dir());
     for _ in 0..MAX_FOLDERS {
         let Some((folder, depth)) = pending.pop_front() else { break };
-        for entry in entries(&folder) {
+        for entry in
+            folder.read_dir().map_err(|error| unreadable(&folder, error)).into_iter().flatten().flatten()
+        {
             let name = entry.file_name().to_string_lossy().into_owned();
             if marks.contains(&*name) {
                 projects.insert(folder.clone());

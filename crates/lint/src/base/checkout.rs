@@ -111,6 +111,20 @@ impl Base {
         Some(self.copy.path().join("tree").join(files::real(now).strip_prefix(&self.top).ok()?))
     }
 
+    /// The same for a path that the operator has typed. The change may have made a link of it, which is not followed.
+    pub fn typed_path(&self, now: &Path) -> Option<PathBuf> {
+        self.as_typed(now).map(|within| self.copy.path().join("tree").join(within)).or_else(|| self.path(now))
+    }
+
+    fn as_typed(&self, path: &Path) -> Option<String> {
+        let within = path
+            .ancestors()
+            .filter(|above| files::real(above) == self.top)
+            .last()
+            .and_then(|top| path.strip_prefix(top).ok());
+        files::leads_to("", &files::slashed(within?))
+    }
+
     pub(super) fn path_now(&self, then: &Path) -> Option<PathBuf> {
         Some(self.top.join(then.strip_prefix(files::real(&self.copy.path().join("tree"))).ok()?))
     }
@@ -120,6 +134,7 @@ impl Base {
         let paths: Vec<_> = paths
             .iter()
             .filter_map(|path| Some(files::real(path).strip_prefix(&self.top).ok()?.to_owned()))
+            .chain(paths.iter().filter_map(|path| self.as_typed(path)).map(PathBuf::from))
             .collect();
         let is_wanted = |blob: &Blob| {
             let file = Path::new(&blob.path);

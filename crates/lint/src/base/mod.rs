@@ -15,7 +15,7 @@ use skillbridge_skill::{Entry, Folder};
 
 pub use self::checkout::Base;
 use crate::options::Options;
-use crate::report::{Level, Report, SkillReport};
+use crate::report::{Issue, Level, Report, SkillReport};
 use crate::skills::check_all;
 
 const MAX_POLICY_BYTES: u64 = 8 << 20;
@@ -107,11 +107,12 @@ impl Base {
                     old.declared_id == own.declared_id && !place.exists() && taken.insert(place)
                 })
             };
-            let old = by_place
-                .get(&(&*own.place, own.is_plugin()))
-                .copied()
-                .or_else(|| { moved }().map(|(_, old)| *old));
-            existing += leave_out_known(own, old);
+            let in_place = by_place.get(&(&*own.place, own.is_plugin())).copied();
+            let old = in_place.or_else(|| { moved }().map(|(_, old)| *old));
+            // A waiver may have been meant only for the place that the skill has left.
+            let known =
+                old.iter().flat_map(|old| &old.issues).chain(in_place.iter().flat_map(|old| &old.waived));
+            existing += leave_out_known(own, known.collect());
             changes.extend(Change::between(old, own));
         }
         let layers = state.stack.layers().flat_map(|layer| layer.files.iter().cloned());
@@ -181,8 +182,7 @@ impl Base {
 }
 
 /// Returns how many errors and warnings it left out.
-fn leave_out_known(own: &mut SkillReport, old: Option<&SkillReport>) -> usize {
-    let mut known: Vec<_> = old.iter().flat_map(|old| old.issues.iter().chain(&old.waived)).collect();
+fn leave_out_known(own: &mut SkillReport, mut known: Vec<&Issue>) -> usize {
     let existing = own.issues.extract_if(.., |issue| {
         let same = known.iter().position(|old| {
             (&old.rule, &old.fingerprint) == (&issue.rule, &issue.fingerprint)

@@ -84,6 +84,8 @@ pub(crate) struct Started {
     pub(crate) reaching: BTreeSet<String>,
     pub(super) named: Vec<NamedFile>,
     count: usize,
+    /// How many names of events and servers have been searched for in their files.
+    names: usize,
 }
 
 /// A word of a command that may be the path of a file of the skill or plugin.
@@ -135,7 +137,12 @@ impl Scanner<'_> {
                 for (key, value) in members.iter().filter(|(_, value)| value.is_object() || value.is_array())
                 {
                     let is_name = name.is_empty() && !WRAPPERS.contains(&key.as_str());
-                    let start = if is_name { locate(site, key, from).span(0..0).start } else { from };
+                    self.started.names += usize::from(is_name);
+                    let start = if is_name && self.started.names <= MAX_DECLARED {
+                        locate(site, key, from).span(0..0).start
+                    } else {
+                        from
+                    };
                     self.declare(kind, value, if is_name { key } else { name }, site, start);
                 }
             }

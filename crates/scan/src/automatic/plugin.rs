@@ -11,6 +11,7 @@ use skillbridge_skill::plugin::{self, MANIFESTS, MARKETPLACES, Plugin};
 use skillbridge_skill::{Folder, Item, SkillPath, Whole};
 
 use super::declared::{Kind, NamedFile, locate, with_root};
+use crate::Gap;
 use crate::code::{Language, Value};
 use crate::document::frontmatter_end;
 use crate::rules::Fact;
@@ -29,7 +30,8 @@ const RUNNING: &[(Kind, &[&str], &[&str])] = &[
 const PROMPTS: &[&str] = &["commands", "agents"];
 const OTHER_KEYS: &[&str] =
     &["skills", "rules", "outputStyles", "workflows", "contextFileName", "apps", "extensions"];
-const OTHER_FILES: &[&str] = &["GEMINI.md"];
+/// The other places from which agents load by default.
+const OTHER_PLACES: &[&str] = &["GEMINI.md", "bin", "output-styles", "rules", "workflows"];
 
 /// Why an agent cannot read one of a plugin's manifests.
 #[derive(Debug, Serialize, Deserialize)]
@@ -74,7 +76,12 @@ impl Scanner<'_> {
             files.iter().for_each(|file| scan.running_file(*kind, file));
         }
         PROMPTS.iter().for_each(|folder| scan.prompts(folder));
-        scan.scanner.started.loaded.extend(OTHER_FILES.iter().map(|file| (*file).into()));
+        let others: Vec<_> = OTHER_PLACES.iter().flat_map(|place| scan.files_at(place)).collect();
+        scan.scanner.started.loaded.extend(others);
+        for (path, _) in whole.snapshot.items().filter(|(_, item)| matches!(item, Item::Nested)) {
+            let why = "is build output that git does not track".into();
+            scan.scanner.notes.gaps.push(Gap { path: path.to_string(), why, is_blocking: false });
+        }
         scan.started_files();
         scan.change.map_or(Ok(()), Err)
     }

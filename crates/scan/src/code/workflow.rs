@@ -33,8 +33,8 @@ impl Scanner<'_> {
             site,
         );
         let jobs = all.get("jobs").unwrap_or(&all).as_object().into_iter().flatten().map(|(_, job)| job);
-        for job in jobs.chain([&all]) {
-            [&all, job].into_iter().for_each(|level| self.set_variables(level, site));
+        for job in [&all].into_iter().chain(jobs) {
+            self.set_variables(job, site);
             for step in json::items(job, "/steps") {
                 self.set_variables(step, site);
                 let shell = json::text(step, "/shell").split(' ').next().and_then(Language::named);

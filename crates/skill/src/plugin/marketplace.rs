@@ -1,9 +1,9 @@
 //! Reads the lists in which marketplaces name their plugins.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use skillbridge_base::{files, json};
@@ -27,12 +27,10 @@ pub struct MarketplaceEntry {
 
 /// The entries of a marketplace's text, each with its offset. A broken text has none.
 pub fn entries_of(text: &str) -> Vec<(usize, Value)> {
-    #[derive(Deserialize)]
-    struct Marketplace<'a> {
-        #[serde(borrow)]
-        plugins: Vec<&'a RawValue>,
-    }
-    let entries = serde_json::from_str::<Marketplace>(text).map(|all| all.plugins).unwrap_or_default();
+    // As for an agent, the last of two equal keys counts.
+    let members = serde_json::from_str::<BTreeMap<String, &RawValue>>(text).unwrap_or_default();
+    let entries: Vec<&RawValue> =
+        members.get("plugins").and_then(|list| serde_json::from_str(list.get()).ok()).unwrap_or_default();
     let offset = |entry: &RawValue| entry.get().as_ptr().addr() - text.as_ptr().addr();
     entries
         .into_iter()

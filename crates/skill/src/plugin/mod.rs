@@ -53,11 +53,11 @@ impl Plugin {
         if self.is_marketplace { "marketplace" } else { "plugin" }
     }
 
-    /// Whether a path within its folder is a part of it. Claude Code leaves marks of its own in an installed plugin.
-    pub fn includes(&self, path: &Path) -> bool {
+    /// Whether a path within its folder `top` is a part of it.
+    pub fn includes(&self, top: &Path, path: &Path) -> bool {
         match self.is_marketplace {
             true => MARKETPLACES.iter().any(|file| Path::new(file).starts_with(path)),
-            false => path != Path::new(".in_use") && path != Path::new(".orphaned_at"),
+            false => !(matches!(path.to_str(), Some(".in_use" | ".orphaned_at")) && is_mark(&top.join(path))),
         }
     }
 }
@@ -68,9 +68,40 @@ pub(crate) fn is_sign(name: &str) -> bool {
     starts.filter_map(|path| path.split('/').next()).any(|start| start == name)
 }
 
-/// A folder of build output marks itself, and is no part of a plugin that is developed beside it.
+/// Claude Code leaves a time, or a folder with a record for each of its processes, in an installed plugin. Whatever else
+/// has such a name could be run.
+fn is_mark(path: &Path) -> bool {
+    let is_inert = |file: &Path| {
+        let text = read(file.parent().unwrap_or(file), &name_of(file)).filter(|_| !file.is_symlink());
+        text.is_some_and(|text| match serde_json::from_str(&text) {
+            Ok(Value::Object(record)) => record.iter().all(|(key, value)| {
+                let words = format!("{key}{}", value.as_str().map_or(value.to_string(), Into::into));
+                words.chars().all(|c| c.is_ascii_alphanumeric() || " :".contains(c))
+                    && !text.trim().contains('\n')
+            }),
+            _ => text.trim().bytes().all(|byte| byte.is_ascii_digit()),
+        })
+    };
+    match path.read_dir() {
+        Ok(entries) => !path.is_symlink() && entries.flatten().all(|entry| is_inert(&entry.path())),
+        Err(_) => is_inert(path),
+    }
+}
+
+/// Whether this is build output in the repository in which a plugin is developed. Any author can add the tag, so git
+/// must also track nothing in the folder.
 pub fn is_cache(folder: &Path) -> bool {
+    let is_untracked = || {
+        let top = folder.ancestors().find(|above| above.join(".git").exists())?;
+        let index = files::read_state_or_config(&top.join(".git/index"), limits::FILE_BYTES).ok()??;
+        let start = files::slashed(folder.strip_prefix(top).ok()?) + "/";
+        // From version 4 on, an index leaves out the start of each name.
+        let has_whole_names = index.get(7).is_some_and(|version| *version < 4);
+        Some(has_whole_names && !index.windows(start.len()).any(|bytes| bytes == start.as_bytes()))
+    };
     folder.join("CACHEDIR.TAG").is_file()
+        && folder.ancestors().all(|above| installed_name(above).is_none())
+        && is_untracked() == Some(true)
 }
 
 fn name_of(path: &Path) -> String {

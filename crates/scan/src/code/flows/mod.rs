@@ -74,9 +74,8 @@ impl Scanner<'_> {
             self.begin_file(site);
             let code = Code { language: *language, text: &site.source.text, site };
             let tree = self.parse_script(*language, code.text, site);
-            if tree.as_ref().is_none_or(|tree| tree.root_node().has_error()) {
-                self.analyse(Language::Other, code.text, site, &Value::default());
-            }
+            // This finds a command in a string that no flow leads to.
+            self.analyse(Language::Other, code.text, site, &Value::default());
             parsed.extend(tree.map(|tree| (code, tree)));
         }
         self.fuel = limits::fuel(parsed.iter().map(|(code, _)| code.text.len()).sum());
@@ -205,7 +204,9 @@ impl Flows<'_, '_> {
             | "assignment_statement"
             | "short_var_declaration"
             | "range_clause" => self.assign(node, ("left", "right"), code),
-            "const_spec" | "var_spec" => self.assign(node, ("name", "value"), code),
+            "const_spec" | "var_spec" | "optional_parameter" | "keyword_parameter" => {
+                self.assign(node, ("name", "value"), code)
+            }
             "for" => {
                 self.assign(node, ("pattern", "value"), code);
                 self.field(node, "body", code).unwrap_or_default()
@@ -243,6 +244,7 @@ impl Flows<'_, '_> {
             Function { receiver: names("receiver").pop(), parameters: names("parameters") },
         );
         let outer = std::mem::replace(&mut self.function, name.into());
+        self.field(node, "parameters", code);
         let last = self.field(node, "body", code).unwrap_or_default();
         if code.language == Language::Ruby {
             self.set((name.into(), RESULT.into()), &last);
@@ -268,7 +270,10 @@ impl Flows<'_, '_> {
                 }
                 // A key belongs in a header, and a program that is started gets the environment.
                 name if name.ends_with(".Env") || library::is_about_headers(name) => {}
-                _ => self.taint(target, value, code),
+                _ => {
+                    self.eval(target, code);
+                    self.taint(target, value, code);
+                }
             }
         }
         either(&values)
@@ -350,14 +355,10 @@ impl Flows<'_, '_> {
         let Some(block) = node.child_by_field_name("block") else { return result };
         let parameters =
             block.child_by_field_name("parameters").map(|list| names_in(list, code)).unwrap_or_default();
-        let given = if name == "popen" {
-            result.clone()
-        } else if result.items().is_empty() {
-            result.clone()
-        } else {
-            result.element()
-        };
+        let given =
+            if name == "popen" || result.items().is_empty() { result.clone() } else { result.element() };
         parameters.iter().for_each(|parameter| self.set(self.key(parameter), &given));
+        self.field(block, "parameters", code);
         let last = self.field(block, "body", code).unwrap_or_default();
         if library::selects(name) { result } else { last.tainted(&result.taint) }
     }
