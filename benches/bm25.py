@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-import bm25s
+import bm25s  # type: ignore[import-not-found]
 
 
 def main(root: Path, messages: list[str]) -> None:

@@ -133,6 +133,7 @@ fn unnamed_files<'a>(
 /// The names in one file's text.
 struct Mentions<'a> {
     path: &'a str,
+    text: &'a str,
     /// Each name with its dots, and each part of one.
     words: HashSet<&'a str>,
 }
@@ -141,7 +142,7 @@ impl<'a> Mentions<'a> {
     fn of(path: &'a str, text: &'a str) -> Self {
         let names = text.split(|c: char| !c.is_alphanumeric() && !matches!(c, '.' | '_' | '-'));
         let words = names.flat_map(|name| name.split('.').chain([name.trim_end_matches('.')]));
-        Self { path, words: words.collect() }
+        Self { path, text, words: words.collect() }
     }
 
     /// A file is named by its own name and, from elsewhere, that of its folder. An import leaves the ending out.
@@ -150,9 +151,13 @@ impl<'a> Mentions<'a> {
         let stem = name.rsplit_once('.').map(|(stem, _)| stem).filter(|stem| !stem.is_empty());
         let is_by_stem =
             is_page(path) == is_page(self.path) && stem.is_some_and(|stem| self.words.contains(stem));
-        let is_placed = folder.is_empty()
-            || folder == folder_and_name(self.path).0
-            || self.words.contains(folder_and_name(folder).1);
-        is_placed && (is_by_stem || self.words.contains(name))
+        // Code may change into a folder first. A page is named by its path.
+        let parent = folder_and_name(folder).1;
+        let has_folder = || match is_page(path) {
+            true => self.text.contains(&format!("{parent}/{}", stem.unwrap_or(name))),
+            false => self.words.contains(parent),
+        };
+        (is_by_stem || self.words.contains(name))
+            && (folder.is_empty() || folder == folder_and_name(self.path).0 || has_folder())
     }
 }

@@ -74,8 +74,10 @@ impl Scanner<'_> {
             self.begin_file(site);
             let code = Code { language: *language, text: &site.source.text, site };
             let tree = self.parse_script(*language, code.text, site);
-            // This finds a command in a string that no flow leads to.
-            self.analyse(Language::Other, code.text, site, &Value::default());
+            // Ruby has more ways to run a string than are followed, so its strings are searched for commands too.
+            if *language == Language::Ruby || tree.as_ref().is_none_or(|tree| tree.root_node().has_error()) {
+                self.analyse(Language::Other, code.text, site, &Value::default());
+            }
             parsed.extend(tree.map(|tree| (code, tree)));
         }
         self.fuel = limits::fuel(parsed.iter().map(|(code, _)| code.text.len()).sum());
