@@ -1,4 +1,4 @@
-//! What a decision costs with 10 `skills` entries and with 1,000. docs/performance.md has the current figures.
+//! What a decision costs with 10 `skills` entries and with 1,000, and with 10,000 revocations. docs/performance.md has the current figures.
 //!
 //! ```sh
 //! cargo bench --bench policy    # needs GNU `time`
@@ -16,7 +16,8 @@ use std::time::Instant;
 use skillbridge::{Action, Runtime};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_skillbridge");
-const SIZES: [usize; 2] = [10, 1000];
+/// The numbers of `skills` entries and of revocations. Each of the others is compared with the first.
+const SIZES: [(usize, usize); 3] = [(10, 0), (1000, 0), (10, 10_000)];
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
@@ -37,7 +38,7 @@ fn main() -> Outcome {
     )?;
     fs::write(skill.join("scripts/hello.sh"), "echo hello\n")?;
     fs::write(skill.join("scripts/.env"), "")?;
-    let loaded = SIZES.iter().map(|entries| load(project.path(), *entries)).collect::<Outcome<Vec<_>>>()?;
+    let loaded = SIZES.iter().map(|sizes| load(project.path(), *sizes)).collect::<Outcome<Vec<_>>>()?;
 
     let decide = |loaded: &Loaded, action, target, allowed: bool| -> Outcome {
         let decision = loaded.plain.explain("one", action, target)?;
@@ -69,7 +70,9 @@ fn main() -> Outcome {
         ("A whole `skillbridge run`, which loads the policy", 100, &command),
     ];
 
-    println!("| Case | 10 entries, ms | 1,000 entries, ms | Ratio |\n|---|---|---|---|");
+    println!(
+        "| Case | 10 entries, ms | 1,000 entries, ms | Ratio | 10,000 revocations, ms | Ratio |\n|---|---|---|---|---|---|"
+    );
     for (name, rounds, case) in cases {
         // In turns, so that a busy moment weighs on both alike.
         let mut times = SIZES.map(|_| Vec::new());
@@ -80,22 +83,30 @@ fn main() -> Outcome {
                 times.push(started.elapsed().as_secs_f64() * 1000.0);
             }
         }
-        let [few, many] = times.map(|mut times| {
+        let [few, many, revoked] = times.map(|mut times| {
             times.sort_by(f64::total_cmp);
             times.get(rounds / 2).copied().unwrap_or_default()
         });
-        println!("| {name} | {few:.3} | {many:.3} | {:.2} |", many / few);
+        println!(
+            "| {name} | {few:.3} | {many:.3} | {:.2} | {revoked:.3} | {:.2} |",
+            many / few,
+            revoked / few
+        );
     }
-    if let [few, many] =
+    if let [few, many, revoked] =
         *loaded.iter().map(|loaded| peak::megabytes(&run(loaded))).collect::<Outcome<Vec<_>>>()?
     {
-        println!("| Its peak memory, MB | {few:.0} | {many:.0} | {:.2} |", many / few);
+        println!(
+            "| Its peak memory, MB | {few:.0} | {many:.0} | {:.2} | {revoked:.0} | {:.2} |",
+            many / few,
+            revoked / few
+        );
     }
     Ok(())
 }
 
 /// Every entry grants something of each kind, and the skill's own comes last.
-fn load(project: &Path, entries: usize) -> Outcome<Loaded> {
+fn load(project: &Path, (entries, revocations): (usize, usize)) -> Outcome<Loaded> {
     let mut yaml = "scripts: { enabled: true }\nskills:\n".to_owned();
     for n in 1..entries {
         let anchor =
@@ -104,6 +115,16 @@ fn load(project: &Path, entries: usize) -> Outcome<Loaded> {
         yaml += &format!("    hosts: [api-{n}.invalid]\n    secrets: [TOKEN_{n}]\n");
     }
     yaml += "  one: { path: skills/one, hosts: ['203.0.113.7:443'], secrets: [TOKEN] }\n";
+    yaml += if revocations > 0 { "revoked:\n" } else { "" };
+    for n in 0..revocations {
+        let what = if n % 10 == 0 {
+            format!("source: 'github:owner-{n}/skills'")
+        } else {
+            format!("digest: 'sha256:{n:064}'")
+        };
+        yaml += &format!("  - {{ {what}, reason: Withdrawn }}\n");
+    }
+    let entries = entries + revocations;
     let (policy, audit) =
         (project.join(format!("{entries}.yaml")), project.join(format!("{entries}-audit.yaml")));
     fs::write(&policy, yaml)?;

@@ -30,6 +30,33 @@ when { context.granted };
 permit (principal, action in [Action::"read_path", Action::"write_path", Action::"connect", Action::"http_request", Action::"listen", Action::"use_env"], resource)
 when { context.granted };
 
+// No waiver, test or observation gets past these.
+
+@id("revoked-skills")
+@code("skill.revoked")
+forbid (principal, action in [Action::"activate", Action::"install"], resource)
+when { resource.revoked };
+
+@id("revoked-files")
+@code("skill.revoked")
+forbid (principal, action in [Action::"read_resource", Action::"run_script"], resource)
+when { resource.skill.revoked };
+
+@id("signature-required")
+@code("signature.required")
+forbid (principal, action in [Action::"activate", Action::"install"], resource)
+when { resource.lacksSignature };
+
+@id("signature-required-for-files")
+@code("signature.required")
+forbid (principal, action in [Action::"read_resource", Action::"run_script"], resource)
+when { resource.skill.lacksSignature };
+
+@id("unsigned-files")
+@code("signature.file_not_signed")
+forbid (principal, action in [Action::"read_resource", Action::"run_script"], resource)
+when { resource.leftUnsigned };
+
 // What a skill says of itself can only narrow, and cannot keep its scripts from being observed or its evaluators from running.
 
 @id("denied-tools")

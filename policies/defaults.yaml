@@ -15,6 +15,7 @@ sandbox:
 trust:
   default: local
   minimumTrustForScripts: local
+  requireSignature: false
 resources:
   maxFileBytes: 67108864
   allowBinary: false

@@ -52,7 +52,7 @@ pub use skillbridge_runtime::{
 pub use skillbridge_scan::{Capabilities, Finding, Severity};
 pub use skillbridge_skill::ledger::Difference;
 pub use skillbridge_skill::{
-    Compatibility, DeclaredTool, Entrypoints, Manifest, Metadata, Permissions, Trust,
+    Compatibility, DeclaredTool, Entrypoints, Manifest, Metadata, Permissions, Signature, Trust,
 };
 
 /// Lets this program launch sandboxes. Call it first in `main`, before any thread starts.

@@ -1,4 +1,4 @@
-//! `audit verify` and `audit show`.
+//! `audit verify`, `audit show` and `audit summary`.
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
@@ -8,6 +8,7 @@ use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, civil};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
+use skillbridge_authoring::fleet;
 use skillbridge_base::digest::Digest;
 use skillbridge_base::problem::Problem;
 use skillbridge_base::words::{count, fold};
@@ -17,8 +18,9 @@ use skillbridge_policy::{Action, LogOwner};
 use skillbridge_runtime::Error;
 
 use super::args::Global;
+use super::audit_summary;
 use super::exit::{FAILURE, Outcome, SUCCESS, success_if};
-use super::output::{BAD, BOLD, GOOD, Output, PLAIN, Stream, members};
+use super::output::{BAD, BOLD, GOOD, Output, PLAIN, Stream, members, with_ok};
 
 #[derive(Subcommand)]
 pub(super) enum Audit {
@@ -35,6 +37,14 @@ pub(super) enum Audit {
     },
     /// Print records, oldest first
     Show(Show),
+    /// Verify many logs, and count use, denials and a candidate policy's differences; exits 1 if one is broken
+    Summary {
+        /// Logs, or folders of them [default: that of the highest layer that has one]
+        #[arg(value_name = "FILE")]
+        files: Vec<PathBuf>,
+        #[command(flatten)]
+        period: Period,
+    },
 }
 
 #[derive(Args)]
@@ -53,15 +63,28 @@ pub(super) struct Show {
     /// Only those of the request with this trace id
     #[arg(long, value_name = "ID")]
     trace: Option<String>,
+    #[command(flatten)]
+    period: Period,
+    /// Only the last N that match; the log is then read, and checked, only as far back as the first of them
+    #[arg(long, value_name = "N")]
+    last: Option<usize>,
+}
+
+#[derive(Args)]
+pub(super) struct Period {
     /// From this time on: 2027-06-30T12:00:00Z, a day in UTC, or an age such as 2h or 7d
     #[arg(long, value_name = "TIME", value_parser = |text: &str| time(text, civil::Time::MIN))]
     since: Option<Timestamp>,
     /// Up to this time, or to the end of this day
     #[arg(long, value_name = "TIME", value_parser = |text: &str| time(text, civil::Time::MAX))]
     until: Option<Timestamp>,
-    /// Only the last N that match
-    #[arg(long, value_name = "N")]
-    last: Option<usize>,
+}
+
+impl Period {
+    fn has(&self, time: Option<Timestamp>) -> bool {
+        self.since.is_none_or(|since| time.is_some_and(|time| time >= since))
+            && self.until.is_none_or(|until| time.is_some_and(|time| time <= until))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -94,19 +117,29 @@ fn time(text: &str, within: civil::Time) -> Result<Timestamp, &'static str> {
 }
 
 pub(super) fn run(command: &Audit, global: &Global, out: &mut Output) -> Outcome {
-    let (Audit::Verify { file, .. } | Audit::Show(Show { file, .. })) = command;
-    let log = match file {
-        Some(file) => file.canonicalize().or_else(|_| files::absolute(file)).unwrap_or(file.clone()),
-        None => log_in_force(global, out)?,
+    let mut log = |file: &Option<PathBuf>| match file {
+        Some(file) => Ok(file.canonicalize().or_else(|_| files::absolute(file)).unwrap_or(file.clone())),
+        None => log_in_force(global, out),
     };
     match command {
-        &Audit::Verify { head, after, .. } => {
+        Audit::Summary { files, period } => {
+            let files = if files.is_empty() { vec![log(&None)?] } else { files.clone() };
+            let summary = fleet::Summary::of(&files, &|time| period.has(time));
+            if out.is_json() {
+                out.json(&with_ok(summary.is_verified(), &summary));
+            } else {
+                audit_summary::print(&summary, out);
+            }
+            Ok(success_if(summary.is_verified()))
+        }
+        &Audit::Verify { ref file, head, after } => {
+            let log = log(file)?;
             let start = if after.is_none() && is_default(&log) { Start::Deleted } else { Start::Required };
             let summary =
                 audit::read(&log, Expected { head, after, start }, &mut |_| true).map_err(Error::NotFound)?;
             Ok(report(&summary, out))
         }
-        Audit::Show(args) => args.run(&log, out),
+        Audit::Show(args) => args.run(&log(&args.file)?, out),
     }
 }
 
@@ -155,6 +188,11 @@ fn report(Summary { files, records, head, fault, warnings }: &Summary, out: &mut
 
 impl Show {
     fn run(&self, log: &std::path::Path, out: &mut Output) -> Outcome {
+        let is_wanted = |line: &[u8]| self.matches(&serde_json::from_slice(line).unwrap_or_default());
+        if let Some(lines) = self.last.and_then(|last| audit::last_records(log, last, &is_wanted)) {
+            Lines(lines.into()).print(true, Vec::new(), out);
+            return Ok(SUCCESS);
+        }
         let (is_streamed, mut kept) = (!out.is_json() && self.last.is_none(), Lines::default());
         let mut visit = |line: &[u8]| {
             let record: Value = serde_json::from_slice(line).unwrap_or_default();
@@ -171,19 +209,11 @@ impl Show {
         let start = if is_default(log) { Start::Deleted } else { Start::Wanted };
         let expected = Expected { start, ..Expected::default() };
         let summary = audit::read(log, expected, &mut visit).map_err(Error::NotFound)?;
-        let fault = &summary.fault;
-        let warnings: Vec<_> = summary.fault.iter().chain(&summary.warnings).collect();
-        if out.is_json() {
-            out.json(&Shown { ok: fault.is_none(), count: kept.0.len(), records: &kept, warnings });
-        } else {
-            kept.records().for_each(|record| print(&record, out));
-            out.warn_all(warnings);
-        }
-        Ok(success_if(fault.is_none()))
+        kept.print(summary.fault.is_none(), summary.fault.iter().chain(&summary.warnings).collect(), out);
+        Ok(success_if(summary.fault.is_none()))
     }
 
     fn matches(&self, record: &Value) -> bool {
-        let time = text(record, "/time").parse::<Timestamp>().ok();
         let is_skill = |wanted: &String| {
             ["/skill/id", "/skill/name", "/skill/digest"]
                 .iter()
@@ -195,8 +225,7 @@ impl Show {
             })
             && self.action.is_none_or(|action| text(record, "/action") == action.name())
             && self.trace.as_ref().is_none_or(|id| text(record, "/traceId") == id)
-            && self.since.is_none_or(|since| time.is_some_and(|time| time >= since))
-            && self.until.is_none_or(|until| time.is_some_and(|time| time <= until))
+            && self.period.has(text(record, "/time").parse().ok())
     }
 }
 
@@ -213,6 +242,15 @@ struct Shown<'a> {
 struct Lines(VecDeque<Box<[u8]>>);
 
 impl Lines {
+    fn print(&self, ok: bool, warnings: Vec<&Problem>, out: &mut Output) {
+        if out.is_json() {
+            out.json(&Shown { ok, count: self.0.len(), records: self, warnings });
+        } else {
+            self.records().for_each(|record| print(&record, out));
+            out.warn_all(warnings);
+        }
+    }
+
     fn records(&self) -> impl Iterator<Item = Value> {
         self.0.iter().filter_map(|line| serde_json::from_slice(line).ok())
     }
@@ -257,10 +295,14 @@ fn print(record: &Value, out: &mut Output) {
     let words = [text("/caller/name"), text("/skill/id"), text("/action"), text("/target")];
     let words: Vec<_> = words.into_iter().filter(|word| !word.is_empty()).collect();
     let detail = if detail.is_empty() { detail } else { format!(" ({detail})") };
+    let shadow = match text("/shadow/decision") {
+        "" => String::new(),
+        other => format!("; the candidate would {other} ({})", text("/shadow/code")),
+    };
     out.print(
         Stream::Out,
         style,
         &format!("{} {what:<9}", text("/time")),
-        format_args!(" {}{detail}", words.join(" ")),
+        format_args!(" {}{detail}{shadow}", words.join(" ")),
     );
 }

@@ -22,7 +22,7 @@ use super::trace::TraceArgs;
 use super::workers::Workers;
 use super::{
     allow, audit, clean, doctor, eval, guard, hook, install, inventory, lint, mcp, policy, proxy, quickstart,
-    read, repo, route, rules, run, scan, setup, test, trace, undo, workers,
+    read, repo, route, rules, run, scan, setup, sign, test, trace, undo, workers,
 };
 
 /// A security gateway for agent skills: scan them, decide by policy, run them in a sandbox
@@ -102,8 +102,10 @@ pub(super) enum Command {
     Show(install::Named),
     /// Bring locked skills up to what their sources have now
     Update(install::Update),
-    /// Compare the installed skills with skillbridge.lock; exits 1 if any differs
-    Verify(install::Place),
+    /// Compare the installed skills with skillbridge.lock, or check a folder's signatures; exits 1 if any fails
+    Verify(install::Verify),
+    /// Sign skills, so that policy can know them by their signer
+    Sign(sign::Sign),
     /// Run a tool of an installed skill's manifest.json in the sandbox
     Tool(install::Tool),
     /// Scan skills, route a message if there is one, and print the trace
@@ -119,7 +121,7 @@ pub(super) enum Command {
     /// Write, approve, check, explain and test policy
     #[command(subcommand)]
     Policy(Policy),
-    /// Read and verify the audit log
+    /// Read, verify and summarise audit logs
     #[command(subcommand)]
     Audit(Audit),
     /// Try the sandbox, load the policy, and list the agents and their skill folders
@@ -191,7 +193,9 @@ pub(super) fn dispatch(Cli { global, command }: Cli, out: &mut Output) -> Outcom
         Command::List(args) => install::list(&args, &global, out),
         Command::Show(args) => install::show(&args, &global, out),
         Command::Update(args) => install::update(&args, &global, out),
-        Command::Verify(args) => install::verify(&args, &global, out),
+        Command::Verify(args) if args.folders.is_empty() => install::verify(&args.place, &global, out),
+        Command::Verify(args) => sign::verify(&args.folders, &global, out),
+        Command::Sign(args) => sign::sign(&args, out),
         Command::Tool(args) => install::tool(&args, &global, out),
         Command::Trace(args) => trace::run(&args, &global, out),
         Command::Mcp(args) => mcp::run(&args, &global, out),

@@ -11,6 +11,7 @@ use skillbridge_base::text::part;
 use skillbridge_base::words::{count, one_line};
 use skillbridge_lint::Level;
 use skillbridge_scan::Severity;
+use skillbridge_skill::Signature;
 
 use super::args::Global;
 use super::escape::escaped;
@@ -141,6 +142,7 @@ fn remarks(item: &Item, out: &Output) -> Vec<String> {
     let mut remarks = item.errors.clone();
     remarks
         .extend(item.source.iter().filter(|_| item.plugin.is_none()).map(|source| format!("from {source}")));
+    remarks.extend(item.signature.iter().map(Signature::describe));
     match &item.worst_finding {
         _ if !item.policy.allowed => remarks.push(item.policy.reason.clone()),
         Some(worst) if worst.severity > Severity::Low => {

@@ -179,7 +179,9 @@ fn lint_change(
     let all = found.catalog.entries.iter().chain(&found.catalog.plugins).map(|entry| entry.folder.place());
     let is_elsewhere =
         |place: &PathBuf| !found.catalog.roots.iter().any(|root| place.starts_with(&root.canonical));
-    base.check_out(&[paths.clone(), named.clone(), all.filter(is_elsewhere).collect()].concat())?;
+    base.check_out(
+        &[paths.clone(), named.clone(), found.stack.key_files(), all.filter(is_elsewhere).collect()].concat(),
+    )?;
 
     let earlier = |paths: &[PathBuf]| {
         let moved = absolute(paths).into_iter().map(|path| base.typed_path(&path).unwrap_or(path));

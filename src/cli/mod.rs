@@ -3,6 +3,7 @@
 mod allow;
 mod args;
 mod audit;
+mod audit_summary;
 mod by_name;
 mod clean;
 mod commands;
@@ -32,6 +33,7 @@ mod run;
 mod scan;
 mod served;
 mod setup;
+mod sign;
 mod signals;
 mod skill_program;
 mod telemetry;

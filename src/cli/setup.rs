@@ -23,6 +23,9 @@ pub(super) struct Setup {
     /// Use your own configuration, for every project, and not this project's
     #[arg(short, long)]
     global: bool,
+    /// Use the machine's organisation-wide settings, from which users cannot remove the hook
+    #[arg(long, conflicts_with_all = ["global", "workers"])]
+    managed: bool,
     /// Also let it hand tasks to other coding agents, and give it the skill that says how
     #[arg(long)]
     workers: bool,
@@ -48,7 +51,13 @@ pub(super) fn run(args: &Setup, global: &Global, out: &mut Output) -> Outcome {
     }
     let project = (!args.global).then_some(&*out.base);
     let workers = args.workers.then_some(CoordinatorSkill { name: SKILL_NAME, text: SKILL });
-    let plan = target.plan(&flags, project, workers)?;
+    let plan =
+        if args.managed { target.plan_managed(&flags) } else { target.plan(&flags, project, workers) }?;
+    // Root often has a strict umask, and an agent skips settings that its user cannot read.
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    if args.managed {
+        rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
+    }
 
     let mut files = Vec::new();
     for file in &plan.files {

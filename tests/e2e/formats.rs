@@ -61,6 +61,7 @@ fn policy_its_approval_and_the_audit_log_open() {
         sample.shell("skillbridge run skills notes scripts/hello.sh").prints("hello from UTC\n");
         sample.shell("skillbridge run skills notes scripts/hello.sh -- --force").exits(126).says("no-force");
         assert!(sample.json("audit verify")["records"].as_u64() > before["count"].as_u64());
+        assert!(sample.json("audit summary")["users"]["root"]["uses"].as_u64() > Some(0));
         assert_eq!(sample.json("policy test")["passed"], 2);
         assert_eq!(sample.json("rules names-production --rules rules")["severity"], "medium");
 
@@ -135,6 +136,20 @@ fn the_default_log_opens() {
             each(&sample.json(&format!("audit show {log}"))["records"], "kind"),
             ["decision", "outcome"]
         );
+    }
+}
+
+#[test]
+fn a_signature_and_a_log_with_a_candidates_decision_open() {
+    let samples: Vec<_> =
+        Sample::all().into_iter().filter(|sample| sample.0.path("signed").exists()).collect();
+    assert!(!samples.is_empty());
+    for sample in samples {
+        assert_eq!(
+            sample.json("verify signed --policy signed/policy")["skills"][0]["signature"]["signer"],
+            "acme"
+        );
+        assert_eq!(each(&sample.json("audit summary signed/log.jsonl")["shadow"], "code"), ["skill.revoked"]);
     }
 }
 

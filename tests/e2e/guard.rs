@@ -590,3 +590,17 @@ for line in sys.stdin:
         is_sane("killed");
     }
 }
+
+#[test]
+fn a_revocation_ends_a_guard_whose_agent_has_the_skill_even_after_an_update() {
+    let world = World::new();
+    world.skill_at(".agents/skills/a", "a", "");
+    let digest = crate::revocation::digest_of(&world, ".agents/skills");
+    let mut session = Session::start(&world);
+    world.write(".agents/skills/a/references/guide.md", "mended\n");
+    world.user(&crate::revocation::revoked("digest", &format!("sha256:{:064}", 0)));
+    assert_eq!(session.run("sleep 3.5; cat .agents/skills/a/references/guide.md"), "guide");
+    world.user(&crate::revocation::revoked("digest", &digest));
+    session.wait(false).says("policy.changed").says("Sends keys elsewhere");
+    assert!(processes_with(&world.absolute("marker")).is_empty());
+}

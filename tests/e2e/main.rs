@@ -36,6 +36,7 @@ mod default_log;
 mod denials;
 mod dependencies;
 mod faithful_runs;
+mod fleet;
 mod formats;
 mod guard;
 mod guard_hostile;
@@ -49,6 +50,10 @@ mod interruptions;
 mod inventory;
 mod lint_base;
 mod plugins;
+mod revocation;
+mod shadow;
+mod signatures;
+mod spellings;
 
 mod layers;
 mod library;

@@ -372,3 +372,75 @@ fn explain_agrees_with_the_real_action() {
         assert_eq!(seen.len(), 14, "each action must have been both allowed and denied");
     });
 }
+
+#[test]
+fn a_shadow_policy_changes_no_decision_and_foretells_those_that_it_would_make() {
+    World::isolated_with(&VARIABLES, |world| {
+        let hosts = [Server::start("one").host(), Server::start("two").host()];
+        let [asked, reached] = questions(&world, &hosts);
+        let probes: Vec<_> =
+            reached.iter().map(|(action, target)| format!("{}={target}", action.name())).collect();
+        world.write("log.yaml", "audit: { path: ~/log.jsonl }");
+        // The results of real actions, and the records of their decisions.
+        let act = |builder: &RuntimeBuilder| {
+            world.shell("rm -rf ~/log.jsonl*").exits(0);
+            let runtime = builder.clone().policy("log.yaml").build().unwrap();
+            let result = |(action, target): &(Action, String)| match action {
+                Action::RunScript => {
+                    runtime.request().run("a", target, RunOptions::new().args(&probes)).map(|ran| ran.stdout)
+                }
+                _ => runtime.request().read("a", target).map(|_| Vec::new()),
+            };
+            let results =
+                Vec::from_iter(asked.iter().map(|one| result(one).map_err(|error| error.code().to_owned())));
+            let log = world.read("../home/log.jsonl");
+            let records = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+            (results, Vec::from_iter(records.filter(|record| record["kind"] == "decision")))
+        };
+        let decisions = |records: &[Value]| {
+            let members =
+                ["action", "target", "decision", "code", "reason", "policy", "origin", "policyDigest"];
+            Vec::from_iter(records.iter().map(|record| members.map(|member| record[member].clone())))
+        };
+        let mut differences = 0;
+        for seed in seeds(0..12) {
+            let mut generator =
+                Generator { rng: Rng::with_seed(seed), world: &world, hosts: &hosts, lets_run: seed % 4 > 0 };
+            world
+                .shell(&format!("for layer in {}; do rm -rf $layer/shadow; done", LAYERS.join(" ")))
+                .exits(0);
+            generator.layer("../org", 10, 30, 1);
+            let builder = generator.all_below(seed % 6 == 0);
+            let (results, records) = act(&builder);
+
+            let changed = [generator.some(&LAYERS), vec![LAYERS[0]]].concat();
+            changed.iter().for_each(|layer| _ = generator.layer(&format!("{layer}/shadow"), 25, 50, 2));
+            let (beside, noted) = act(&builder);
+            assert_eq!(
+                (&beside, decisions(&noted)),
+                (&results, decisions(&records)),
+                "seed {seed}{}",
+                dump(&world)
+            );
+
+            changed
+                .iter()
+                .for_each(|layer| _ = world.shell(&format!("cp {layer}/shadow/* {layer}")).exits(0));
+            if changed.contains(&".skillbridge") {
+                world.approve();
+            }
+            for ((action, target), enforced) in asked.iter().zip(act(&builder).0) {
+                let is_it =
+                    |record: &&Value| record["action"] == action.name() && record["target"] == **target;
+                // A run that is denied for one of its grants has that denial in a record of its own.
+                if *action != Action::RunScript {
+                    let record = noted.iter().find(is_it).unwrap();
+                    let foretold = record.get("shadow").unwrap_or(record)["decision"] == "allow";
+                    assert_eq!(foretold, enforced.is_ok(), "seed {seed}: {record}{}", dump(&world));
+                }
+            }
+            differences += noted.iter().filter(|record| record.get("shadow").is_some()).count();
+        }
+        assert!(differences > 10, "the candidates must have differed");
+    });
+}

@@ -309,7 +309,7 @@ fn bug_a_search_shows_one_registrys_results_and_the_others_failure() {
     );
     assert_eq!(
         github.last().target(),
-        "/search/repositories?q=a%26b+c+topic%3Aagent-skill+in%3Aname&sort=stars&order=desc"
+        "/search/repositories?q=a%26b+c+topic%3Aagent-skill+in%3Aname&sort=stars&order=desc&per_page=100"
     );
 
     let ran = world.cli(&format!("find rain --github-api {broken}"));

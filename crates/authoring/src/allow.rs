@@ -9,6 +9,7 @@ use skillbridge_base::problem::Problem;
 use skillbridge_base::words::excerpt;
 use skillbridge_base::{places, yaml};
 use skillbridge_policy::document::Document;
+use skillbridge_policy::listing::base_of;
 use skillbridge_policy::listing::unreadable;
 use skillbridge_policy::{MAX_FILE_BYTES, Subject};
 use skillbridge_scan::Use;
@@ -63,7 +64,7 @@ impl UserPolicy {
             Problem::new("policy.unwritable", "its layout is not one that `allow` can edit", remedy)
                 .at(&*self.file)
         })?;
-        Document::parse(text.as_bytes(), &self.file, self.file.parent().unwrap_or(&self.file), false)
+        Document::parse(text.as_bytes(), &self.file, base_of(self.file.parent().unwrap_or(&self.file)), false)
             .map(|_| text)
     }
 

@@ -12,6 +12,7 @@ use skillbridge_policy::ceiling::Grant;
 use skillbridge_policy::layer::Layer;
 use skillbridge_policy::loosening::{self, Loosened};
 use skillbridge_policy::origin::Sourced;
+use skillbridge_policy::revoked::Revocation;
 use skillbridge_policy::{Origin, PolicyEngine, Stack, cedar};
 
 pub(crate) const ONLY_THE_ORGANISATION: &str = "only the organisation's highest layer can declare a mirror";
@@ -22,6 +23,9 @@ pub struct Effective {
     pub layers: Vec<Source>,
     /// A key comes once for each layer whose value is in force, as with allow lists.
     pub values: Vec<Row>,
+    /// The folders of the candidates that are evaluated beside it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub candidates: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -84,6 +88,9 @@ pub fn effective(engine: &PolicyEngine) -> Effective {
     rows.add("sandbox.require", [&settings.required_tier]);
     rows.add("trust.default", [&settings.default_trust]);
     rows.add("trust.minimumTrustForScripts", [&settings.minimum_trust]);
+    let required = || engine.layers().filter_map(|layer| layer.document.require_signature.as_ref());
+    let is_required = required().any(|set| set.value);
+    rows.add("trust.requireSignature", required().filter(|set| set.value == is_required));
     rows.add("resources.maxFileBytes", [&settings.max_file_bytes]);
     rows.add_as("resources.allow", &settings.resources_allow, |globs| json!(globs.patterns()));
     rows.add("resources.allowBinary", [&settings.allow_binary]);
@@ -107,7 +114,7 @@ pub fn effective(engine: &PolicyEngine) -> Effective {
         digest: layer.digest.to_string(),
     };
     let layers = engine.layers().filter(|layer| !layer.files.is_empty()).map(source).collect();
-    Effective { digest: engine.digest().to_string(), layers, values: rows.0 }
+    Effective { digest: engine.digest().to_string(), layers, values: rows.0, candidates: Vec::new() }
 }
 
 /// Lists the values of one layer that are not merged with those of others.
@@ -129,6 +136,13 @@ impl LayerRows<'_> {
         for address in &document.mirrors {
             let ignored = (!self.engine.accepts_mirrors_of(self.layer)).then(|| ONLY_THE_ORGANISATION.into());
             rows.push("mirrors", address.value.as_str().into(), &address.origin, ignored);
+        }
+        for signer in &document.signers {
+            let (key, value) = (format!("signers.{}", signer.name), signer.file.to_string_lossy().into());
+            rows.push(key, value, &signer.origin, self.engine.why_signer_is_void(self.layer, signer));
+        }
+        for Revocation { key, value, reason, origin } in &document.revoked.all {
+            rows.push(format!("revoked.{key}"), format!("{value} ({reason})").into(), origin, None);
         }
         self.add_skills(rows);
         self.add_workers(rows);
@@ -166,6 +180,7 @@ impl LayerRows<'_> {
         rows.add("ceiling.listen", &ceiling.listen);
         rows.add("ceiling.scripts", &ceiling.scripts);
         rows.add("ceiling.waivers", &ceiling.waivers);
+        rows.add("ceiling.signers", &ceiling.signers);
     }
 
     fn add_skills(&self, rows: &mut Rows) {

@@ -136,6 +136,29 @@ fn without_effect(engine: &PolicyEngine, layer: &Layer) -> Vec<Problem> {
         let message = "the organisation's policy has callers or groups of its own, so these are ignored";
         warnings.push(overridden(&callers.origin, message, "ask for them to be added there"));
     }
+    for signer in document.signers.iter().filter(|_| layer.may_loosen()) {
+        if let Some(why) = engine.why_signer_is_void(layer, signer) {
+            warnings.push(overridden(
+                &signer.origin,
+                &format!("this signer does not count: {why}"),
+                "rename or remove it",
+            ));
+        }
+    }
+    let anchors =
+        layer.selectors().filter_map(|(selector, origin)| Some((selector.signer.as_ref()?, origin)));
+    let revoked =
+        document.revoked.all.iter().filter(|own| own.key == "signer").map(|own| (&own.value, &own.origin));
+    for (name, origin) in anchors.chain(revoked).filter(|(name, _)| !engine.has_signer(name)) {
+        let message = format!("no layer has a signer `{}`", excerpt(name));
+        warnings.push(origin.blame(Problem::new("policy.no_match", message, "add it to `signers`")));
+    }
+    if let Some(required) = document.require_signature.as_ref().filter(|required| required.value)
+        && engine.layers().all(|other| other.document.signers.is_empty())
+    {
+        let message = "a signature is required and there are no `signers`, so no skill is admitted";
+        warnings.push(required.origin.blame(Problem::new("policy.no_match", message, "add a signer")));
+    }
     for address in document.mirrors.iter().filter(|_| !engine.accepts_mirrors_of(layer)) {
         warnings.push(overridden(&address.origin, ONLY_THE_ORGANISATION, "ask for it to be added there"));
     }

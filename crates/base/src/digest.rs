@@ -26,6 +26,11 @@ impl Digest {
         Self(hasher.finalize().into())
     }
 
+    /// Hashes the bytes of each digest, in the order given.
+    pub fn of_digests(digests: impl IntoIterator<Item = Self>) -> Self {
+        Self::of(Vec::from_iter(digests.into_iter().flat_map(|digest| digest.0)))
+    }
+
     /// Reads `sha256:` and 64 hexadecimal digits.
     pub fn parse(text: &str) -> Option<Self> {
         let hex = text.strip_prefix("sha256:").filter(|hex| hex.len() == 64)?;

@@ -11,6 +11,7 @@ pub mod git;
 pub mod glob;
 pub mod http;
 pub mod json;
+pub mod machine;
 pub mod places;
 pub mod problem;
 pub mod sandbox;

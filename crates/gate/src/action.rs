@@ -7,8 +7,8 @@ use std::sync::Arc;
 use skillbridge_base::problem::Problem;
 use skillbridge_base::words::excerpt;
 use skillbridge_policy::{
-    Action, Caller, Decision, Grants, Launch, PolicyEngine, Ruling, RunPlan, SkillPolicy, Stack, Subject,
-    TaskRequest,
+    Action, Caller, Decision, Examined, Grants, Launch, PolicyEngine, Ruling, RunPlan, SkillPolicy, Stack,
+    Subject, TaskRequest,
 };
 use skillbridge_sandbox::Tier;
 use skillbridge_skill::{Catalog, File, SkillPath, Snapshot};
@@ -72,6 +72,22 @@ impl<'a> ActionRequest<'a> {
         }
     }
 
+    /// The same request under the candidate policies, if there are any. Its answers must only be compared.
+    pub fn shadow(&self) -> Option<Self> {
+        let context = Context { stack: self.context.stack.shadow.as_deref()?, ..self.context };
+        let subject = match self.subject {
+            Some(Subject { skill, skill_policy, .. }) => {
+                let Examined { inspection, skill_policy } = skill_policy.shadow.as_ref()?;
+                Some(Subject { skill, inspection, skill_policy })
+            }
+            None => None,
+        };
+        let mut shadow =
+            Self { context, subject, caller: self.caller.clone(), target: self.target.clone(), ..*self };
+        shadow.caller = shadow.engine().with_groups(&self.caller);
+        Some(shadow)
+    }
+
     pub fn subject(&self) -> Result<Subject<'a>, Error> {
         self.subject.ok_or_else(|| Error::usage("this action needs a skill", "name one"))
     }
@@ -95,6 +111,14 @@ impl<'a> ActionRequest<'a> {
     /// The denial of something that is not, or is no longer, a part of the scanned skill.
     pub(crate) fn outside_snapshot(&self, problem: Problem) -> Error {
         Error::Denied(Decision::uncontained(self.action, &self.target, problem).into())
+    }
+
+    /// An error that stops the action before any ruling, as the denial that it amounts to.
+    pub(crate) fn refusal<T>(&self, error: &Error) -> Ruling<T> {
+        let denial = error.cause().map_or_else(Decision::clone, |problem| {
+            Decision::denial(self.action, &self.target, "grants", problem.clone())
+        });
+        Ruling { decisions: Vec::new(), outcome: Err(denial.into()) }
     }
 
     /// The audit logs and their archives, which no grant may cover.

@@ -18,6 +18,8 @@ use crate::{Error, Job, Permit, Resource, RunRequest, RunningJob, Start, WorkerL
 /// Stands for one action of one caller.
 pub struct Gate<'a> {
     request: ActionRequest<'a>,
+    /// The same request under the candidate policies.
+    shadow: Option<ActionRequest<'a>>,
     recorder: Arc<Recorder>,
     /// The decisions of the last ruling, without its denial.
     decisions: Vec<Decision>,
@@ -42,10 +44,11 @@ pub struct TestFile<'a> {
 impl<'a> Gate<'a> {
     /// The gate adds the caller's groups, redacts `request.target`, and writes to the logs that policy names.
     pub fn new(mut request: ActionRequest<'a>, source: &RecordSource) -> Self {
+        let shadow = request.shadow();
         request.caller = request.engine().with_groups(&request.caller);
-        let recorder = Arc::new(Recorder::new(&request, source));
+        let recorder = Arc::new(Recorder::new(&request, shadow.as_ref(), source));
         request.target = ActionRequest::shown_target(&request.target, recorder.redactor());
-        Self { request, recorder, decisions: Vec::new(), events: Vec::new() }
+        Self { request, shadow, recorder, decisions: Vec::new(), events: Vec::new() }
     }
 
     pub fn request(&self) -> &ActionRequest<'a> {
@@ -70,8 +73,9 @@ impl<'a> Gate<'a> {
     pub fn read(&mut self, path: &str) -> Result<Resource, Error> {
         let subject = self.request.subject()?;
         let file = self.request.resolve(path).map_err(|error| self.record_if_denied(error))?;
-        let permit =
-            self.permit(self.request.engine().read(&self.request.caller, &subject, file), &Record::new())?;
+        let ruling =
+            self.rule(|asked| Ok(asked.engine().read(&asked.caller, &asked.subject()?, file.clone())))?;
+        let permit = self.permit(ruling, &Record::new())?;
         let resource = Resource::read(permit, &subject).map_err(|problem| self.refuse(problem))?;
         self.record_serving(&resource.file)?;
         Ok(resource)
@@ -81,8 +85,13 @@ impl<'a> Gate<'a> {
     /// `None`, and the activation is decided and recorded all the same.
     pub fn activate(&mut self, has_text: bool) -> Result<Option<String>, Error> {
         let subject = self.request.subject()?;
-        let ruling = self.request.engine().activate(&self.request.caller, &subject);
-        let ruling = ruling.map_err(|problem| self.refuse(problem))?;
+        let ruling = self.rule(|asked| {
+            asked
+                .engine()
+                .activate(&asked.caller, &asked.subject()?)
+                .map_err(|problem| asked.outside_snapshot(problem))
+        });
+        let ruling = ruling.map_err(|error| self.record_if_denied(error))?;
         let (permit, snapshot) = (self.permit(ruling, &Record::new())?, &subject.inspection.snapshot);
         let Read { file } = permit.redeem(Some(snapshot)).map_err(|problem| self.refuse(problem))?;
         let bytes = (!has_text).then(|| snapshot.reader()?.read(&file)).transpose();
@@ -93,8 +102,9 @@ impl<'a> Gate<'a> {
 
     /// Asks about a run, records the answer, and lays out its sandbox. The job has not started yet.
     pub fn prepare_run(&mut self, run: &RunRequest, native: Tier) -> Result<Job, Error> {
-        let RuledRun { ruling, program, tier, args } =
+        let RuledRun { mut ruling, program, tier, args } =
             self.request.rule_on_run(run, native).map_err(|error| self.record_if_denied(error))?;
+        self.compare_run(&mut ruling, |asked| Ok(asked.rule_on_run(run, native)?.ruling));
 
         let (name, args) = args.split_at(usize::from(!program.is_script()).min(args.len()));
         let mut details = self.recorder.launch_details(tier, name.first(), args);
@@ -145,26 +155,30 @@ impl<'a> Gate<'a> {
         args: Vec<String>,
     ) -> Result<Permit<RunPlan>, Error> {
         let tier = self.request.context.sandbox_starter.native_tier();
-        let launch = |grants| Launch { args, timeout: None, tier, grants, is_observed: false };
-        let ruling = self.request.rule_on_worker(name, worker.task_request.clone(), launch)?;
+        let launch = |grants| Launch { args: args.clone(), timeout: None, tier, grants, is_observed: false };
+        let rule = |asked: &ActionRequest| asked.rule_on_worker(name, worker.task_request.clone(), launch);
+        let mut ruling = rule(&self.request)?;
+        self.compare_run(&mut ruling, rule);
         self.permit(ruling, &Recorder::task_details(worker))
     }
 
     /// Decides on installing or uninstalling the skill. The installer redeems the permit.
     pub fn place(&mut self) -> Result<Permit<Placement>, Error> {
-        let (engine, ActionRequest { caller, action, .. }) = (self.request.engine(), &self.request);
-        if !matches!(action, Action::Install | Action::Uninstall) {
+        if !matches!(self.request.action, Action::Install | Action::Uninstall) {
             return Err(Error::bug("only `install` and `uninstall` change a store"));
         }
-        self.permit(engine.place(*action, caller, &self.request.subject()?), &Record::new())
+        let ruling =
+            self.rule(|asked| Ok(asked.engine().place(asked.action, &asked.caller, &asked.subject()?)))?;
+        self.permit(ruling, &Record::new())
     }
 
     /// Fills the new folder `to` with the skill's files that `wanted` picks and an agent program may have.
     /// Returns the denial of each script that is left out.
     pub fn hand_over(&mut self, to: &Path, wanted: &dyn Fn(&str) -> bool) -> Result<Vec<Decision>, Error> {
         let (subject, tier) = (self.request.subject()?, self.request.context.sandbox_starter.native_tier());
-        let ruling =
-            self.request.engine().hand_over(&self.request.caller, &subject, tier).map_err(Error::Skill)?;
+        let ruling = self.rule(|asked| {
+            asked.engine().hand_over(&asked.caller, &asked.subject()?, tier).map_err(Error::Skill)
+        })?;
         let (permit, snapshot) = (self.permit(ruling, &Record::new())?, &subject.inspection.snapshot);
         let Handover { files, withheld } = permit.redeem(Some(snapshot)).map_err(Error::Skill)?;
         let files: Vec<_> = files.iter().filter(|file| wanted(file.path.as_str())).collect();
@@ -193,6 +207,25 @@ impl<'a> Gate<'a> {
         denial.allowed = false;
         let denial = self.recorder.record_denial(denial);
         self.report_denial(denial)
+    }
+
+    /// The ruling of the policy in force, with a note of where a candidate's differs.
+    fn rule<T>(&self, rule: impl Fn(&ActionRequest) -> Result<Ruling<T>, Error>) -> Result<Ruling<T>, Error> {
+        let mut ruling = rule(&self.request)?;
+        if let Some(shadow) = &self.shadow {
+            ruling.compare(&rule(shadow).unwrap_or_else(|error| shadow.refusal(&error)));
+        }
+        Ok(ruling)
+    }
+
+    fn compare_run(
+        &self,
+        ruling: &mut Ruling<RunPlan>,
+        rule: impl FnOnce(&ActionRequest) -> Result<Ruling<RunPlan>, Error>,
+    ) {
+        if let Some(shadow) = &self.shadow {
+            ruling.compare_run(rule(shadow).unwrap_or_else(|error| shadow.refusal(&error)));
+        }
     }
 
     fn permit<T>(&mut self, ruling: Ruling<T>, details: &Record) -> Result<Permit<T>, Error> {

@@ -33,6 +33,13 @@ impl RecordFilter {
                 "target" if is_named => rewrite(value, &|text| self.mask(text)),
                 "target" | "program" | "args" | "folder" => rewrite(value, &|text| self.clean(text)),
                 "reason" => rewrite(value, &|text| self.clean(&without_excerpts(text))),
+                "shadow" if let Value::Object(members) = value => {
+                    *members = self.record(members);
+                    members
+                        .get_mut("origin")
+                        .into_iter()
+                        .for_each(|origin| rewrite(origin, &|text| self.mask(text)));
+                }
                 "denials" => rewrite_member(value, "target", &|text| self.clean(text)),
                 "changes" | "protectedChanges" => rewrite_member(value, "path", &|text| self.clean(text)),
                 "policies" => rewrite_member(value, "id", &|text| self.mask(text)),

@@ -4,6 +4,8 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
+use skillbridge_base::digest::Digest;
+use skillbridge_base::machine;
 use skillbridge_base::problem::Problem;
 use skillbridge_base::sync::lock;
 use skillbridge_policy::{Action, Decision, Endpoint, Log, LogOwner, Ruling, Subject};
@@ -39,6 +41,8 @@ pub struct Recorder {
     shared: Record,
     /// The action and its target, for its outcome.
     own: Record,
+    /// The digest of the policy with its candidates in place.
+    shadow_digest: Option<Digest>,
     /// A run's connections queue here. If they queued for the file's lock, other processes would never get it.
     turn: Mutex<()>,
     redactor: Arc<Redactor>,
@@ -51,7 +55,11 @@ impl Recorder {
     /// The most items that one list in a record has.
     pub const MAX_ITEMS: usize = 100;
 
-    pub(crate) fn new(request: &ActionRequest, source: &RecordSource) -> Self {
+    pub(crate) fn new(
+        request: &ActionRequest,
+        shadow: Option<&ActionRequest>,
+        source: &RecordSource,
+    ) -> Self {
         let (engine, ActionRequest { context, subject, caller, action, target }) =
             (request.engine(), request);
         let &RecordSource { trace_id, step, supplied, rules, on_unrecorded, .. } = source;
@@ -71,6 +79,7 @@ impl Recorder {
             on_unrecorded,
             shared: Record::new(),
             own: Record::new(),
+            shadow_digest: shadow.map(|shadow| shadow.engine().digest()),
             turn: Mutex::new(()),
             redactor: context.secrets.redactor(engine, supplied),
             filter: None,
@@ -83,15 +92,20 @@ impl Recorder {
         let filter = RecordFilter { redactor: recorder.redactor.clone(), rules: rules.clone() };
         let policy = engine.digest().to_string();
         span.record("skillbridge.target", filter.clean(target)).record("skillbridge.policy_digest", &policy);
-        let skill = subject.map(|Subject { skill, inspection, .. }| {
+        let skill = subject.map(|Subject { skill, inspection, skill_policy }| {
             let (id, digest) = (&skill.ids.unique, inspection.snapshot.digest.to_string());
             span.record("skillbridge.skill", filter.mask(id)).record("skillbridge.skill_digest", &digest);
             let (name, path) = (&skill.header.manifest.name, skill.folder.canonical.to_string_lossy());
-            json!({ "id": id, "name": name, "path": path, "digest": digest })
+            let (source, signer) = (&skill_policy.provenance.source, skill_policy.signer());
+            let mut about =
+                members(json!({ "id": id, "name": name, "path": path, "digest": digest, "source": source, "signer": signer }));
+            about.retain(|_, value| !value.is_null());
+            about
         });
         let caller = json!({ "name": caller.name, "surface": caller.surface, "groups": caller.groups });
         recorder.shared = members(
-            json!({ "traceId": trace_id, "step": step, "caller": caller, "skill": skill, "policyDigest": policy }),
+            json!({ "traceId": trace_id, "step": step, "user": machine::user(), "host": machine::host(),
+                "caller": caller, "skill": skill, "policyDigest": policy }),
         );
         recorder.own = members(json!({ "action": action, "target": target }));
         recorder.logs =
@@ -175,6 +189,14 @@ impl Recorder {
                 "policy": decision.policy,
                 "policies": policies.collect::<Vec<_>>(),
                 "origin": decision.origin.as_ref().map(ToString::to_string),
+                "shadow": decision.shadow.as_ref().map(|shadow| json!({
+                    "decision": if shadow.allowed { "allow" } else { "deny" },
+                    "code": shadow.code,
+                    "reason": shadow.reason,
+                    "policy": shadow.policy,
+                    "origin": shadow.origin.as_ref().map(ToString::to_string),
+                    "policyDigest": self.shadow_digest,
+                })),
             }),
         );
         if let Some(shown) = self.for_tracing(&record) {

@@ -11,8 +11,8 @@ use skillbridge_base::problem::Problem;
 use skillbridge_base::sync::lock;
 use skillbridge_policy::{Endpoint, GUARD_SURFACE, GuardRequest, TaskRequest};
 use skillbridge_runtime::{
-    Attendant, Cancel, Denial, Error, RunMonitor, RunOptions, Runtime, RuntimeBuilder, SkillServer, Streams,
-    WorkerLaunch, WorkerSetup, find_agent,
+    Attendant, Cancel, Denial, Error, RunMonitor, RunOptions, Runtime, RuntimeBuilder, SkillServer, State,
+    Streams, WorkerLaunch, WorkerSetup, find_agent,
 };
 
 use crate::control::{Grant, RunningFolder, Status};
@@ -56,6 +56,8 @@ struct Session {
     program: PathBuf,
     workspace: PathBuf,
     runtime: Runtime,
+    /// The skills as they were when the agent's copies were made.
+    first: Arc<State>,
     shown: Arc<Shown>,
     has_plugins: bool,
     keys: Vec<String>,
@@ -111,6 +113,7 @@ impl Guard {
 
         let state = trial.as_ref().map_or_else(state_folder, |trial| Ok(trial.folder.clone()))?;
         let folder = RunningFolder::create(&state, &id).map_err(|error| unwritable(&error))?;
+        let first = runtime.state();
         let (mut guard, shown) =
             places.show(&runtime, &workspace, &folder.path.join("skills"), &state.join("nothing"))?;
         for known in Profile::all()? {
@@ -140,6 +143,7 @@ impl Guard {
             program,
             workspace,
             runtime,
+            first,
             shown: shown.into(),
             has_plugins: !places.plugins.is_empty(),
             keys: needs.keys,
@@ -235,17 +239,25 @@ impl Session {
     fn renew(&self, launch: &WorkerLaunch, started: &Started) -> Result<(), Error> {
         self.runtime.request().renew(&self.profile.name, self.command.clone(), launch, &started.monitor)?;
         // The agent's copy of a skill cannot be taken back, and it may have read it already.
+        let now = self.runtime.state();
         let is_denied = |alias: &str| {
             let decision = self.runtime.explain(alias, skillbridge_policy::Action::Activate, "");
-            decision.ok().filter(|decision| !decision.allowed && !decision.code.starts_with("path."))
+            let denial =
+                decision.ok().filter(|decision| !decision.allowed && !decision.code.starts_with("path."));
+            // The skill on disk may have been updated or removed since its copy was made.
+            let revoked = || {
+                self.first
+                    .revocation_since(alias, &now)
+                    .map(|own| format!("it has been revoked: {}", own.reason))
+            };
+            denial.map(|denial| denial.reason).or_else(revoked)
         };
         self.shown
             .admitted
             .iter()
             .find_map(|skill| is_denied(&skill.alias).map(|denial| (skill, denial)))
             .map_or(Ok(()), |(skill, denial)| {
-                let message =
-                    format!("policy no longer admits the skill `{}`: {}", skill.name, denial.reason);
+                let message = format!("policy no longer admits the skill `{}`: {denial}", skill.name);
                 Err(Error::Policy(Problem::new("policy.changed", message, "start the agent again")))
             })
     }

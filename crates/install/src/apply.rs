@@ -147,13 +147,16 @@ impl Session<'_> {
                 ));
             }
             _ if folder.symlink_metadata().is_err() => true,
-            Purpose::Replace(_) if is_in_place() => true,
-            Purpose::Replace(_) if !is_ours => return Err(protected("this project did not install it")),
-            Purpose::Replace(_) if folder.join(".git").exists() => {
+            Purpose::Import if lock.skills.contains_key(key) => false,
+            Purpose::Replace(_) | Purpose::Import if is_in_place() => true,
+            Purpose::Replace(_) | Purpose::Import if !is_ours => {
+                return Err(protected("this project did not install it"));
+            }
+            Purpose::Replace(_) | Purpose::Import if folder.join(".git").exists() => {
                 return Err(protected("it holds a git repository"));
             }
             // A lock may name any folder of the store.
-            Purpose::Replace(_) => {
+            Purpose::Replace(_) | Purpose::Import => {
                 record.is_some()
                     || is_skill_folder(&folder)
                     || folder.read_dir().is_ok_and(|mut all| all.next().is_none())

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 use skillbridge_base::problem::Problem;
 use skillbridge_base::words::{did_you_mean, excerpt};
-use skillbridge_runtime::{Error, Request, SkillInfo};
+use skillbridge_runtime::{Error, Request, Runtime, SkillInfo};
 use skillbridge_skill::ledger::{Ledger, Lock, Locked, Record, digests_of};
 use skillbridge_skill::{Entry, Folder, Root, body, declared_tools, is_skill_folder, slug};
 
@@ -46,8 +46,12 @@ impl LockEntry {
 
 pub(crate) fn pinned(location: &Location, only_reads: bool) -> Result<Vec<LockEntry>, Problem> {
     if location.lock.symlink_metadata().is_err() {
-        let remedy =
-            "install a skill with `skillbridge install SOURCE`; for the user's own lock, add --global";
+        let remedy = match location.lock.with_file_name(super::import::FILE).exists() {
+            true => "import the skills of `npx skills` with `skillbridge install skills-lock.json`",
+            false => {
+                "install a skill with `skillbridge install SOURCE`; for the user's own lock, add --global"
+            }
+        };
         return Err(Problem::new(
             "lock.not_found",
             format!("there is no {}", location.lock.display()),
@@ -75,14 +79,17 @@ pub(crate) fn key_in(lock: &Lock, location: &Location, name: &str) -> String {
     lock.skills.keys().find(is_own).cloned().unwrap_or_else(|| location.key(name))
 }
 
-pub(crate) fn verify(location: &Location) -> Result<Vec<Verified>, Problem> {
+pub(crate) fn verify(location: &Location, runtime: &Runtime) -> Result<Vec<Verified>, Problem> {
     let _lock = Transaction::to_read(&location.lock)?;
     let check = |LockEntry { store, name, locked, .. }| {
         let path = store.path.join(&name);
         let snapshot = tree::snapshot(&path);
         let difference = locked.difference(&snapshot.as_ref().map(digests_of).unwrap_or_default());
         let has_bytecode = snapshot.as_ref().is_ok_and(|snapshot| snapshot.digest_with_bytecode.is_some());
+        let signature =
+            snapshot.as_ref().ok().and_then(|snapshot| runtime.signature_of(Folder::at(&path), snapshot));
         let problem = snapshot.map_or_else(Some, |snapshot| locked.drift(&snapshot));
+        let problem = problem.or_else(|| signature.as_ref()?.failure.clone());
         let ok = problem.is_none();
         let is_explained = difference.files().next().is_some()
             && problem.as_ref().is_some_and(|problem| problem.code == "lock.drifted" || !path.exists());
@@ -90,7 +97,14 @@ pub(crate) fn verify(location: &Location) -> Result<Vec<Verified>, Problem> {
             let message = "it has bytecode in `__pycache__`, which is not checked, and which Python uses outside the sandbox";
             Problem::new("lock.bytecode", message, "remove those folders if you did not run the skill yourself")
         });
-        Verified { name, path, ok, difference, problem: problem.filter(|_| !is_explained).or(unchecked) }
+        Verified {
+            name,
+            path,
+            ok,
+            difference,
+            signature,
+            problem: problem.filter(|_| !is_explained).or(unchecked),
+        }
     };
     Ok(pinned(location, true)?.into_iter().map(check).chain(unlocked(location)?).collect())
 }
@@ -106,7 +120,14 @@ pub(crate) fn unlocked(location: &Location) -> Result<Vec<Verified>, Problem> {
         );
         let problem =
             Problem::new("lock.dropped", format!("`{key}` is installed, and no longer in the lock"), remedy);
-        Verified { name, path, ok: false, difference: Default::default(), problem: Some(problem) }
+        Verified {
+            name,
+            path,
+            ok: false,
+            difference: Default::default(),
+            signature: None,
+            problem: Some(problem),
+        }
     };
     Ok(Record::all_of(&location.lock)
         .into_iter()

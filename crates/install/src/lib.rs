@@ -9,10 +9,12 @@ mod boundary;
 mod builder;
 mod dependencies;
 mod fetch;
+mod import;
 mod inventory;
 pub mod location;
 mod package;
 mod plan;
+mod readings;
 mod registry;
 mod report;
 mod restore;
@@ -137,9 +139,9 @@ impl Store {
         self.session(|session| session.show(name))
     }
 
-    /// Compares each skill of the lock with its folder. It needs no network.
+    /// Compares each skill of the lock with its folder, and checks its signature. It needs no network.
     pub fn verify(&self) -> Result<Vec<Verified>, Error> {
-        inventory::verify(&self.location).map_err(into_error)
+        inventory::verify(&self.location, &self.runtime).map_err(into_error)
     }
 
     /// [`Request::run_tool`], for a skill of the store.

@@ -7,13 +7,15 @@ use skillbridge_base::digest::Digest;
 use skillbridge_base::problem::Problem;
 use skillbridge_base::words::count;
 use skillbridge_runtime::{Error, StoreCandidate};
-use skillbridge_skill::ledger::{Installation, Ledger, Lock, Locked, Record, Track, digests_of, is_foreign};
+use skillbridge_skill::ledger::{
+    Installation, Ledger, Lock, Locked, Provenance, Record, Track, digests_of, is_foreign,
+};
 use skillbridge_skill::{Root, Trust};
 
 use super::fetch::{self, FetchRequest, Fetched, MIRROR};
 use super::package::{self, SourceSkill, Staged};
 use super::scratch::Scratch;
-use super::source::{Address, Source};
+use super::source::{Address, Ambiguity, Source};
 use super::{InstallOptions, Package, Session, into_error, tree};
 
 /// The prefix of a source name whose commit could not be verified.
@@ -71,6 +73,8 @@ pub(crate) enum Purpose {
     New { may_be_there: bool },
     /// Replaces this entry of the lock, provided that the lock still has it.
     Replace(Box<Locked>),
+    /// Takes over a skill that another program may have put there.
+    Import,
 }
 
 /// Where a skill is to go.
@@ -120,15 +124,16 @@ impl Session<'_> {
         fail_if_ambiguous: bool,
     ) -> Result<Preview, Error> {
         let source = Source::parse(source, &self.store.cwd).map_err(into_error)?;
-        let wanted = FetchRequest {
-            source,
-            commit: None,
-            version: None,
-            is_named_by_operator: !self.request.is_by_model(),
-        };
+        if let Address::Archive(file) = &source.address
+            && file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+            && !self.request.is_by_model()
+        {
+            return self.plan_import(file, options);
+        }
         let (mut preview, location) = (self.new_preview(options)?, &self.store.location);
-        let fetched = fetch::fetch(&wanted, &self.store.network, &preview.scratch).map_err(into_error)?;
-        let offered = package::offered(&wanted.source, &fetched).map_err(into_error)?;
+        let (wanted, fetched, offered) =
+            self.fetch_typed(&source, options, &preview.scratch).map_err(into_error)?;
+        let options = &wanted.source.skill.iter().fold(options.clone(), InstallOptions::skill);
 
         let chosen = choose(&offered, &wanted.source, options).map_err(into_error)?;
         preview.ambiguity = ambiguity(&chosen, options);
@@ -156,6 +161,54 @@ impl Session<'_> {
             Some(only) if preview.planned.is_empty() => Err(Error::Skill(only.clone())),
             _ => Ok(preview),
         }
+    }
+
+    /// A request for a source that no operator has named. `skills` are those that are wanted of it, if any are known.
+    pub(crate) fn request_for(&self, source: Source, skills: &[String]) -> FetchRequest {
+        let skills = if matches!(source.address, Address::WellKnown(_)) { skills.into() } else { Vec::new() };
+        FetchRequest { may_use_git: !self.request.is_by_model(), skills, ..FetchRequest::of(source) }
+    }
+
+    /// Fetches the first reading of a typed source that exists.
+    fn fetch_typed(
+        &self,
+        source: &Source,
+        options: &InstallOptions,
+        scratch: &Scratch,
+    ) -> Result<(FetchRequest, Fetched, Vec<SourceSkill>), Problem> {
+        let mut first_problem = None::<Problem>;
+        for reading in source.readings() {
+            let is_named_by_operator = !self.request.is_by_model();
+            let wanted = FetchRequest { is_named_by_operator, ..self.request_for(reading, &options.skills) };
+            let fetched = fetch::fetch(&wanted, &self.store.network, scratch);
+            let problem = match fetched
+                .and_then(|fetched| Ok((package::offered(&wanted.source, &fetched)?, fetched)))
+            {
+                Ok((offered, fetched)) => match wanted
+                    .source
+                    .skill
+                    .iter()
+                    .try_for_each(|name| package::pick(&offered, name).map(drop))
+                {
+                    Ok(()) => return Ok((wanted, fetched, offered)),
+                    Err(problem) if first_problem.is_some() && problem.code == "source.not_found" => {
+                        let message = format!("{}, and no branch or tag of that name", problem.message);
+                        return Err(problem.with_message(message));
+                    }
+                    Err(problem) => return Err(problem),
+                },
+                Err(problem) => problem,
+            };
+            // Git cannot tell a site from a server that is out of reach. Any other failure must not change the meaning.
+            let may_be_site =
+                source.ambiguity == Ambiguity::RepositoryOrSite && problem.code == "source.unreachable";
+            if problem.code != "source.not_found" && !may_be_site {
+                return Err(problem);
+            }
+            first_problem.get_or_insert(problem);
+        }
+        Err(first_problem
+            .unwrap_or_else(|| super::source::invalid(&source.address.name(), "is of no form that is known")))
     }
 
     pub(crate) fn origin(
@@ -232,7 +285,7 @@ impl Session<'_> {
         let mut store_candidate = StoreCandidate {
             entry,
             inspection,
-            provenance: (&installation).into(),
+            provenance: Provenance { claimed_sources: vec![locked.source.clone()], ..(&installation).into() },
             store,
             name: name.clone(),
         };
@@ -276,7 +329,7 @@ impl Session<'_> {
         trust: Option<Trust>,
     ) -> Result<Installation, Problem> {
         let folder = destination.store.canonical.join(&destination.name);
-        let is_replacing = matches!(destination.purpose, Purpose::Replace(_));
+        let is_replacing = matches!(destination.purpose, Purpose::Replace(_) | Purpose::Import);
         // A skill that the user deleted by hand and installs anew starts afresh. One that a lock restores does not.
         let before = Record::current_at(&folder)?.filter(|_| is_replacing || folder.exists());
         let same_bytes = before.as_ref().filter(|before| before.digest == digest);

@@ -7,8 +7,8 @@ use skillbridge_base::problem::{Problem, lossy_path};
 use skillbridge_policy::Decision;
 use skillbridge_runtime::{Error, SkillInfo};
 use skillbridge_scan::{Capabilities, Finding};
-use skillbridge_skill::DeclaredTool;
 use skillbridge_skill::ledger::Difference;
+use skillbridge_skill::{DeclaredTool, Signature};
 
 /// A skill from a source, scanned and judged as it would be in the store.
 #[derive(Clone, Debug, Serialize)]
@@ -121,11 +121,14 @@ pub struct Verified {
     /// The skill's folder.
     #[serde(serialize_with = "lossy_path")]
     pub path: PathBuf,
-    /// Whether the folder has exactly the locked files.
+    /// Whether the folder has exactly the locked files, and no signature that fails.
     pub ok: bool,
     /// The files that differ.
     #[serde(flatten)]
     pub difference: Difference,
+    /// What its signature shows, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Signature>,
     /// Why the check failed, if no differing file explains it, or else what it could not check.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<Problem>,
@@ -150,13 +153,19 @@ pub struct Update {
     /// Whether the lock names a source, ref or path that the skill was not installed from on this machine. The skill
     /// then loses its `--trust`.
     pub has_other_source: bool,
+    /// Whether the skill gains, loses or changes its signer. It is also set if the earlier signature is gone from disk.
+    pub has_other_signer: bool,
+    /// The signer of the installed skill.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub earlier_signer: Option<String>,
 }
 
 impl Update {
-    /// Whether the skill gains findings or capabilities, edits would be replaced, or the source has changed.
+    /// Whether the skill gains findings or capabilities, edits would be replaced, or the source or signer has changed.
     pub fn needs_confirmation(&self) -> bool {
         self.replaces_edits
             || self.has_other_source
+            || self.has_other_signer
             || !self.new_findings.is_empty()
             || self.new_capabilities != Capabilities::default()
     }

@@ -145,28 +145,41 @@ impl Session<'_> {
         fetcher: &mut Fetcher,
     ) -> Result<(Staged, Origin), Problem> {
         let address = Source::parse(&locked.source, self.store.location.lock_folder())?.address;
-        let source =
-            Source { address, reference: locked.reference.clone(), path: String::new() }.checked()?;
+        let source = Source { reference: locked.reference.clone(), ..Source::whole(address) }.checked()?;
         if let Some(commit) = locked.commit.as_ref().filter(|commit| !is_commit(commit)) {
             return Err(source::invalid(commit, "is no commit"));
         }
         let (commit, version) =
             if is_exact { (locked.commit.clone(), locked.version.clone()) } else { (None, None) };
-        let wanted = FetchRequest { source, commit, version, is_named_by_operator: false };
-        let fetch = || fetch::fetch(&wanted, &self.store.network, fetcher.scratch);
+        let keeps_card = is_exact && locked.files.contains_key(fetch::CARD);
+        let skill = locked.path.split('/').next().unwrap_or_default();
+        let wanted =
+            FetchRequest { commit, version, keeps_card, ..self.request_for(source, &[skill.into()]) };
+        self.fetch_one(&wanted, &locked.path, name, fetcher)
+    }
+
+    /// Fetches the skill at this path of a source, or else the one with this name.
+    pub(crate) fn fetch_one(
+        &self,
+        wanted: &FetchRequest,
+        path: &str,
+        name: &str,
+        fetcher: &mut Fetcher,
+    ) -> Result<(Staged, Origin), Problem> {
+        let fetch = || fetch::fetch(wanted, &self.store.network, fetcher.scratch);
         let fetched = fetcher.known.entry(wanted.clone()).or_insert_with(fetch).clone()?;
 
-        let near = Source { path: locked.path.clone(), ..wanted.source.clone() }.checked()?;
+        let near = Source { path: path.into(), ..wanted.source.clone() }.checked()?;
         let is_there = |offered: &Vec<SourceSkill>| offered.iter().any(|one| one.path == near.path);
         // If the skill is not at the locked path, its author may have moved it, so look for it by name.
         let (offered, which) = match package::offered(&near, &fetched).ok().filter(is_there) {
             Some(offered) => (offered, format!("./{}", near.path)),
-            None => (package::offered(&wanted.source, &fetched)?, name.clone()),
+            None => (package::offered(&wanted.source, &fetched)?, name.into()),
         };
         let one = package::pick(&offered, &which)?;
         Ok((
             one.stage(&self.request.runtime().rules(), &self.store.location, fetcher.scratch)?,
-            self.origin(&wanted, &fetched, one),
+            self.origin(wanted, &fetched, one),
         ))
     }
 }

@@ -30,6 +30,8 @@ pub(crate) enum Address {
         owner: Option<String>,
         slug: String,
     },
+    /// A site that lists its skills in a well-known index.
+    WellKnown(Url),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -39,6 +41,21 @@ pub(crate) struct Source {
     pub(crate) reference: Option<String>,
     /// The subfolder in which to look for skills.
     pub(crate) path: String,
+    /// The one skill that the text names.
+    pub(crate) skill: Option<String>,
+    pub(crate) ambiguity: Ambiguity,
+}
+
+/// What else the text could mean. Only the source itself can settle that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Ambiguity {
+    None,
+    /// What follows `@` may be a skill's name.
+    RefOrSkill,
+    /// The address of a page does not show where a branch's name ends and the path begins.
+    RefOrPath,
+    /// A plain URL may be that of a site.
+    RepositoryOrSite,
 }
 
 pub(crate) fn invalid(text: &str, why: &str) -> Problem {
@@ -57,20 +74,23 @@ impl Source {
             Some(("folder" | "archive", path)) => return local(path, base).map(Self::whole),
             Some(("github", rest)) => github(rest),
             Some(("clawhub", rest)) => clawhub(rest),
+            Some(("gitlab", rest)) => gitlab(rest),
+            Some(("skills-sh", rest)) => skills_sh(rest),
+            Some(("well-known", rest)) => Url::parse(rest).ok().and_then(site_at),
             Some(("url", rest)) => Url::parse(rest).ok().and_then(archive_at),
             Some(("git", rest)) if !rest.starts_with("//") => git(rest, base),
             _ if base.join(text).exists() => return local(text, base).map(Self::whole),
             Some(("http" | "https", _)) => Url::parse(text).ok().and_then(|url| web_source(url, base)),
             Some((start, _)) if text.contains("://") || start.contains('@') => git(text, base),
             _ if is_meant_to_be_local(text, base) => return local(text, base).map(Self::whole),
-            _ if text.split('@').next().is_some_and(|start| start.contains('/')) => github(text),
+            _ if text.split(['@', '#']).next().is_some_and(|start| start.contains('/')) => github(text),
             _ => clawhub(text),
         };
         parsed.ok_or_else(|| invalid(text, "is of no form that is known")).and_then(Self::checked)
     }
 
-    fn whole(address: Address) -> Self {
-        Self { address, reference: None, path: String::new() }
+    pub(crate) fn whole(address: Address) -> Self {
+        Self { address, reference: None, path: String::new(), skill: None, ambiguity: Ambiguity::None }
     }
 
     pub(crate) fn checked(mut self) -> Result<Self, Problem> {
@@ -98,6 +118,9 @@ impl Address {
             Self::GitHub(repository) => format!("github:{}", repository.to_lowercase()),
             Self::ClawHub { owner: Some(owner), slug } => format!("clawhub:{owner}/{slug}"),
             Self::ClawHub { owner: None, slug } => format!("clawhub:{slug}"),
+            Self::WellKnown(url) => {
+                format!("well-known:{}", without_password(url.as_str()).trim_end_matches('/'))
+            }
         }
     }
 
@@ -185,7 +208,7 @@ fn is_meant_to_be_local(text: &str, base: &Path) -> bool {
         || std::fs::read_dir(base).into_iter().flatten().flatten().any(is_near)
 }
 
-fn is_word(text: &str) -> bool {
+pub(crate) fn is_word(text: &str) -> bool {
     (1..=128).contains(&text.len())
         && !matches!(text, "." | "..")
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
@@ -204,18 +227,56 @@ pub(crate) fn is_commit(text: &str) -> bool {
 }
 
 fn with_reference(text: &str) -> (&str, Option<String>) {
-    text.split_once('@').map_or((text, None), |(start, reference)| (start, Some(reference.into())))
+    text.split_once(['@', '#']).map_or((text, None), |(start, reference)| (start, Some(reference.into())))
 }
 
-fn github(text: &str) -> Option<Source> {
-    let (text, reference) = with_reference(text);
+fn ambiguity_of(text: &str) -> Ambiguity {
+    if text.contains('#') { Ambiguity::None } else { Ambiguity::RefOrSkill }
+}
+
+fn github(whole: &str) -> Option<Source> {
+    let (text, reference) = with_reference(whole);
     let mut parts = text.splitn(3, '/');
     let (owner, name) = (parts.next()?, parts.next()?.trim_end_matches(".git"));
     (is_word(owner) && !owner.contains('.') && is_word(name)).then(|| Source {
-        address: Address::GitHub(format!("{owner}/{name}")),
         reference,
         path: parts.next().unwrap_or_default().into(),
+        ambiguity: ambiguity_of(whole),
+        ..Source::whole(Address::GitHub(format!("{owner}/{name}")))
     })
+}
+
+/// A repository there may lie in any number of groups, so the text has no path.
+fn gitlab(whole: &str) -> Option<Source> {
+    let (text, reference) = with_reference(whole);
+    let name = text.trim_end_matches('/').trim_end_matches(".git");
+    let address = Address::Git(format!("https://gitlab.com/{name}.git"));
+    (name.contains('/') && name.split('/').all(is_word)).then(|| Source {
+        reference,
+        ambiguity: ambiguity_of(whole),
+        ..Source::whole(address)
+    })
+}
+
+/// An entry of skills.sh is a skill of a GitHub repository.
+fn skills_sh(text: &str) -> Option<Source> {
+    match text.split('/').collect::<Vec<_>>().as_slice() {
+        [_, _] => github(text),
+        [owner, name, slug] if is_word(slug) => {
+            Some(Source { skill: Some((*slug).into()), ..github(&format!("{owner}/{name}"))? })
+        }
+        _ => None,
+    }
+}
+
+/// The address may also be that of the index itself.
+pub(crate) fn site_at(mut url: Url) -> Option<Source> {
+    let path = url.path().split("/.well-known/").next().unwrap_or_default().to_owned();
+    url.set_path(&path);
+    url.set_query(None);
+    url.set_fragment(None);
+    (matches!(url.scheme(), "http" | "https") && is_plain(&path))
+        .then(|| Source::whole(Address::WellKnown(url)))
 }
 
 fn clawhub(text: &str) -> Option<Source> {
@@ -237,24 +298,38 @@ fn is_plain(path: &str) -> bool {
     !path.split(['/', '\\', ':', ';']).any(|part| part == "..")
 }
 
-/// Parses a URL as copied from a browser: an archive, a page on GitHub, or a repository.
+/// Parses a URL as copied from a browser: an archive, a page on GitHub or GitLab, a repository, or a site.
 fn web_source(url: Url, base: &Path) -> Option<Source> {
     if ARCHIVE_ENDINGS.iter().any(|end| fold(url.path()).ends_with(end)) {
         return archive_at(url);
     }
     let path = percent_encoding::percent_decode_str(url.path().trim_matches('/')).decode_utf8_lossy();
     let is_page = url.host_str() == Some("github.com") && url.username().is_empty();
+    let at_page = |reference: &str, path: &str, repository: Source| Source {
+        reference: Some(reference.into()),
+        path: path.trim_end_matches("SKILL.md").into(),
+        ambiguity: Ambiguity::RefOrPath,
+        ..repository
+    };
+    if let Some((repository, page)) = path.split_once("/-/tree/").or_else(|| path.split_once("/-/blob/")) {
+        let mut address = url.join(&format!("/{}.git", repository.trim_end_matches(".git"))).ok()?;
+        address.set_query(None);
+        let (reference, path) = page.split_once('/').unwrap_or((page, ""));
+        let is_same_host = address.origin() == url.origin();
+        return Some(at_page(reference, path, git(address.as_str(), base).filter(|_| is_same_host)?));
+    }
     match path.splitn(5, '/').collect::<Vec<_>>().as_slice() {
-        [owner, name] if is_page && !name.contains(".git") => {
-            let source = github(&format!("{owner}/{name}"))?;
-            Some(Source { reference: source.reference.or(url.fragment().map(Into::into)), ..source })
+        _ if matches!(url.host_str(), Some("skills.sh" | "www.skills.sh")) => skills_sh(&path),
+        _ if path.is_empty() || url.path().contains("/.well-known/") => site_at(url.clone()),
+        [owner, name] if is_page && !name.contains(".git") => github(&format!(
+            "{owner}/{name}{}",
+            url.fragment().map(|own| format!("#{own}")).unwrap_or_default()
+        )),
+        [owner, name, "tree" | "blob", reference, rest @ ..] if is_page => {
+            Some(at_page(reference, &rest.concat(), github(&format!("{owner}/{name}"))?))
         }
-        [owner, name, "tree" | "blob", reference, rest @ ..] if is_page => Some(Source {
-            reference: Some((*reference).into()),
-            path: rest.concat().trim_end_matches("SKILL.md").into(),
-            ..github(&format!("{owner}/{name}"))?
-        }),
-        _ => git(url.as_str(), base),
+        _ if path.contains(".git") || url.fragment().is_some() => git(url.as_str(), base),
+        _ => Some(Source { ambiguity: Ambiguity::RepositoryOrSite, ..git(url.as_str(), base)? }),
     }
 }
 
@@ -291,7 +366,11 @@ fn git(text: &str, base: &Path) -> Option<Source> {
         }
         _ => return None,
     };
-    Some(Source { reference: reference.map(Into::into), ..Source::whole(address) })
+    Some(Source {
+        reference: reference.map(Into::into),
+        ambiguity: ambiguity_of(text),
+        ..Source::whole(address)
+    })
 }
 
 #[cfg(test)]
@@ -323,6 +402,15 @@ mod tests {
                 "url:https://files.invalid/a.zip?v=2",
             ),
             ("https://files.invalid/a.zip?private_token=fake", "url:https://files.invalid/a.zip"),
+            ("acme/skills#v1", "github:acme/skills v1"),
+            ("gitlab:acme/team/skills#v1", "git:https://gitlab.com/acme/team/skills.git v1"),
+            (
+                "https://git.invalid/a/b/c/-/tree/v1/x/y?ref_type=heads",
+                "git:https://git.invalid/a/b/c.git v1 x/y",
+            ),
+            ("skills-sh:acme/skills/pdf", "github:acme/skills"),
+            ("https://docs.invalid/", "well-known:https://docs.invalid"),
+            ("https://docs.invalid/a/.well-known/skills/index.json", "well-known:https://docs.invalid/a"),
             ("weather@1.2.0", "clawhub:weather 1.2.0"),
             ("clawhub:@ann/weather", "clawhub:ann/weather"),
         ] {

@@ -6,8 +6,8 @@ use skillbridge_base::problem::Problem;
 use skillbridge_base::words::shell_word;
 use skillbridge_runtime::Error;
 use skillbridge_scan::{Finding, Inspection};
-use skillbridge_skill::Folder;
 use skillbridge_skill::ledger::{Locked, Record, Track};
+use skillbridge_skill::{Folder, signature};
 
 use super::inventory::LockEntry;
 use super::restore::Fetcher;
@@ -86,6 +86,18 @@ impl Session<'_> {
         let planned = self.plan(staged, origin, pinned.destination(), &options)?;
 
         let old = Inspection::take(&Folder::at(&folder), &self.request.runtime().rules()).ok();
+        let earlier = old
+            .as_ref()
+            .and_then(|old| self.request.runtime().signature_of(Folder::at(&folder), &old.snapshot));
+        let signature = planned.package.skill.signature.as_ref();
+        let has_other_signer = !has_same_bytes
+            && match earlier.as_ref().filter(|earlier| earlier.failure.is_none()) {
+                Some(earlier) => earlier.signer != signature.and_then(|own| own.signer.clone()),
+                None => {
+                    locked.files.contains_key(signature::FILE)
+                        || signature.is_some_and(|own| own.signer.is_some())
+                }
+            };
         // A missing skill that comes back with the locked bytes has no new findings or capabilities.
         let old = old.as_ref().or(has_same_bytes.then_some(&*new));
         let new_capabilities =
@@ -96,6 +108,8 @@ impl Session<'_> {
             new_findings: new_findings(&new, old),
             new_capabilities,
             has_other_source,
+            has_other_signer,
+            earlier_signer: earlier.and_then(|earlier| earlier.signer),
             // The folder is not edited if a concurrent update has already put the new bytes there.
             replaces_edits: old.filter(|old| Some(old.snapshot.digest) != recorded).is_some_and(|old| {
                 [&pinned.locked, &planned.locked].iter().all(|locked| locked.drift(&old.snapshot).is_some())
@@ -124,6 +138,8 @@ fn unconfirmed(name: &str, update: &Update) -> Problem {
         "has local edits, which would be moved to the state folder"
     } else if update.has_other_source {
         "would come from a source, ref or path that you have not installed it from"
+    } else if update.has_other_signer {
+        "would have another signer"
     } else {
         "would get new findings or capabilities"
     };

@@ -6,7 +6,7 @@ use skillbridge_base::digest::Digest;
 use skillbridge_base::problem::Problem;
 use skillbridge_policy::{Audience, SENSITIVE_FILE_RULE, SkillPolicy};
 use skillbridge_scan::{Fault, Gap, Inspection, UNSCANNED_RULE};
-use skillbridge_skill::{Entry, Folder, MANIFEST, Skill, declared_tools, is_template};
+use skillbridge_skill::{Entry, Folder, MANIFEST, Skill, declared_tools, is_template, signature};
 
 use crate::neighbours::Neighbours;
 use crate::optional::OptionalChecks;
@@ -31,6 +31,8 @@ pub(crate) fn check(
     let Ok((inspection, skill_policy)) = examined else { return report.with_issues(issues) };
 
     issues.extend(content_issues(entry, inspection, neighbours));
+    issues.extend(signature_issues(folder, skill_policy));
+    report.signature = skill_policy.signature().cloned();
     issues.extend(optional.issues(folder, inspection));
     report.complete &= optional.is_complete();
     report.observed = optional.observed;
@@ -99,6 +101,25 @@ fn content_issues(entry: &Entry, inspection: &Inspection, neighbours: Neighbours
         ),
     );
     issues.extend(inspection.findings.iter().map(Issue::of_finding));
+    issues
+}
+
+fn signature_issues(folder: &Folder, skill_policy: &SkillPolicy) -> Vec<Issue> {
+    let mut issues = Vec::from_iter(skill_policy.signature_finding().map(Issue::of_finding));
+    if let Some(problem) = skill_policy.signature().and_then(|signature| signature.unaccepted.clone()) {
+        // The other causes arise only for a signer that policy names.
+        let is_strangers = ["signature.unknown_signer", "signature.keyless", "signature.unsupported"]
+            .contains(&problem.code);
+        let level = if is_strangers { Level::Info } else { Level::Warning };
+        issues.push(Issue::of(level, &problem.at(&*folder.path.join(signature::FILE)), folder));
+    }
+    if let Some(revocation) = &skill_policy.revocation {
+        let message = format!("it has been revoked by its {}: {}", revocation.key, revocation.reason);
+        issues.push(
+            Issue::of(Level::Error, &Problem::new("skill.revoked", message, "remove it"), folder)
+                .unwaivable(),
+        );
+    }
     issues
 }
 

@@ -10,7 +10,7 @@ use skillbridge_base::words::count;
 use skillbridge_scan::{
     Automatic, Capabilities, Coverage, Finding, Inspection, Observation, Severity, SourceLine, UnanalysedFile,
 };
-use skillbridge_skill::{Entry, Folder, Metadata, Permissions};
+use skillbridge_skill::{Entry, Folder, Metadata, Permissions, Signature};
 
 use crate::base::Comparison;
 
@@ -165,6 +165,8 @@ pub struct SkillReport {
     not_analysed: Vec<UnanalysedFile>,
     #[serde(skip_serializing_if = "Option::is_none")]
     digest: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Signature>,
     #[serde(flatten)]
     about: About,
     pub(crate) capabilities: Capabilities,
@@ -233,6 +235,7 @@ impl SkillReport {
         };
         Self {
             id: entry.ids.unique.clone(),
+            signature: None,
             place: entry.folder.place(),
             declared_id: entry.ids.declared.clone(),
             root: root.into(),

@@ -14,7 +14,7 @@ use skillbridge_base::problem::Problem;
 use skillbridge_base::words::shell_word;
 use skillbridge_base::{files, places};
 
-use super::layer::{Authority, Layer, MAX_FILE_BYTES};
+use super::layer::{Authority, Layer, MAX_FILE_BYTES, key_in_copy};
 use super::{Stack, loosening};
 
 const FORMAT_VERSION: u32 = 1;
@@ -116,9 +116,10 @@ fn keep_copy(layer: &Layer) -> io::Result<PathBuf> {
         return Ok(copy);
     }
     let new = files::PendingFolder::new(&copy)?;
-    for file in &layer.files {
-        let bytes = files::read(file, MAX_FILE_BYTES).map_err(io::Error::other)?;
-        files::replace(&new.path().join(file.file_name().unwrap_or_default()), &bytes)?;
+    let own = layer.files.iter().map(|file| (file, new.path().join(file.file_name().unwrap_or_default())));
+    let keys = layer.keys.iter().enumerate().map(|(number, file)| (file, key_in_copy(new.path(), number)));
+    for (file, copy) in own.chain(keys) {
+        files::replace(&copy, &files::read(file, MAX_FILE_BYTES).map_err(io::Error::other)?)?;
     }
     if !is_whole(new.path()) {
         return Err(io::Error::other("the policy changed meanwhile"));

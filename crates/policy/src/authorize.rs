@@ -68,8 +68,8 @@ struct Answer<'a> {
 /// Why there is no answer, and the policy at fault if one is.
 type Failure<'a> = (Option<&'a RankedPolicy>, Fault);
 
-const FROM_VIEW: &str = ". The organisation's policies see only the trust and the waivers that it gives itself, \
-                         unless its `ceiling` has `trust` or `waivers`";
+const FROM_VIEW: &str = ". The organisation's policies see only the trust, waivers and signers that it gives itself, \
+                         unless its `ceiling` has `trust`, `waivers` or `signers`";
 
 impl PolicyEngine {
     pub(crate) fn decide(&self, query: &Query) -> Decision {
@@ -133,7 +133,8 @@ impl PolicyEngine {
             origin: Some(written.origin.clone()),
             remedy: None,
             also: Vec::new(),
-            passed: passed.map(|(_, code)| *code).collect(),
+            passed: passed.map(|(_, code)| *code).filter(|code| !code.is_empty()).collect(),
+            shadow: None,
             basis: if allowed { Basis::Permit(grantors) } else { Basis::Forbid },
         };
         if allowed {
@@ -144,6 +145,7 @@ impl PolicyEngine {
         let is_drifted = deciding.iter().any(|ranked| ranked.written.name == "drifted-files");
         let others = deciding.iter().filter(|ranked| {
             action == Action::RunScript
+                && written.name != "revoked-files"
                 && !std::ptr::eq(**ranked, *first)
                 && !(is_drifted && ranked.written.name == "script-trust")
         });

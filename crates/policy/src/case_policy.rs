@@ -47,7 +47,7 @@ impl CasePolicy {
 
     pub(crate) fn document(&self, workspace: &Path) -> Parsed<Document> {
         let top = Field::top(&self.file, false, &self.node, shape::CASE_POLICY)?;
-        refuse(&top, &["lint", "callers", "audit", "workers", "mirrors"])?;
+        refuse(&top, &["lint", "callers", "audit", "workers", "mirrors", "signers"])?;
         let mut skills = vec![entry(top.field(), &top, workspace)?];
         for (name, field) in top.get("skills").map_or(Ok(Vec::new()), |skills| skills.entries())? {
             let section = field.section()?;

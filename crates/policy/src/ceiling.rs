@@ -30,6 +30,7 @@ pub struct Ceiling {
     pub listen: Option<Sourced<Vec<u16>>>,
     pub scripts: Option<Sourced<bool>>,
     pub waivers: Option<Sourced<bool>>,
+    pub signers: Option<Sourced<bool>>,
 }
 
 /// Something that a layer might grant.
@@ -50,6 +51,7 @@ pub enum Grant<'a> {
     Secret(&'a str),
     Trust(Trust),
     Waiver,
+    Signer,
 }
 
 /// Is called with each grant, its text and its line.
@@ -68,6 +70,7 @@ impl Grant<'_> {
             Self::Secret(_) => "secrets",
             Self::Trust(_) => "trust",
             Self::Waiver => "waivers",
+            Self::Signer => "signers",
         }
     }
 }
@@ -149,6 +152,7 @@ impl Ceiling {
             listen: section.optional("listen", |list| list.items()?.iter().map(Field::port).collect())?,
             scripts: section.optional("scripts", Field::boolean)?,
             waivers: section.optional("waivers", Field::boolean)?,
+            signers: section.optional("signers", Field::boolean)?,
         })
     }
 
@@ -189,6 +193,7 @@ impl Ceiling {
             Grant::Trust(trust) => unless("trust", &self.trust, |most| trust <= *most),
             Grant::Port(port) => unless("listen", &self.listen, |ports| ports.contains(&port)),
             Grant::Script => unless("scripts", &self.scripts, |counts| *counts),
+            Grant::Signer => unless("signers", &self.signers, |counts| *counts),
             Grant::Waiver => unless("waivers", &self.waivers, |counts| *counts),
         }
     }

@@ -11,13 +11,22 @@ use super::settings::Settings;
 /// The ids of some built-in policies, and the code for when none of them applies.
 pub(crate) type Check = (&'static [&'static str], &'static str);
 
+/// These are reported before any other, since no other remedy would help. A trace does not list them as passed.
+pub(crate) const ADMISSION: [Check; 1] = [(
+    &[
+        "revoked-skills", "revoked-files", "signature-required", "signature-required-for-files",
+        "unsigned-files",
+    ],
+    "",
+)];
+
 const TOOLS: Check = (&["denied-tools", "allowed-tools"], "tool.allowed");
 const FINDINGS: Check = (&["high-findings", "high-findings-on-activation"], "findings.allowed");
 const SENSITIVE: Check = (&["sensitive-files"], "resource.sensitive_default_allowed");
 
 pub(crate) fn for_file(action: Action, skill: Skill, file: &File, settings: &Settings) -> Vec<Check> {
     let listed = |has_list| if has_list { "read.allowlist_match" } else { "read.default_allow" };
-    match action {
+    let checks: Vec<Check> = match action {
         Action::ReadResource => vec![
             TOOLS,
             (&["skill-read-list"], listed(skill.header.rights.read.is_some())),
@@ -52,5 +61,6 @@ pub(crate) fn for_file(action: Action, skill: Skill, file: &File, settings: &Set
             (&["sandbox-tier"], "sandbox.tier_allowed"),
         ],
         _ => vec![(&["drifted-skills", "untrusted-skills"], "trust.allowed"), FINDINGS],
-    }
+    };
+    [ADMISSION.into(), checks].concat()
 }

@@ -125,6 +125,10 @@ pub struct Decision {
     #[serde(skip)]
     #[doc(hidden)]
     pub passed: Vec<&'static str>,
+    /// What a candidate policy would have decided, if that differs. It is for the audit log alone.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub shadow: Option<Box<Decision>>,
     #[serde(skip)]
     pub(crate) basis: Basis,
 }
@@ -198,6 +202,7 @@ impl Decision {
             remedy: Some(problem.remedy),
             also: Vec::new(),
             passed: Vec::new(),
+            shadow: None,
             basis: Basis::Error,
         }
     }

@@ -8,6 +8,7 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use skillbridge_base::digest::Digest;
 use skillbridge_base::glob::Globs;
+use skillbridge_base::machine;
 use skillbridge_base::sandbox::{Access, Tier};
 use skillbridge_base::words::fold;
 use skillbridge_base::yaml::Value;
@@ -18,9 +19,11 @@ use super::grants::{self, PathGrant};
 use super::host::HostPattern;
 use super::nodes::{self, Field, Parsed, Section};
 use super::origin::{Origin, Sourced};
+use super::revoked::Revoked;
 use super::secret::Secret;
 use super::selector::Selector;
 use super::shape;
+use super::signers::{self, ReadKey, SignerEntry};
 use super::workers::WorkerEntry;
 
 /// What one layer says. An absent key says nothing.
@@ -41,6 +44,9 @@ pub struct Document {
     pub scripts_allow: Option<Sourced<BTreeSet<String>>>,
     pub default_trust: Option<Sourced<Trust>>,
     pub minimum_trust: Option<Sourced<Trust>>,
+    pub require_signature: Option<Sourced<bool>>,
+    pub signers: Vec<SignerEntry>,
+    pub revoked: Revoked,
     pub max_file_bytes: Option<Sourced<u64>>,
     pub resources_allow: Option<Sourced<Globs>>,
     pub allow_binary: Option<Sourced<bool>>,
@@ -57,6 +63,8 @@ pub struct Document {
     pub mirrors: Vec<Sourced<String>>,
     pub(crate) audit_enabled: Option<Sourced<bool>>,
     pub audit_path: Option<Sourced<PathBuf>>,
+    /// Whether that path has the user's name in it.
+    pub(crate) is_log_personal: bool,
     pub(crate) audit_prompts: Option<Sourced<bool>>,
     pub(crate) audit_max_file_bytes: Option<Sourced<u64>>,
 }
@@ -105,11 +113,21 @@ impl Waiver {
 /// Lint's own checks that a waiver may name, beside the scanner's rules.
 pub const SENSITIVE_FILE_RULE: &str = "sensitive-file";
 
-pub(crate) const ANCHOR_REMEDY: &str = "add `path:` (where the skill lies) or `digest:` (from `skillbridge scan --json`); any skill can take a name";
+pub(crate) const ANCHOR_REMEDY: &str = "add `path:` (where the skill lies), `signer:` or `digest:` (from `skillbridge scan --json`); any skill can take a name";
 
 impl Document {
     /// Relative paths start at `base`.
     pub fn parse(bytes: &[u8], file: &Path, base: &Path, built_in: bool) -> Parsed<Self> {
+        Self::parse_with(bytes, file, base, built_in, &mut signers::read_key)
+    }
+
+    pub(crate) fn parse_with(
+        bytes: &[u8],
+        file: &Path,
+        base: &Path,
+        built_in: bool,
+        read_key: ReadKey,
+    ) -> Parsed<Self> {
         let node = nodes::read(bytes, file)?;
         let top = Field::top(file, built_in, &node, shape::POLICY)?;
         let (lint, audit) = (top.section("lint")?, top.section("audit")?);
@@ -123,6 +141,10 @@ impl Document {
                 .iter()
                 .map(|(name, field)| skill_entry(name, field, base))
                 .collect::<Parsed<_>>()?,
+            signers: entries("signers")?
+                .iter()
+                .map(|(name, field)| SignerEntry::parse(name, field, base, read_key))
+                .collect::<Parsed<_>>()?,
             workers: agents("workers")?,
             guards: agents("guard")?,
             waivers: if no_waivers { Vec::new() } else { lint.list("waivers", |field| waiver(field, base))? },
@@ -130,6 +152,7 @@ impl Document {
             mirrors: top.list("mirrors", mirror)?,
             audit_enabled: audit.optional("enabled", Field::boolean)?,
             audit_path: audit.optional("path", |field| log_path(field, base))?,
+            is_log_personal: audit.value("path", Field::text)?.is_some_and(|path| path.contains(USER)),
             audit_prompts: audit.optional("prompts", Field::boolean)?,
             audit_max_file_bytes: audit.optional("maxFileBytes", Field::positive)?,
             ..Self::settings(&top, base)?
@@ -169,6 +192,8 @@ impl Document {
                 .optional("allow", |list| list.items()?.iter().map(script_path).collect())?,
             default_trust: trusts.optional("default", Field::trust)?,
             minimum_trust: trusts.optional("minimumTrustForScripts", Field::trust)?,
+            require_signature: trusts.optional("requireSignature", Field::boolean)?,
+            revoked: Revoked::parse(&top.list("revoked", |item| Ok(item.clone()))?)?,
             max_file_bytes: resources.optional("maxFileBytes", Field::positive)?,
             resources_allow: resources.optional("allow", globs)?,
             allow_binary: resources.optional("allowBinary", Field::boolean)?,
@@ -181,8 +206,21 @@ impl Document {
     }
 }
 
+const USER: &str = "{user}";
+
 fn log_path(field: &Field, base: &Path) -> Parsed<PathBuf> {
-    let text = field.text()?;
+    let mut text = field.text()?;
+    if ["$user", "${user}", "%username%", "$hostname", "${hostname}", "{{", "{username}", "{hostname}"]
+        .iter()
+        .any(|variable| fold(&text).contains(variable))
+    {
+        return Err(field.invalid("has a variable that is not expanded", "write `{user}` or `{host}`"));
+    }
+    for (placeholder, name) in [(USER, machine::user as fn() -> _), ("{host}", machine::host)] {
+        if text.contains(placeholder) {
+            text = text.replace(placeholder, &name().replace(['/', '\\'], "_"));
+        }
+    }
     let (start, rest) =
         grants::split_start(&text, base).map_err(|why| field.invalid(why, "write the whole path"))?;
     if rest.is_empty() || text.ends_with('/') || rest.ends_with("..") {

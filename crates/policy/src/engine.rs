@@ -70,6 +70,15 @@ impl Subject<'_> {
         if is_lowered { finding.severity.min(Severity::Medium) } else { finding.severity }
     }
 
+    /// The skill's own findings, waived or not.
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.inspection.findings.iter().chain(self.skill_policy.signature_finding())
+    }
+
+    fn is_left_unsigned(&self, file: &File) -> bool {
+        self.skill_policy.is_left_unsigned(file.path.as_str())
+    }
+
     pub fn open_findings(&self) -> impl Iterator<Item = &Finding> {
         self.unwaived(Audience::Gate)
     }
@@ -79,7 +88,7 @@ impl Subject<'_> {
         // A skill at its plugin's root has that plugin's files, and so most of its findings.
         let is_new =
             |new: &&Finding| self.inspection.findings.iter().all(|own| own.fingerprint != new.fingerprint);
-        self.inspection.findings.iter().chain(of_plugin.filter(is_new)).filter(move |finding| {
+        self.findings().chain(of_plugin.filter(is_new)).filter(move |finding| {
             self.skill_policy.waiver(&finding.rule, &finding.fingerprint, audience).is_none()
         })
     }
@@ -205,7 +214,13 @@ impl PolicyEngine {
                 };
                 let granted = self.is_named_script(subject, file);
                 // For these questions the built-in policies test nothing else about a file.
-                let facts = (file.sensitive, copying.unscanned, granted, file.path.is_in("scripts"));
+                let facts = (
+                    file.sensitive,
+                    subject.is_left_unsigned(file),
+                    copying.unscanned,
+                    granted,
+                    file.path.is_in("scripts"),
+                );
                 if allowed.contains(&facts) && !self.has_own_policies() {
                     handover.files.push(file.clone());
                     continue;
@@ -235,8 +250,8 @@ impl PolicyEngine {
             actor: &Actor::skill(subject, action),
             entities: &|skill| Ok(vec![facts::caller(caller)?, skill]),
             request_context: RequestContext { by_model: caller.by_model, ..RequestContext::default() },
-            checks: Vec::new(),
-            explain: &|_| explain::high_finding(self, subject, action),
+            checks: checks::ADMISSION.into(),
+            explain: &|policy| explain::about_skill(policy, action, subject, self),
         });
         Ruling::of(|decisions| {
             require(decision, decisions).map(|()| Placement {
@@ -458,7 +473,8 @@ impl<'a> FileAuthorizer<'a> {
         let tells_files_apart = self.engine.has_own_policies();
         for file in self.subject.inspection.snapshot.files() {
             let is_started = scripts.iter().any(|script| script.path == file.path);
-            let is_seen = match known.get(&file.sensitive).filter(|_| !is_started && !tells_files_apart) {
+            let facts = (file.sensitive, self.subject.is_left_unsigned(file));
+            let is_seen = match known.get(&facts).filter(|_| !is_started && !tells_files_apart) {
                 // For these two questions the built-in policies test nothing else about a file.
                 Some(is_seen) => *is_seen,
                 None => {
@@ -479,7 +495,7 @@ impl<'a> FileAuthorizer<'a> {
                         starting.allowed || starting.is_denied_only_by("script-list")
                     };
                     let is_seen = reading.allowed && (!is_free_command || may_run());
-                    known.insert(file.sensitive, is_seen);
+                    known.insert(facts, is_seen);
                     is_seen
                 }
             };
@@ -493,7 +509,9 @@ impl<'a> FileAuthorizer<'a> {
     pub(crate) fn ask(&self, file: &File, action: Action, request_context: RequestContext) -> Decision {
         let Self { engine, caller, subject, actor } = self;
         let entities = |skill| {
-            let file = (action != Action::Activate).then(|| facts::file(file, &skill)).transpose()?;
+            let file = (action != Action::Activate)
+                .then(|| facts::file(file, &skill, subject.is_left_unsigned(file)))
+                .transpose()?;
             Ok([facts::caller(caller)?].into_iter().chain(file).chain([skill]).collect())
         };
         engine.decide(&Query {

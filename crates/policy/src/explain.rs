@@ -10,6 +10,7 @@ use skillbridge_skill::{File, Tool};
 use super::ceiling::Grant;
 use super::origin::{Origin, Sourced};
 use super::rank::LayerRank;
+use super::revoked::Revocation;
 use super::risky_paths::{KEEP_SECRETS, risk_of};
 use super::settings::Settings;
 use super::{Action, Audience, PolicyEngine, Subject};
@@ -199,8 +200,54 @@ pub(crate) fn about_file(
             ),
             None,
         ),
+        "unsigned-files" => denial_text(
+            format!("the skill's signature does not cover `{path}`"),
+            "ask its publisher to sign that file too",
+            None,
+        ),
+        _ => about_skill(policy, action, subject, engine).or_else(|| about_reach(policy, path.as_str(), settings)),
+    }
+}
+
+/// Words the denial by a built-in policy that is about a skill as a whole.
+pub(crate) fn about_skill(
+    policy: &str,
+    action: Action,
+    subject: &Subject,
+    engine: &PolicyEngine,
+) -> Option<DenialText> {
+    let skill_policy = subject.skill_policy;
+    match policy {
+        "revoked-skills" | "revoked-files" => {
+            let Revocation { key, reason, origin, .. } = skill_policy.revocation.as_ref()?;
+            denial_text(
+                format!("the skill has been revoked by its {key}: {reason}"),
+                "uninstall it, or ask whoever keeps that policy; no waiver lifts a revocation",
+                Some(origin),
+            )
+        }
+        "signature-required" | "signature-required-for-files" => {
+            let signature = skill_policy.signature();
+            let problem = signature.and_then(|own| own.failure.as_ref().or(own.unaccepted.as_ref()));
+            let (why, remedy) = match (problem, skill_policy.signer()) {
+                (Some(problem), _) => (problem.message.clone(), problem.remedy.as_str()),
+                (None, Some(name)) => (
+                    format!("only a lower layer names the signer `{name}`"),
+                    "ask whoever keeps that policy to add the signer to its `signers`",
+                ),
+                (None, None) => (
+                    "the skill has none".into(),
+                    "have one of the policy's `signers` sign it with `skillbridge sign`",
+                ),
+            };
+            denial_text(
+                format!("policy requires a signature, and {why}"),
+                remedy,
+                skill_policy.lacks_signature.as_ref(),
+            )
+        }
         "high-findings" | "high-findings-on-activation" => high_finding(engine, subject, action),
-        _ => about_reach(policy, path.as_str(), settings),
+        _ => None,
     }
 }
 
@@ -240,7 +287,7 @@ fn low_trust(
 }
 
 /// Words the denial for a high finding.
-pub(crate) fn high_finding(engine: &PolicyEngine, subject: &Subject, action: Action) -> Option<DenialText> {
+fn high_finding(engine: &PolicyEngine, subject: &Subject, action: Action) -> Option<DenialText> {
     let command = if action == Action::Install { "preview" } else { "lint" };
     let mut findings = subject
         .unwaived(Audience::Gate)

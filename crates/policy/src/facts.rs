@@ -38,12 +38,13 @@ pub(crate) struct Actor {
 impl Actor {
     pub(crate) fn skill(subject: &Subject, action: Action) -> Self {
         let skill_policy = subject.skill_policy;
-        let views = skill_policy
-            .views
-            .iter()
-            .map(|view| Ok((view.rank, skill(subject, view.trust, view.audience, action)?)));
+        let views = skill_policy.views.iter().map(|view| {
+            Ok((view.rank, skill(subject, view.trust, view.audience, view.signer.as_deref(), action)?))
+        });
         let (entity, views) = match views.collect::<Fact<_>>() {
-            Ok(views) => (skill(subject, skill_policy.trust(), Audience::Gate, action), views),
+            Ok(views) => {
+                (skill(subject, skill_policy.trust(), Audience::Gate, skill_policy.signer(), action), views)
+            }
             Err(fault) => (Err(fault), Vec::new()),
         };
         Self {
@@ -110,7 +111,13 @@ pub(crate) fn caller(caller: &Caller) -> Fact<Entity> {
 
 /// The entity has the id that the skill declares, so that a `forbid` still matches when another skill takes
 /// the same name.
-fn skill(subject: &Subject, trust: Trust, audience: Audience, action: Action) -> Fact<Entity> {
+fn skill(
+    subject: &Subject,
+    trust: Trust,
+    audience: Audience,
+    signer: Option<&str>,
+    action: Action,
+) -> Fact<Entity> {
     let Subject { skill, inspection, skill_policy } = subject;
     let rights = &skill.header.rights;
     let categories = |severity: Severity| {
@@ -141,6 +148,9 @@ fn skill(subject: &Subject, trust: Trust, audience: Audience, action: Action) ->
         ("path", text(slashed(&skill.folder.canonical))),
         ("source", text(skill_policy.provenance.source.as_deref().unwrap_or_default())),
         ("digest", text(skill_policy.digest_for_cedar.unwrap_or(inspection.snapshot.digest).to_string())),
+        ("signer", text(signer.unwrap_or_default())),
+        ("lacksSignature", Value::new_bool(skill_policy.lacks_signature.is_some())),
+        ("revoked", Value::new_bool(skill_policy.revocation.is_some())),
         ("pinned", Value::new_bool(skill_policy.pinned)),
         ("drifted", Value::new_bool(skill_policy.provenance.drift.is_some())),
         ("trust", text(trust.name())),
@@ -153,7 +163,7 @@ fn skill(subject: &Subject, trust: Trust, audience: Audience, action: Action) ->
     entity("Skill", &id, attributes, HashSet::new())
 }
 
-pub(crate) fn file(file: &File, skill: &Entity) -> Fact<Entity> {
+pub(crate) fn file(file: &File, skill: &Entity, is_left_unsigned: bool) -> Fact<Entity> {
     let path = file.path.folded();
     let attributes = [
         ("skill", Value::new_entity_uid(skill.uid())),
@@ -163,6 +173,7 @@ pub(crate) fn file(file: &File, skill: &Entity) -> Fact<Entity> {
         ("size", Value::new_long(file.size.try_into()?)),
         ("binary", Value::new_bool(file.binary)),
         ("sensitive", Value::new_bool(file.sensitive)),
+        ("leftUnsigned", Value::new_bool(is_left_unsigned)),
     ];
     entity(
         "File",

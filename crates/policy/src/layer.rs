@@ -22,6 +22,7 @@ use super::origin::{Origin, Sourced};
 use super::rank::{LayerKind, LayerRank};
 use super::selector::Selector;
 use super::stray::{self, Extent};
+use super::{shadow, signers};
 
 pub(crate) const DEFAULTS: &str = skillbridge_policies::DEFAULTS;
 pub const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -46,6 +47,20 @@ pub enum Authority {
     Organisation,
 }
 
+/// Where a layer's files are read from.
+#[derive(Clone, Copy)]
+enum Stored<'a> {
+    InPlace,
+    /// The copy that was kept at its approval.
+    Copy(&'a Path),
+    Shadow,
+}
+
+/// Where the copy of an approved layer has the key of its signer with this number.
+pub(crate) fn key_in_copy(copy: &Path, number: usize) -> PathBuf {
+    copy.join(format!("signer-{number}.pem"))
+}
+
 #[derive(Debug)]
 pub struct Layer {
     pub authority: Authority,
@@ -57,6 +72,8 @@ pub struct Layer {
     pub digest: Digest,
     /// The files that it was read from.
     pub files: Vec<PathBuf>,
+    /// The files that its signers were read from, in their order.
+    pub keys: Vec<PathBuf>,
     /// The argument of `--policy`, if that named this layer.
     pub named: Option<PathBuf>,
     pub document: Document,
@@ -86,6 +103,7 @@ impl Layer {
             folder: PathBuf::new(),
             digest: Digest::of(""),
             files: Vec::new(),
+            keys: Vec::new(),
             named: None,
             document,
             cedar: Vec::new(),
@@ -196,7 +214,8 @@ impl Layer {
     ) -> Result<Self, Problem> {
         let (listing, mut notices) = (Listing::of(folder)?, Vec::new());
         stray::refuse(folder, Extent::Everything, named)?;
-        if listing.is_empty() && authority == Authority::Organisation {
+        if listing.is_empty() && authority == Authority::Organisation && is_absent(&shadow::folder_in(folder))
+        {
             let message = "the organisation's folder holds no policy.yaml and no .cedar file";
             notices.push(Problem::new("policy.empty", message, "put its policy there").at(folder));
         }
@@ -215,11 +234,33 @@ impl Layer {
 
     /// The layer of a `.skillbridge` folder, from a copy of its files.
     pub(crate) fn from_copy(folder: &Path, copy: &Path) -> Result<Self, Problem> {
-        Self::read(folder, &Listing::of(copy)?, Authority::Superseded)
+        Self::read_stored(folder, &Listing::of(copy)?, Authority::Superseded, Stored::Copy(copy))
+    }
+
+    /// What the layer in this folder would become. Its paths start where the layer's own do.
+    pub(crate) fn shadow(folder: &Path, authority: Authority) -> Result<Option<Self>, Problem> {
+        let own = shadow::folder_in(folder);
+        if !own.is_dir() {
+            return Ok(None);
+        }
+        let listing = Listing::of(&own)?;
+        stray::refuse(&own, Extent::Candidate, &[])?;
+        (!listing.is_empty())
+            .then(|| Self::read_stored(folder, &listing, authority, Stored::Shadow))
+            .transpose()
+    }
+
+    fn read(folder: &Path, listing: &Listing, authority: Authority) -> Result<Self, Problem> {
+        Self::read_stored(folder, listing, authority, Stored::InPlace)
     }
 
     #[expect(clippy::disallowed_methods, reason = "no permit: policy is what the gate is made of")]
-    fn read(folder: &Path, listing: &Listing, authority: Authority) -> Result<Self, Problem> {
+    fn read_stored(
+        folder: &Path,
+        listing: &Listing,
+        authority: Authority,
+        stored: Stored,
+    ) -> Result<Self, Problem> {
         // `.skillbridge` itself is not resolved. Were it a link to another project's approved
         // layer, this project's skills would come under that approval.
         let base = base_of(folder).canonicalize().map_err(|error| unreadable(folder, &error))?;
@@ -232,15 +273,30 @@ impl Layer {
         }
 
         let (mut document, mut policies, mut digests) = (Document::default(), Vec::new(), Vec::new());
+        let mut keys = Vec::<PathBuf>::new();
+        let mut read_key = |named: &Path| {
+            let file = match stored {
+                Stored::InPlace => None,
+                Stored::Copy(copy) => Some(key_in_copy(copy, keys.len())),
+                // A candidate may bring keys that the layer does not have yet.
+                Stored::Shadow => {
+                    let within = named.strip_prefix(&folder).ok();
+                    within.map(|within| shadow::folder_in(&folder).join(within)).filter(|own| !is_absent(own))
+                }
+            };
+            signers::read_key(keys.push_mut(file.unwrap_or(named.into())))
+        };
         for file in listing.yaml.iter().chain(&listing.cedar) {
             let bytes = files::read(file, MAX_FILE_BYTES).map_err(|error| unreadable(file, &error))?;
             digests.push((file.file_name().unwrap_or_default().to_string_lossy(), Digest::of(&bytes)));
             if is_cedar(file) {
                 policies.extend(cedar::load(&bytes, file)?);
             } else {
-                document = Document::parse(&bytes, file, &base, false)?;
+                document = Document::parse_with(&bytes, file, &base, false, &mut read_key)?;
             }
         }
+        // An approval covers the keys too, or a project could swap one afterwards.
+        digests.extend(document.signers.iter().map(|signer| ("/signer".into(), signer.digest)));
         let digest = Digest::of_named(digests.iter().map(|(name, digest)| (&**name, *digest)));
         let files = listing.yaml.iter().chain(&listing.cedar).cloned().collect();
         Ok(Self {
@@ -249,6 +305,7 @@ impl Layer {
             folder,
             digest,
             files,
+            keys,
             named: None,
             document,
             cedar: policies,

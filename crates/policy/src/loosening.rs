@@ -131,6 +131,10 @@ pub fn grants(layer: &Layer) -> Vec<String> {
                 .map(|_| format!("{skill} may run its scripts")),
         );
     }
+    for signer in &document.signers {
+        let (name, file, digest) = (&signer.name, signer.file.display(), signer.digest);
+        lines.push(format!("signatures that {file} ({digest}) verifies count as those of `{name}`"));
+    }
     for waiver in &document.waivers {
         lines.push(format!(
             "{} is used despite `{}`: {}",

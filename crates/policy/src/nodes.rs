@@ -36,6 +36,8 @@ pub fn read(bytes: &[u8], file: &Path) -> Parsed<Node> {
     yaml::parse_strictly(&source).map_err(|error| {
         let remedy = if error.message.contains("typographic") {
             "replace them with \" or '"
+        } else if source.lines().any(|line| line.starts_with("requires: >")) {
+            "put quotes around the value of `requires`"
         } else if source.contains('\u{a0}') {
             "it has no-break spaces, as text from a web page does: replace them with plain ones"
         } else {
@@ -47,10 +49,13 @@ pub fn read(bytes: &[u8], file: &Path) -> Parsed<Node> {
 }
 
 impl<'a> Field<'a> {
-    /// Checks the keys of a whole file. The version is checked first, since a later version may have other
-    /// keys.
+    /// Checks the keys of a whole file. `requires` and `version` are checked first, since a later release may have
+    /// other keys.
     pub fn top(file: &'a Path, built_in: bool, node: &'a Node, shape: Shape) -> Parsed<Section<'a>> {
         let top = Self { file, built_in, name: String::new(), position: node.position, shape, node };
+        if let Some(requires) = top.pairs()?.iter().find(|pair| pair.key == "requires") {
+            top.child(requires).require_release()?;
+        }
         let version = top.pairs()?.iter().find(|pair| pair.key == "version").map(|pair| top.child(pair));
         if let Some(version) = version.filter(|version| version.positive() != Ok(FORMAT_VERSION)) {
             let found = version.node.describe();
@@ -58,6 +63,20 @@ impl<'a> Field<'a> {
             return Err(version.invalid(&what, "upgrade skillbridge, or write `version: 1`"));
         }
         top.section()
+    }
+
+    fn require_release(&self) -> Parsed<()> {
+        const OWN: &str = env!("CARGO_PKG_VERSION");
+        let text = self.text()?;
+        let oldest = text.trim_start_matches(">=").trim_start().trim_start_matches('v');
+        let wanted = semver::Comparator::parse(&format!(">={oldest}"))
+            .map_err(|_| self.expected("a release such as \">=0.1.0\""))?;
+        if semver::Version::parse(OWN).is_ok_and(|own| wanted.matches(&own)) {
+            return Ok(());
+        }
+        let message = format!("this policy needs skillbridge {oldest} or later, and this is {OWN}");
+        Err(Problem::new("policy.upgrade_needed", message, "upgrade skillbridge")
+            .at(self.position.in_file(self.file)))
     }
 
     fn child(&self, pair: &'a Pair) -> Self {

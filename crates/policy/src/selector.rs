@@ -31,6 +31,12 @@ pub struct Selector {
     pub path: Option<Globs>,
     source: Option<Globs>,
     pub digest: Option<Digest>,
+    /// Folded.
+    pub signer: Option<String>,
+}
+
+pub(crate) fn digest(field: &Field) -> Parsed<Digest> {
+    Digest::parse(&field.text()?).ok_or_else(|| field.expected("`sha256:` and 64 hexadecimal digits"))
 }
 
 impl Selector {
@@ -46,33 +52,33 @@ impl Selector {
             let pattern = format!("{}/{rest}", globset::escape(slashed(&start).trim_end_matches('/')));
             glob(&field, pattern.trim_end_matches('/').to_owned())
         };
-        let digest = |field: Field| {
-            Digest::parse(&field.text()?).ok_or_else(|| field.expected("`sha256:` and 64 hexadecimal digits"))
-        };
         Ok(Self {
             skill: skill.to_owned(),
             name: glob(field, flat(&fold(skill.trim())))?,
             path: section.get("path").map(path).transpose()?,
             source: section.get("source").map(|field| glob(&field, field.text()?)).transpose()?,
-            digest: section.get("digest").map(digest).transpose()?,
+            digest: section.value("digest", digest)?,
+            signer: section.value("signer", Field::text)?.map(|name| fold(&name)),
         })
     }
 
     /// Whether the selector tests something that a skill cannot choose for itself.
     pub(crate) fn is_anchored(&self) -> bool {
-        self.path.is_some() || self.source.is_some() || self.digest.is_some()
+        self.path.is_some() || self.source.is_some() || self.digest.is_some() || self.signer.is_some()
     }
 
     pub fn has_source(&self) -> bool {
         self.source.is_some()
     }
 
-    pub(crate) fn matches(&self, skill: &Identity) -> bool {
+    /// `signers` are the skill's, as the selector's layer knows them.
+    pub(crate) fn matches(&self, skill: &Identity, signers: &[&str]) -> bool {
         self.digest.is_none_or(|pinned| skill.snapshot.has_digest(pinned))
+            && self.signer.as_deref().is_none_or(|name| signers.contains(&name))
             && self.matches_unpinned(skill.entry, skill.provenance.source.as_deref())
     }
 
-    /// Whether the skill matches in all but its digest.
+    /// Whether the skill matches in all but its digest and its signer.
     pub fn matches_unpinned(&self, entry: &Entry, source: Option<&str>) -> bool {
         let lies_at = |glob: &Globs| entry.folder.paths().any(|path| glob.matches(&slashed(path)));
         self.source.as_ref().is_none_or(|glob| source.is_some_and(|source| glob.matches(source)))
@@ -114,7 +120,8 @@ impl Selector {
     pub fn anchors(&self) -> impl Iterator<Item = (&'static str, String)> {
         let globs = [("path", &self.path), ("source", &self.source)].into_iter();
         let globs = globs.filter_map(|(key, glob)| Some((key, glob.as_ref()?.patterns().concat())));
-        globs.chain(self.digest.map(|digest| ("digest", digest.to_string())))
+        let digest = self.digest.map(|digest| ("digest", digest.to_string()));
+        globs.chain(digest).chain(self.signer.clone().map(|name| ("signer", name)))
     }
 
     pub fn describe(&self) -> String {

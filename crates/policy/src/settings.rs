@@ -55,6 +55,8 @@ pub struct Log {
     pub prompts: Sourced<bool>,
     pub origin: Origin,
     pub owner: LogOwner,
+    /// Whether each user has their own. Its folder is then a shared one, in which anyone can take a name first.
+    pub is_personal: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -154,6 +156,7 @@ fn logs(layers: &[&Layer], default_log: Option<&Path>) -> Result<Vec<Log>, Probl
             max_file_bytes: layer.document.audit_max_file_bytes.clone().map_or_else(built_in, Ok)?,
             prompts: merge(&saying, |d| &d.audit_prompts, Strictest::Lowest)?,
             origin: origin.clone(),
+            is_personal: layer.document.is_log_personal,
             owner: if is_organisations {
                 LogOwner::Organisation { secrets: secrets.collect() }
             } else {
@@ -174,6 +177,7 @@ fn logs(layers: &[&Layer], default_log: Option<&Path>) -> Result<Vec<Log>, Probl
             prompts: merge(&layers, |d| &d.audit_prompts, Strictest::Lowest)?,
             origin: switch.origin,
             owner: LogOwner::Nobody,
+            is_personal: false,
         });
     }
     Ok(logs)

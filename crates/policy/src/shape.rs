@@ -29,15 +29,21 @@ pub struct Key {
     pub name: &'static str,
     pub shape: Shape,
     pub(crate) is_required: bool,
+    /// Of the keys of a section that have this, exactly one must be given.
+    is_alternative: bool,
     about: &'static str,
 }
 
 pub const fn key(name: &'static str, shape: Shape, about: &'static str) -> Key {
-    Key { name, shape, is_required: false, about }
+    Key { name, shape, is_required: false, is_alternative: false, about }
 }
 
 pub const fn required(name: &'static str, shape: Shape, about: &'static str) -> Key {
-    Key { name, shape, is_required: true, about }
+    Key { is_required: true, ..key(name, shape, about) }
+}
+
+const fn alternative(name: &'static str, shape: Shape, about: &'static str) -> Key {
+    Key { is_alternative: true, ..key(name, shape, about) }
 }
 
 use Shape::{Choice, Count, Form, List, Named, Port, Section, Switch, Text, Version, WordOr};
@@ -83,6 +89,21 @@ const DIGEST: Key = key(
     "An anchor: the skill's files must have exactly this digest",
 );
 
+const SIGNED_BY: Key =
+    key("signer", Text, "An anchor: the skill must be signed by the signer with this name");
+
+const SIGNER: &[Key] = &[
+    alternative("certificate", Text, "A PEM file with the root certificates to which a signature's chain must lead"),
+    alternative("publicKey", Text, "A PEM file with the public key that must have made a signature"),
+];
+
+const REVOCATION: &[Key] = &[
+    alternative("digest", Form("^sha256:[0-9a-fA-F]{64}$"), "Revokes the skill or plugin with exactly these files"),
+    alternative("source", Form(r"^(\*|[A-Za-z-]+:[^/]|(folder|archive):/)"), "Revokes all that comes from the sources that match this glob"),
+    alternative("signer", Text, "Revokes all that the signer with this name has signed"),
+    required("reason", Text, "What the user is told"),
+];
+
 const SCRIPTS: &[Key] = &[
     key("enabled", Switch, "Whether scripts run"),
     key(
@@ -119,6 +140,7 @@ const WORKSPACE: &[Key] = &[
 const TRUSTS: &[Key] = &[
     key("default", TRUST, "The trust of a skill for which no entry sets one"),
     key("minimumTrustForScripts", TRUST, "The trust that a skill needs before its scripts may run"),
+    key("requireSignature", Switch, "Whether only skills that one of the `signers` has signed are admitted"),
 ];
 
 const RESOURCES: &[Key] = &[
@@ -133,6 +155,7 @@ const ENTRY: &[Key] = &[
     PATH,
     SOURCE,
     DIGEST,
+    SIGNED_BY,
     key("trust", TRUST, "The skill's trust"),
     key("read", TEXTS, "Paths that its scripts may read"),
     key("write", TEXTS, "Paths that its scripts may read and write"),
@@ -189,6 +212,11 @@ const CEILING: &[Key] = &[
     key("listen", List(&Port), "The ports on which lower layers may let a run serve"),
     key("scripts", Switch, "Whether the `scripts` of lower layers' entries count"),
     key("waivers", Switch, "Whether the waivers of lower layers count"),
+    key(
+        "signers",
+        Switch,
+        "`false` cancels the signers of lower layers. With `true` they also count for this layer",
+    ),
 ];
 
 const WAIVER: &[Key] = &[
@@ -196,6 +224,7 @@ const WAIVER: &[Key] = &[
     PATH,
     SOURCE,
     DIGEST,
+    SIGNED_BY,
     required("rule", Text, "A scanner rule, or the code of one of lint's other issues"),
     key("fingerprint", Text, "Limits the waiver to the one finding with this fingerprint"),
     required("reason", Text, "Why the finding is harmless"),
@@ -209,7 +238,11 @@ const CALLER: &[Key] = &[
 
 const AUDIT: &[Key] = &[
     key("enabled", Switch, "Whether a log is kept in the state folder where no layer names one"),
-    key("path", Text, "The audit log. Each layer's log gets every record"),
+    key(
+        "path",
+        Text,
+        "The audit log. Each layer's log gets every record. `{user}` and `{host}` stand for those names",
+    ),
     key("prompts", Switch, "Whether what a caller says, such as a script's arguments, is recorded"),
     key("maxFileBytes", Count, "The size at which this layer's log moves on to a new file"),
 ];
@@ -218,6 +251,7 @@ const KEYS: &[Key] = &[
     key("read", TEXTS, "Paths of the case's workspace that scripts may read"),
     key("write", TEXTS, "Paths of the case's workspace that scripts may read and write"),
     key("version", Version, "The format's version"),
+    key("requires", Form(r"^(>= *)?v?\d+(\.\d+){0,2}$"), "The oldest skillbridge that may read this policy, such as `\">=0.1.0\"`"),
     key("scripts", Section(SCRIPTS), "Whether scripts run, and the limits of a run"),
     key(
         "sandbox",
@@ -226,6 +260,16 @@ const KEYS: &[Key] = &[
     ),
     key("workspace", Section(WORKSPACE), "What holds within the folders that are granted"),
     key("trust", Section(TRUSTS), "How far skills are trusted"),
+    key(
+        "signers",
+        Named(&Section(SIGNER)),
+        "Those whose signatures count, each with a `certificate` or a `publicKey`",
+    ),
+    key(
+        "revoked",
+        List(&Section(REVOCATION)),
+        "Skills that are withdrawn. No waiver and no other layer lifts this",
+    ),
     key("resources", Section(RESOURCES), "What a caller may read of a skill"),
     key(
         "network",
@@ -329,13 +373,16 @@ mod tests {
     use crate::document::Document;
 
     /// A value with every key. The leaf that `wrong` counts down to has the wrong type.
-    fn sample(shape: Shape, wrong: &mut isize) -> Value {
+    /// `choice` picks among alternative keys.
+    fn sample(shape: Shape, choice: usize, wrong: &mut isize) -> Value {
         let right = match shape {
             Section(keys) | WordOr(_, keys) => {
-                return keys.iter().map(|key| (key.name, sample(key.shape, wrong))).collect();
+                let chosen = keys.iter().filter(|key| key.is_alternative).cycle().nth(choice);
+                let given = keys.iter().filter(|key| !key.is_alternative).chain(chosen);
+                return given.map(|key| (key.name, sample(key.shape, choice, wrong))).collect();
             }
-            Named(value) => return json!({ "a": sample(*value, wrong) }),
-            List(item) => return json!([sample(*item, wrong)]),
+            Named(value) => return json!({ "a": sample(*value, choice, wrong) }),
+            List(item) => return json!([sample(*item, choice, wrong)]),
             Version => json!(FORMAT_VERSION),
             Switch => json!(true),
             Count => json!(MAX_COUNT),
@@ -348,6 +395,8 @@ mod tests {
                     [
                         "2027-06-30",
                         "TZ",
+                        ">=0.1",
+                        "github:a/b",
                         "~/a",
                         "/a",
                         "https://a.invalid",
@@ -369,16 +418,19 @@ mod tests {
 
     #[test]
     fn the_parser_reads_every_key_as_the_type_that_the_schema_gives() {
-        let parse = |wrong: &mut isize| {
-            let text = sample(POLICY, wrong).to_string();
-            Document::parse(text.as_bytes(), "p".as_ref(), "/".as_ref(), false).map(drop)
-        };
-        let mut countdown = -1;
-        parse(&mut countdown).unwrap();
-        let leaves = -1 - countdown;
-        assert!(leaves > 40);
-        for mut leaf in 0..leaves {
-            assert!(parse(&mut leaf).is_err(), "{leaf} from the end");
+        let pem = include_bytes!("../../../fuzz/seeds/signature/pem");
+        for choice in 0..3 {
+            let parse = |wrong: &mut isize| {
+                let text = sample(POLICY, choice, wrong).to_string();
+                Document::parse_with(text.as_bytes(), "p".as_ref(), "/".as_ref(), false, &mut |_| Ok(pem.into())).map(drop)
+            };
+            let mut countdown = -1;
+            parse(&mut countdown).unwrap();
+            let leaves = -1 - countdown;
+            assert!(leaves > 40);
+            for mut leaf in 0..leaves {
+                assert!(parse(&mut leaf).is_err(), "{leaf} from the end");
+            }
         }
     }
 

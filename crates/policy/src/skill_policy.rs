@@ -5,7 +5,7 @@ use std::sync::Arc;
 use skillbridge_base::problem::Problem;
 use skillbridge_scan::{Finding, Inspection, Severity};
 use skillbridge_skill::ledger::Provenance;
-use skillbridge_skill::{Entry, Folder, Trust};
+use skillbridge_skill::{Entry, Folder, Signature, Trust};
 
 use super::PolicyEngine;
 use super::activation_cache::ActivationCache;
@@ -14,7 +14,9 @@ use super::document::{SkillEntry, Waiver};
 use super::layer::{Authority, Layer};
 use super::origin::{Origin, Sourced};
 use super::rank::{LayerKind, LayerRank};
+use super::revoked::Revocation;
 use super::selector::{Identity, Selector};
+use super::signers::Signed;
 
 /// Who a waiver is being looked up for. This decides which layers' waivers count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +45,20 @@ pub struct SkillPolicy {
     pub(crate) activations: ActivationCache,
     matched: Vec<Matched>,
     pub(crate) of_plugin: Option<OfPlugin>,
+    pub(crate) signed: Signed,
+    /// Where a layer requires a signature that the skill does not have.
+    pub(crate) lacks_signature: Option<Origin>,
+    /// The revocation of the skill, or of the plugin that brings it.
+    pub revocation: Option<Revocation>,
+    /// The same skill under the candidate policies, if there are any.
+    pub shadow: Option<Examined>,
+}
+
+/// A skill's scan, with what policy says about it.
+#[derive(Clone, Debug)]
+pub struct Examined {
+    pub inspection: Arc<Inspection>,
+    pub skill_policy: Arc<SkillPolicy>,
 }
 
 /// The high findings of a skill's plugin, which count against the skill.
@@ -71,6 +87,7 @@ pub(crate) struct View {
     pub(crate) rank: LayerRank,
     pub(crate) trust: Trust,
     pub(crate) audience: Audience,
+    pub(crate) signer: Option<String>,
 }
 
 /// The entries and waivers of one layer that fit the skill, by index.
@@ -107,20 +124,24 @@ impl SkillPolicy {
         fn indices<T>(items: &[T], fits: impl Fn(&T) -> bool) -> Vec<usize> {
             items.iter().enumerate().filter(|(_, item)| fits(item)).map(|(index, _)| index).collect()
         }
-        let fits = |selector: &Selector| skill.is_some_and(|skill| selector.matches(&skill));
+        let signed = skill.map(|skill| Signed::of(engine, skill)).unwrap_or_default();
         let no_waivers = engine.exceeded(Grant::Waiver);
-        let matched = engine.placed.iter().map(|(layer, governs_all)| Matched {
-            entries: indices(&layer.document.skills, |entry| entry.selector.as_ref().is_none_or(fits)),
-            enclosing: indices(&layer.document.skills, |entry| {
-                let outer = entry.selector.as_ref().zip(skill);
-                entry.trust.as_ref().is_some_and(|trust| trust.value < Trust::Local)
-                    && outer.is_some_and(|(selector, skill)| selector.encloses(&skill.entry.folder))
-            }),
-            waivers: indices(&layer.document.waivers, |waiver| {
-                no_waivers.binding(layer.rank()).is_none() && fits(&waiver.selector)
-            }),
-            layer: layer.clone(),
-            governs_all: *governs_all,
+        let matched = engine.placed.iter().map(|(layer, governs_all)| {
+            let signers = signed.known_to(layer);
+            let fits = |selector: &Selector| skill.is_some_and(|skill| selector.matches(&skill, &signers));
+            Matched {
+                entries: indices(&layer.document.skills, |entry| entry.selector.as_ref().is_none_or(fits)),
+                enclosing: indices(&layer.document.skills, |entry| {
+                    let outer = entry.selector.as_ref().zip(skill);
+                    entry.trust.as_ref().is_some_and(|trust| trust.value < Trust::Local)
+                        && outer.is_some_and(|(selector, skill)| selector.encloses(&skill.entry.folder))
+                }),
+                waivers: indices(&layer.document.waivers, |waiver| {
+                    no_waivers.binding(layer.rank()).is_none() && fits(&waiver.selector)
+                }),
+                layer: layer.clone(),
+                governs_all: *governs_all,
+            }
         });
         let matched: Vec<_> = matched.collect();
 
@@ -138,12 +159,19 @@ impl SkillPolicy {
         let pinned = (matched.iter().flat_map(Matched::vouching))
             .any(|entry| entry.selector.as_ref().is_some_and(|selector| selector.digest.is_some()));
         let (self_lowered, trust) = (own.is_some(), own.unwrap_or(given));
-        Self {
+        let own = Self {
             views: matched
                 .iter()
-                .filter_map(|top| View::from(&top.layer, &matched, &trust, &provenance))
+                .filter_map(|top| View::from(&top.layer, &matched, &trust, &provenance, &signed))
                 .collect(),
-            lapsed: skill.and_then(|skill| lapsed(&matched, skill)),
+            lapsed: skill.and_then(|skill| lapsed(&matched, skill, &signed)),
+            lacks_signature: engine.layers().find_map(|layer| {
+                let required = layer.document.require_signature.as_ref().filter(|required| required.value)?;
+                signed.known_to(layer).is_empty().then(|| required.origin.clone())
+            }),
+            revocation: None,
+            signed,
+            shadow: None,
             digest_for_cedar: skill.and_then(|skill| skill.snapshot.digest_with_bytecode).filter(|digest| {
                 engine.own_policies().any(|(written, _)| written.plain().contains(&digest.to_string()))
             }),
@@ -154,10 +182,12 @@ impl SkillPolicy {
             pinned,
             matched,
             of_plugin: None,
-        }
+        };
+        Self { revocation: skill.and_then(|skill| engine.revocation_of(skill.snapshot, &own)), ..own }
     }
 
-    /// Takes on the high findings of the plugin that brings this skill. One that could not be scanned counts as such.
+    /// Takes on the high findings and the revocation of the plugin that brings this skill. One that could not be
+    /// scanned counts as having such a finding.
     pub fn inherit(
         &mut self,
         skill: &Folder,
@@ -169,7 +199,11 @@ impl SkillPolicy {
                 let blocks = |finding: &&Finding| {
                     finding.severity == Severity::High && !notes.suspect.contains(&finding.path)
                 };
-                (findings.iter().filter(blocks).cloned().collect(), Some(policy))
+                self.revocation = self.revocation.take().or_else(|| policy.revocation.clone());
+                (
+                    findings.iter().filter(blocks).chain(policy.signature_finding()).cloned().collect(),
+                    Some(policy),
+                )
             }
             Err(problem) => (vec![Finding::of_unscanned(problem)], None),
         };
@@ -183,7 +217,10 @@ impl SkillPolicy {
         for view in policy.iter().flat_map(|own| &own.views).filter(|view| view.audience != Audience::Gate) {
             match self.views.iter_mut().find(|own| own.rank == view.rank) {
                 Some(own) => own.audience = view.audience,
-                None => self.views.push(View { trust: self.trust.value, ..*view }),
+                None => {
+                    let signer = self.signer().map(Into::into);
+                    self.views.push(View { trust: self.trust.value, signer, ..*view });
+                }
             }
         }
         self.of_plugin = Some(OfPlugin { findings, policy });
@@ -191,6 +228,25 @@ impl SkillPolicy {
 
     pub fn trust(&self) -> Trust {
         self.trust.value
+    }
+
+    /// `None` if the skill has no signature file.
+    pub fn signature(&self) -> Option<&Signature> {
+        self.signed.signature.as_ref()
+    }
+
+    pub fn signer(&self) -> Option<&str> {
+        self.signature()?.signer.as_deref()
+    }
+
+    /// The finding for a signature that fails. It depends on policy, so the scan does not have it.
+    pub fn signature_finding(&self) -> Option<&Finding> {
+        self.signed.finding.as_ref()
+    }
+
+    /// Whether some layer takes the skill as signed, and the signature leaves this file out.
+    pub(crate) fn is_left_unsigned(&self, path: &str) -> bool {
+        self.signed.is_accepted() && self.signature().is_some_and(|own| own.unsigned_files.contains(path))
     }
 
     /// The entries whose grants count, each with its layer.
@@ -257,6 +313,7 @@ impl View {
         matched: &[Matched],
         effective: &Sourced<Trust>,
         provenance: &Provenance,
+        signed: &Signed,
     ) -> Option<Self> {
         let (rank, ceiling) = (top.rank(), &top.document.ceiling);
         if rank.kind != LayerKind::Organisation || top.cedar.is_empty() {
@@ -274,7 +331,14 @@ impl View {
         let is_waived_below =
             ceiling.waivers.is_none() && below.iter().any(|other| !other.waivers.is_empty());
         let audience = if is_waived_below { Audience::Organisation(rank) } else { Audience::Gate };
-        (is_waived_below || trust != effective.value).then_some(Self { rank, trust, audience })
+        let signer = signed.known_to(top).first().map(ToString::to_string);
+        let has_other_signer = signed.signature.as_ref().is_some_and(|own| own.signer != signer);
+        (is_waived_below || has_other_signer || trust != effective.value).then_some(Self {
+            rank,
+            trust,
+            audience,
+            signer,
+        })
     }
 }
 
@@ -326,7 +390,7 @@ fn lowest_default<'a>(layers: &[&'a Matched]) -> Option<&'a Sourced<Trust>> {
 
 /// Finds an entry whose digest no longer fits. It is no problem if the same layer also pins the present
 /// digest.
-fn lapsed(matched: &[Matched], skill: Identity) -> Option<Problem> {
+fn lapsed(matched: &[Matched], skill: Identity, signed: &Signed) -> Option<Problem> {
     matched.iter().filter(|matched| matched.layer.may_loosen()).find_map(|Matched { layer, .. }| {
         let about = layer.selectors().filter(|(selector, _)| {
             selector.digest.is_some()
@@ -334,7 +398,8 @@ fn lapsed(matched: &[Matched], skill: Identity) -> Option<Problem> {
         });
         let about: Vec<_> = about.collect();
         let (selector, origin) = about.iter().find(|(selector, _)| selector.is_specific())?;
-        (!about.iter().any(|(selector, _)| selector.matches(&skill)))
+        let signers = signed.known_to(layer);
+        (!about.iter().any(|(selector, _)| selector.matches(&skill, &signers)))
             .then(|| selector.lapse(origin, skill.snapshot.digest))
     })
 }

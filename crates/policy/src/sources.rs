@@ -6,9 +6,9 @@ use skillbridge_base::places;
 use skillbridge_skill::Root;
 
 use super::layer::Flags;
-use super::listing::{Listing, found_above, is_absent};
+use super::listing::{Listing, found_above, holds_policy, is_absent};
 use super::stray::{self, Extent};
-use super::{CasePolicy, approval};
+use super::{CasePolicy, approval, shadow};
 
 #[derive(Clone, Debug, Default)]
 pub struct Sources {
@@ -52,7 +52,14 @@ impl Sources {
         let mut files: Vec<_> = found.iter().filter_map(|folder| approval::file_for(folder)).collect();
         files.extend(self.named.iter().filter(|path| !path.is_dir()).cloned());
         let whole = self.organisation_folders().chain(self.user_folder().map(PathBuf::from)).chain(found);
-        for (folder, extent) in whole.map(|folder| (folder, Extent::Everything)).chain(named) {
+        let with_shadow = |(folder, extent): (PathBuf, Extent)| {
+            let shadow =
+                Some((shadow::folder_in(&folder), Extent::Candidate)).filter(|(own, _)| own.is_dir());
+            shadow.into_iter().chain([(folder, extent)])
+        };
+        for (folder, extent) in
+            whole.map(|folder| (folder, Extent::Everything)).chain(named).flat_map(with_shadow)
+        {
             files.extend(stray::candidates(&folder, extent));
             match Listing::of(&folder) {
                 Ok(Listing { yaml, cedar }) => files.extend(yaml.into_iter().chain(cedar)),
@@ -60,6 +67,18 @@ impl Sources {
             }
         }
         files
+    }
+
+    /// The folders of scanner rules in the organisation's layers. With `of_candidates`, a layer's candidate stands
+    /// in for that layer.
+    pub fn rule_folders(&self, of_candidates: bool) -> Vec<PathBuf> {
+        let rules = self.organisation_folders().map(|layer| {
+            let candidate = Some(shadow::folder_in(&layer)).filter(|own| of_candidates && holds_policy(own));
+            candidate.unwrap_or(layer).join("rules")
+        });
+        // A folder that cannot be read is kept, so that loading it fails.
+        let is_empty = |folder: &PathBuf| folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
+        rules.filter(|folder| !is_absent(folder) && !is_empty(folder)).collect()
     }
 
     /// The files and folders that are read as layers although another layer's folder may hold them.

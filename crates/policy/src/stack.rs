@@ -12,9 +12,9 @@ use skillbridge_skill::{Catalog, Entry, Folder, is_skill_folder};
 use super::approval::{self, Status};
 use super::document::SENSITIVE_FILE_RULE;
 use super::layer::{Authority, Layer};
-use super::listing::found_above;
+use super::listing::{found_above, is_policy_yaml};
 use super::settings::{Log, Settings};
-use super::{Origin, PolicyEngine, Sources, loosening, watch};
+use super::{Origin, PolicyEngine, Sources, loosening, shadow, watch};
 
 #[derive(Debug)]
 struct Placed {
@@ -30,13 +30,40 @@ pub struct Stack {
     engines: BTreeMap<Vec<usize>, Arc<PolicyEngine>>,
     /// The engine for an action that concerns no root.
     common: Arc<PolicyEngine>,
+    /// The folders in which a candidate could lie.
+    layer_folders: Vec<PathBuf>,
     /// What the operator should know of the layers.
     pub notices: Vec<Problem>,
+    /// The same stack with each candidate in its layer's place, if any layer has one. It is never enforced.
+    pub shadow: Option<Box<Self>>,
 }
 
 impl Stack {
     pub fn load(catalog: &Catalog, sources: &Sources) -> Result<Self, Problem> {
-        let mut notices = Vec::new();
+        let mut stack = Self::load_with(catalog, sources, &mut |_, _| None)?;
+        if !stack.layer_folders.iter().any(|folder| shadow::folder_in(folder).is_dir()) {
+            return Ok(stack);
+        }
+        let (notices, mut has_candidate) = (&mut stack.notices, false);
+        let loaded = Self::load_with(catalog, sources, &mut |folder, authority| {
+            shadow::candidate(folder, authority, notices).inspect(|_| has_candidate = true)
+        });
+        let loaded = loaded.map_err(|problem| stack.notices.push(shadow::broken(problem)));
+        stack.shadow = loaded.ok().filter(|_| has_candidate).map(Box::new);
+        Ok(stack)
+    }
+
+    /// `replacement` may give another layer for the one in a folder.
+    fn load_with(
+        catalog: &Catalog,
+        sources: &Sources,
+        replacement: &mut dyn FnMut(&Path, Authority) -> Option<Layer>,
+    ) -> Result<Self, Problem> {
+        let (mut notices, mut layer_folders) = (Vec::new(), Vec::new());
+        let mut replacement = |folder: &Path, authority| {
+            layer_folders.push(folder.to_owned());
+            replacement(folder, authority)
+        };
         let mut layers = vec![(Layer::defaults()?, None), (Layer::flags(&sources.flags)?, None)];
         let is_loaded = |layers: &[(Layer, _)], layer: &Layer| {
             layers.iter().any(|(other, _)| (&other.folder, other.digest) == (&layer.folder, layer.digest))
@@ -54,13 +81,22 @@ impl Stack {
                 watch::check(&layer)?;
             }
             notices.extend(layer.notices.iter().cloned());
+            // A file of another name is not its folder's layer.
+            let is_whole = layer.named.as_ref().is_none_or(|named| named.is_dir() || is_policy_yaml(named));
+            let layer =
+                is_whole.then(|| replacement(&layer.folder, layer.authority)).flatten().unwrap_or(layer);
             if !layer.files.is_empty() && !is_loaded(&layers, &layer) {
                 layers.push((layer, None));
             }
         }
         for (folder, roots) in sources.cwd.as_ref().map(|cwd| search(catalog, cwd)).unwrap_or_default() {
             let layer = Layer::found(&folder, &apart);
-            if !matches!(&layer, Ok(Some(layer)) if is_loaded(&layers, layer)) {
+            let candidate = is_projects(&folder, catalog).then(|| replacement(&folder, Authority::Approved));
+            if let Some(candidate) = candidate.flatten() {
+                if !is_loaded(&layers, &candidate) {
+                    layers.push((candidate, roots));
+                }
+            } else if !matches!(&layer, Ok(Some(layer)) if is_loaded(&layers, layer)) {
                 let in_force = in_force(&folder, layer, catalog, &mut notices)?;
                 layers.extend(in_force.into_iter().map(|layer| (layer, roots.clone())));
             }
@@ -97,7 +133,24 @@ impl Stack {
             engines.insert(roots.clone(), engine_for(&roots)?);
         }
         let common = engine_for(&[])?;
-        Ok(Self { placed, engines, common, notices })
+        let stack = Self { placed, engines, common, layer_folders, notices, shadow: None };
+        stack.engines().try_for_each(|engine| refuse_unknown_signers(engine))?;
+        Ok(stack)
+    }
+
+    /// The layers' key files, and those of their candidates. Only a loaded policy can tell where they lie.
+    pub fn key_files(&self) -> Vec<PathBuf> {
+        let stacks = [Some(self), self.shadow.as_deref()].into_iter().flatten();
+        stacks.flat_map(Self::layers).flat_map(|layer| layer.keys.clone()).collect()
+    }
+
+    /// The candidates, each with the folder of the layer that it would replace.
+    pub fn candidates(&self) -> impl Iterator<Item = &Arc<Layer>> {
+        let is_candidate = |layer: &&Arc<Layer>| {
+            let folder = layer.files.first().and_then(|file| file.parent());
+            folder == Some(&shadow::folder_in(&layer.folder))
+        };
+        self.shadow.iter().flat_map(|shadow| shadow.layers()).filter(is_candidate)
     }
 
     /// Gives notice of each waiver that names none of these rules. It is no error, since the rule
@@ -180,6 +233,30 @@ fn search(catalog: &Catalog, cwd: &Path) -> BTreeMap<PathBuf, Option<Vec<usize>>
     found
 }
 
+fn lies_in(folder: &Path, skill: &Entry) -> bool {
+    !skill.folder.is_one_file && folder.starts_with(&skill.folder.canonical)
+}
+
+/// Whether a `.skillbridge` folder is a project's and not a skill's. Only the operator can have approved one, so an
+/// approval counts in a skill's folder too.
+fn is_projects(folder: &Path, catalog: &Catalog) -> bool {
+    let is_in_skill = catalog.entries.iter().any(|entry| lies_in(folder, entry));
+    approval::exists_for(folder) || (!is_in_skill && !is_skill_folder(folder.parent().unwrap_or(folder)))
+}
+
+/// A revocation of a signer whose key no layer has would revoke nothing.
+fn refuse_unknown_signers(engine: &PolicyEngine) -> Result<(), Problem> {
+    let mut revocations =
+        engine.layers().filter(|layer| layer.may_loosen()).flat_map(|layer| &layer.document.revoked.all);
+    let Some(unknown) = revocations.find(|own| own.key == "signer" && !engine.has_signer(&own.value)) else {
+        return Ok(());
+    };
+    let message =
+        format!("`revoked` names the signer `{}`, which is not in `signers`", excerpt(&unknown.value));
+    let remedy = "keep a revoked signer in `signers`, since its key is how its skills are recognised";
+    Err(unknown.origin.blame(Problem::new("policy.invalid", message, remedy)))
+}
+
 /// The layers that a `.skillbridge` folder puts in force, given the one that was `found` there.
 fn in_force(
     folder: &Path,
@@ -187,10 +264,7 @@ fn in_force(
     catalog: &Catalog,
     notices: &mut Vec<Problem>,
 ) -> Result<Vec<Layer>, Problem> {
-    let project = folder.parent().unwrap_or(folder);
-    let owns = |entry: &Entry| !entry.folder.is_one_file && project.starts_with(&entry.folder.canonical);
-    // Only the operator can have approved it, so an approval counts in a skill's folder too.
-    if approval::exists_for(folder) || (!catalog.entries.iter().any(owns) && !is_skill_folder(project)) {
+    if is_projects(folder, catalog) {
         let layer = found?;
         return Ok(match approval::status(folder, layer.as_ref())? {
             Status::Approved => {
@@ -213,7 +287,7 @@ fn in_force(
         return Ok(Vec::new());
     }
     // A SKILL.md that is dropped beside a project's policy must not free the project's other skills.
-    let alone = catalog.entries.iter().all(owns);
+    let alone = catalog.entries.iter().all(|entry| lies_in(folder, entry));
     let message = format!(
         "policy inside a skill's folder {}",
         if alone { "has no effect" } else { "can only tighten" }

@@ -39,6 +39,8 @@ const NEVER_POLICY: &[&str] = &["md", "markdown", "rst", "adoc", "html", "jsonl"
 pub(crate) enum Extent {
     /// All of it: the organisation's folder, the user's, or a `.skillbridge`.
     Everything,
+    /// All of a `shadow` folder, which has no candidate of its own.
+    Candidate,
     /// Its files, and subfolders such as `policy.d`. `--policy` may name any folder.
     Files,
     /// Only its Cedar files, since `--policy` named the YAML file.
@@ -174,7 +176,7 @@ impl Name {
         let ending = self.words().skip(1).last();
         self.has_policy_ending()
             || ending.is_none_or(|ending| match extent {
-                Extent::Everything => !NEVER_POLICY.contains(&ending),
+                Extent::Everything | Extent::Candidate => !NEVER_POLICY.contains(&ending),
                 Extent::Files | Extent::Cedar => WRONG_ENDINGS.contains(&ending),
             })
     }
@@ -201,7 +203,8 @@ impl Name {
             || SET_ASIDE.contains(&name)
             || SET_ASIDE_FOLDERS.contains(&name);
         match extent {
-            Extent::Everything => !is_left_out,
+            Extent::Everything => !is_left_out && (depth > 0 || name != super::shadow::FOLDER),
+            Extent::Candidate => !is_left_out,
             Extent::Files => !is_left_out && (depth > 0 || name.ends_with(".d") || name == "cedar"),
             Extent::Cedar => false,
         }

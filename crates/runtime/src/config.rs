@@ -87,6 +87,11 @@ impl Default for Config {
 }
 
 impl Config {
+    /// The organisation's folders of scanner rules, and then the operator's.
+    pub(crate) fn rule_folders(&self, of_candidates: bool) -> Vec<PathBuf> {
+        [self.sources.rule_folders(of_candidates), self.rules.clone()].concat()
+    }
+
     pub(crate) fn redactor(&self, engine: &PolicyEngine) -> Arc<Redactor> {
         self.secrets.redactor(engine, &[])
     }

@@ -83,21 +83,25 @@ impl Runtime {
             skill_policy: by_source.as_ref().unwrap_or(subject.skill_policy),
             ..subject
         });
-        let request = ActionRequest {
+        let mut request = ActionRequest {
             context: self.config.for_gate(&state.catalog, &state.stack),
-            caller: engine.with_groups(asked.caller.as_ref().unwrap_or(&self.config.caller)),
+            caller: asked.caller.as_ref().unwrap_or(&self.config.caller).clone(),
             target: ActionRequest::shown_target(target, &self.config.redactor(engine)),
             subject,
             action,
         };
 
-        let mut explainer = Explainer { request, asked, decisions: Vec::new(), notes: Vec::new() };
-        let decision = match explainer.decide() {
-            Ok(decision) => decision,
-            Err(Error::Denied(denial)) => *denial,
-            Err(error) => return Err(error),
-        };
-        let Explainer { decisions: mut grants, mut notes, .. } = explainer;
+        let shadow = request.shadow();
+        request.caller = engine.with_groups(&request.caller);
+
+        let Explanation { decision, mut grants, mut notes } = Explainer::explain(request, asked)?;
+        let candidates = shadow.and_then(|shadow| Explainer::explain(shadow, asked).ok());
+        if let Some(Explanation { decision: other, .. }) =
+            candidates.filter(|other| other.decision.allowed != decision.allowed)
+        {
+            let verb = if other.allowed { "allow" } else { "deny" };
+            notes.push(format!("the candidate policy would {verb} this: {}", other.reason));
+        }
         if decision.allowed {
             notes.extend(hints::withheld(subject, &grants).into_iter().map(|hint| hint.hint));
         }
@@ -115,7 +119,17 @@ struct Explainer<'a> {
     notes: Vec<String>,
 }
 
-impl Explainer<'_> {
+impl<'a> Explainer<'a> {
+    fn explain(request: ActionRequest<'a>, asked: &'a ExplainRequest<'a>) -> Result<Explanation, Error> {
+        let mut explainer = Self { request, asked, decisions: Vec::new(), notes: Vec::new() };
+        let decision = match explainer.decide() {
+            Ok(decision) => decision,
+            Err(Error::Denied(denial)) => *denial,
+            Err(error) => return Err(error),
+        };
+        Ok(Explanation { decision, grants: explainer.decisions, notes: explainer.notes })
+    }
+
     fn decide(&mut self) -> Result<Decision, Error> {
         let &ExplainRequest { skill, action, target, args, is_command, .. } = self.asked;
         let (engine, caller) = (self.request.engine(), &self.request.caller);

@@ -62,7 +62,8 @@ pub use skillbridge_gate::{
     Target, TestFile, Toolchain, Variables, WorkDirs, WorkerLaunch, call_gateway, end_all_runs, find_agent,
     is_confined, is_protected_beneath, relay,
 };
-pub use state::{Examined, State};
+pub use skillbridge_policy::Examined;
+pub use state::State;
 pub use store::StoreCandidate;
 pub use tools::{Operation, Tool, ToolResult, invalid_arguments, skill_and_tool};
 pub use worker_setup::{Attendant, SkillServer, WorkerSetup};

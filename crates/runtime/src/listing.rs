@@ -8,7 +8,7 @@ use skillbridge_base::problem::{Problem, lossy_path};
 use skillbridge_base::text::part;
 use skillbridge_policy::Subject;
 use skillbridge_scan::{Capabilities, Finding};
-use skillbridge_skill::{Manifest, Trust, is_sensitive};
+use skillbridge_skill::{Manifest, Signature, Trust, is_sensitive};
 
 /// Bounds on what a model is told about one skill.
 const MANIFEST_BYTES: usize = 12 << 10;
@@ -46,6 +46,9 @@ pub struct SkillInfo {
     pub digest: String,
     /// Its trust under the policy in force.
     pub trust: Trust,
+    /// What its signature shows, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Signature>,
     /// The files in `references/`.
     pub references: Vec<String>,
     /// The files in `scripts/`.
@@ -65,7 +68,7 @@ pub struct SkillInfo {
 }
 
 impl SkillInfo {
-    pub(crate) fn of(Subject { skill, inspection, skill_policy }: &Subject) -> Self {
+    pub(crate) fn of(subject @ Subject { skill, inspection, skill_policy }: &Subject) -> Self {
         let snapshot = &inspection.snapshot;
         Self {
             id: skill.ids.unique.clone(),
@@ -79,7 +82,8 @@ impl SkillInfo {
             scripts: snapshot.paths_in("scripts"),
             assets: snapshot.paths_in("assets"),
             files: snapshot.paths().map(ToString::to_string).collect(),
-            findings: inspection.findings.clone(),
+            signature: skill_policy.signature().cloned(),
+            findings: subject.findings().cloned().collect(),
             capabilities: inspection.capabilities.clone(),
             complete: inspection.is_complete(),
             warnings: (skill.header.warnings.iter().chain(snapshot.refused()).cloned())
@@ -95,7 +99,7 @@ impl SkillInfo {
         members.retain(|key, _| {
             !matches!(
                 key.as_str(),
-                "aliases" | "files" | "findings" | "capabilities" | "complete" | "warnings"
+                "aliases" | "files" | "findings" | "capabilities" | "complete" | "warnings" | "signature"
             )
         });
         members

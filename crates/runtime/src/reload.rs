@@ -58,7 +58,7 @@ struct Inner {
 impl Loaded {
     pub(crate) fn new(config: &Config) -> Result<Self, Error> {
         let started = Instant::now();
-        let loaded = Stamps::take(config);
+        let loaded = Stamps::take(config, &[]);
         let next_look = next_look(config, started);
         let current = Current { state: State::load(config, &[])?.into(), fault: None };
         let last = Mutex::new(current.state.clone());
@@ -72,13 +72,13 @@ impl Loaded {
     /// every action that arrived before the check began.
     pub(crate) fn current(&self, config: &Config, moment: Instant) -> Current {
         let mut inner = self.lock();
-        let started = Instant::now();
+        let (started, keys) = (Instant::now(), inner.current.state.stack.key_files());
         let policy = config.reload.filter(|_| inner.looked <= moment).map(|_| {
             inner.looked = started;
-            policy_stamp(config, &roots(config))
+            policy_stamp(config, &roots(config), &keys)
         });
         if policy.is_some_and(|policy| policy != inner.tried || started >= inner.next_look) {
-            let stamps = Stamps::take(config);
+            let stamps = Stamps::take(config, &keys);
             inner.next_look = next_look(config, started);
             // A fault may be mended where no stamp looks, as by deleting a note in the state folder.
             if stamps != inner.loaded || inner.current.fault.is_some() {
@@ -91,7 +91,8 @@ impl Loaded {
     pub(crate) fn refresh(&self, config: &Config) -> Result<(), Error> {
         let mut inner = self.lock();
         inner.loaded.skills.clear();
-        self.load(&mut inner, config, Stamps::take(config));
+        let stamps = Stamps::take(config, &inner.current.state.stack.key_files());
+        self.load(&mut inner, config, stamps);
         inner.current.clone().usable().map(drop)
     }
 

@@ -8,7 +8,8 @@ use skillbridge_base::digest::Digest;
 use skillbridge_base::problem::Problem;
 use skillbridge_base::sandbox::Tier;
 use skillbridge_gate::{Error, audit};
-use skillbridge_policy::{Grants, Log, LogOwner, PolicyEngine, SkillPolicy};
+use skillbridge_policy::{Grants, Identity, Log, LogOwner, PolicyEngine, SkillPolicy};
+use skillbridge_skill::{Entry, Folder, Signature, Snapshot};
 
 use crate::config::Config;
 use crate::listing::{Listing, SkillInfo};
@@ -79,6 +80,14 @@ impl Runtime {
     #[doc(hidden)]
     pub fn engine(&self) -> Arc<PolicyEngine> {
         self.state().stack.first_engine().clone()
+    }
+
+    /// What the policy here makes of the signature of a skill that need not be one of this runtime's.
+    #[doc(hidden)]
+    pub fn signature_of(&self, folder: Folder, snapshot: &Snapshot) -> Option<Signature> {
+        let identity =
+            Identity { entry: &Entry::load(folder, None), snapshot, provenance: &Default::default() };
+        SkillPolicy::new(&self.engine(), Some(identity)).signature().cloned()
     }
 
     #[doc(hidden)]

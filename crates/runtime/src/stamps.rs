@@ -27,7 +27,8 @@ pub(crate) struct Stamps {
 }
 
 impl Stamps {
-    pub(crate) fn take(config: &Config) -> Self {
+    /// `keys` are the key files that the policy named when it was last loaded.
+    pub(crate) fn take(config: &Config, keys: &[PathBuf]) -> Self {
         if config.reload.is_none() {
             return Self::default();
         }
@@ -45,7 +46,7 @@ impl Stamps {
             (folder.canonical, hasher.finish())
         });
         Self {
-            policy: policy_stamp(config, &roots),
+            policy: policy_stamp(config, &roots, keys),
             rules: rules_stamp(config),
             ledger: ledger.finish(),
             skills: skills.collect(),
@@ -64,16 +65,26 @@ pub(crate) fn roots(config: &Config) -> Vec<Root> {
     config.roots.iter().filter_map(|root| Root::open(root).ok()).collect()
 }
 
-pub(crate) fn policy_stamp(config: &Config, roots: &[Root]) -> u64 {
+pub(crate) fn policy_stamp(config: &Config, roots: &[Root], keys: &[PathBuf]) -> u64 {
     let mut hasher = DefaultHasher::new();
     (rules_stamp(config), roots.iter().map(|root| &root.canonical).collect::<Vec<_>>()).hash(&mut hasher);
-    config.sources.files(roots).iter().for_each(|file| stamp(file, file.metadata().ok(), &mut hasher));
+    folders_stamp(&config.sources.rule_folders(true)).hash(&mut hasher);
+    config
+        .sources
+        .files(roots)
+        .iter()
+        .chain(keys)
+        .for_each(|file| stamp(file, file.metadata().ok(), &mut hasher));
     hasher.finish()
 }
 
 pub(crate) fn rules_stamp(config: &Config) -> u64 {
+    folders_stamp(&config.rule_folders(false))
+}
+
+fn folders_stamp(folders: &[PathBuf]) -> u64 {
     let mut hasher = DefaultHasher::new();
-    for path in config.rules.iter().flat_map(|folder| listed(folder).into_iter().chain([folder.clone()])) {
+    for path in folders.iter().flat_map(|folder| listed(folder).into_iter().chain([folder.clone()])) {
         stamp(&path, path.metadata().ok().filter(fs::Metadata::is_file), &mut hasher);
     }
     hasher.finish()

@@ -8,7 +8,8 @@ use rayon::prelude::*;
 use skillbridge_base::digest::Digest;
 use skillbridge_base::problem::Problem;
 use skillbridge_gate::Error;
-use skillbridge_policy::{Identity, PolicyEngine, SkillPolicy, Stack, Subject};
+use skillbridge_policy::revoked::Revocation;
+use skillbridge_policy::{Examined, Identity, PolicyEngine, SkillPolicy, Stack, Subject};
 use skillbridge_scan::{Inspection, RuleSet};
 use skillbridge_skill::ledger::{Ledger, Provenance};
 use skillbridge_skill::plugin::Plugin;
@@ -28,6 +29,8 @@ pub struct State {
     pub catalog: Catalog,
     pub stack: Stack,
     pub(crate) rules: Arc<RuleSet>,
+    /// The rules of the candidate policies, if they are other ones.
+    shadow_rules: Option<Arc<RuleSet>>,
     routing: Arc<route::Cache>,
     cards: AtomicUsize,
     ledger: Ledger,
@@ -60,12 +63,6 @@ pub(crate) struct SkillCard {
     pub(crate) tools: OnceLock<String>,
 }
 
-#[derive(Debug)]
-pub struct Examined {
-    pub inspection: Arc<Inspection>,
-    pub skill_policy: Arc<SkillPolicy>,
-}
-
 impl State {
     pub(crate) fn load(config: &Config, earlier: &[Entry]) -> Result<Self, Error> {
         let roots = config.roots.iter().map(|root| Root::open(root)).collect::<Result<_, _>>();
@@ -75,8 +72,7 @@ impl State {
         }
         // Only here does a file's metadata show a change that keeps its size and its time.
         let scans = (config.caches_scans && cfg!(unix)).then(|| ScanCache::new(rules_stamp(config)));
-        let rules = RuleSet::load(&config.rules).map_err(Error::Policy)?;
-        Ok(Self { scans, ..Self::of(config, catalog, rules)? })
+        Ok(Self { scans, ..Self::of(config, catalog, None)? })
     }
 
     /// A state whose only skill is this one, as if it were installed beneath `root`.
@@ -90,11 +86,15 @@ impl State {
         let catalog =
             Catalog { roots: vec![root], entries: vec![entry], plugins: Vec::new(), gaps: Vec::new() };
         let slots = vec![Slot { kept: Some(known.0), future_provenance: Some(known.1), ..Slot::default() }];
-        Ok(Self { slots, ..Self::of(config, catalog, self.rules.clone())? })
+        Ok(Self { slots, ..Self::of(config, catalog, Some(self.rules.clone()))? })
     }
 
-    fn of(config: &Config, catalog: Catalog, rules: Arc<RuleSet>) -> Result<Self, Error> {
+    fn of(config: &Config, catalog: Catalog, rules: Option<Arc<RuleSet>>) -> Result<Self, Error> {
+        // The policy comes first, since its `requires` explains rules that this release cannot read.
         let mut stack = Stack::load(&catalog, &config.sources).map_err(Error::Policy)?;
+        let rules =
+            rules.map_or_else(|| RuleSet::load(&config.rule_folders(false)), Ok).map_err(Error::Policy)?;
+        let shadow_rules = shadow_rules(config, &mut stack).filter(|other| other.digest != rules.digest);
         stack.check_waivers(rules.rules.iter().map(|rule| rule.id.as_str()));
         Ok(Self {
             slots: catalog.entries.iter().map(|_| Slot::default()).collect(),
@@ -103,6 +103,7 @@ impl State {
             catalog,
             stack,
             rules,
+            shadow_rules,
             routing: Arc::default(),
             cards: AtomicUsize::new(0),
             ledger: Ledger::default(),
@@ -271,18 +272,54 @@ impl State {
             let provenance = &mut slot.future_provenance.clone().map_or_else(recorded, Ok)?;
             // A lock is about skills.
             provenance.drift.take_if(|_| entry.folder.plugin.is_some());
-            let identity = Identity { entry, snapshot: &inspection.snapshot, provenance };
-            let mut skill_policy = SkillPolicy::new(self.stack.engine(&entry.folder), Some(identity));
             let owner = entry
                 .owner
                 .and_then(|index| self.catalog.plugins.get(index).zip(self.plugin_slots.get(index)));
-            if let Some((plugin, slot)) = owner {
-                let examined =
-                    self.examine(plugin, slot).map(|own| (&*own.inspection, own.skill_policy.clone()));
-                skill_policy.inherit(&entry.folder, plugin, examined);
+            let owner = owner.map(|(plugin, slot)| (plugin, self.examine(plugin, slot)));
+            let judge = |stack: &Stack, inspection: &Inspection, pick: fn(&Examined) -> &Examined| {
+                let identity = Identity { entry, snapshot: &inspection.snapshot, provenance };
+                let mut skill_policy = SkillPolicy::new(stack.engine(&entry.folder), Some(identity));
+                if let Some((plugin, examined)) = owner {
+                    let examined = examined.map(pick).map(|own| (&*own.inspection, own.skill_policy.clone()));
+                    skill_policy.inherit(&entry.folder, plugin, examined);
+                }
+                skill_policy
+            };
+            let mut skill_policy = judge(&self.stack, &inspection, |own| own);
+            if let Some(stack) = &self.stack.shadow {
+                let rescanned =
+                    self.shadow_rules.as_ref().and_then(|rules| Inspection::take(&entry.folder, rules).ok());
+                let same = rescanned.filter(|own| own.snapshot.digest == inspection.snapshot.digest);
+                let inspection = same.map_or_else(|| inspection.clone(), Arc::new);
+                let judged = judge(stack, &inspection, |own| own.skill_policy.shadow.as_ref().unwrap_or(own));
+                skill_policy.shadow = Some(Examined { inspection, skill_policy: judged.into() });
             }
             Ok(Examined { inspection, skill_policy: skill_policy.into() })
         };
         slot.examined.get_or_init(examine).as_ref()
     }
+
+    /// The revocation, by the policy of `now`, of a skill or plugin as it was when this state was loaded.
+    pub fn revocation_since(&self, alias: &str, now: &Self) -> Option<Revocation> {
+        let (Subject { skill, inspection, skill_policy }, _) = self.find(alias).ok()?;
+        let current =
+            now.catalog.entries.iter().chain(&now.catalog.plugins).find(|entry| entry.ids.alias == alias);
+        now.stack
+            .engine(current.map_or(skill.folder, |entry| &entry.folder))
+            .revocation_of(&inspection.snapshot, skill_policy)
+    }
+}
+
+/// The rules that the candidates would put in force. If they do not load, no candidate is evaluated.
+fn shadow_rules(config: &Config, stack: &mut Stack) -> Option<Arc<RuleSet>> {
+    let folders = stack
+        .shadow
+        .as_ref()
+        .map(|_| config.rule_folders(true))
+        .filter(|own| *own != config.rule_folders(false))?;
+    let give_up = |problem| {
+        stack.notices.push(skillbridge_policy::shadow::broken(problem));
+        stack.shadow = None;
+    };
+    RuleSet::load(&folders).map_err(give_up).ok()
 }

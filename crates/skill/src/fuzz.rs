@@ -1,4 +1,4 @@
-//! The invariants of reading frontmatter.
+//! The invariants of reading frontmatter and signatures.
 
 use std::io;
 use std::path::Path;
@@ -26,6 +26,11 @@ pub fn frontmatter(input: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
+pub fn signature(input: &[u8]) -> io::Result<()> {
+    super::signature::read_any(input);
+    Ok(())
+}
+
 #[cfg(all(test, unix))]
 mod tests {
     use super::*;
@@ -33,5 +38,6 @@ mod tests {
     #[test]
     fn every_seed_keeps_the_invariants() {
         skillbridge_testkit::check_seeds("frontmatter", frontmatter);
+        skillbridge_testkit::check_seeds("signature", signature);
     }
 }

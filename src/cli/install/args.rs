@@ -158,7 +158,7 @@ impl Dependencies {
 
 #[derive(Args)]
 pub(in crate::cli) struct Preview {
-    /// A folder, a .zip or .tar.gz, a git URL, owner/repo[/path][@ref], or a ClawHub slug
+    /// A folder, a .zip or .tar.gz, a git URL, owner/repo[/path][@ref], a site, a ClawHub slug, or a skills-lock.json
     pub(super) source: String,
     #[command(flatten)]
     pub(super) choice: Choice,
@@ -170,7 +170,7 @@ pub(in crate::cli) struct Preview {
 
 #[derive(Args)]
 pub(in crate::cli) struct Install {
-    /// A folder, a .zip or .tar.gz, a git URL, owner/repo[/path][@ref], or a ClawHub slug
+    /// A folder, a .zip or .tar.gz, a git URL, owner/repo[/path][@ref], a site, a ClawHub slug, or a skills-lock.json to import
     pub(super) source: Option<String>,
     #[command(flatten)]
     pub(super) choice: Choice,
@@ -189,10 +189,19 @@ pub(in crate::cli) struct Install {
 }
 
 #[derive(Args)]
+pub(in crate::cli) struct Verify {
+    /// Check that each skill in these folders is signed by one of the policy's signers, and use no lock
+    #[arg(value_name = "DIR", conflicts_with_all = ["agent", "is_global"])]
+    pub(in crate::cli) folders: Vec<std::path::PathBuf>,
+    #[command(flatten)]
+    pub(in crate::cli) place: Place,
+}
+
+#[derive(Args)]
 pub(in crate::cli) struct Update {
     /// The skills to update [default: all of the lock]
     pub(super) names: Vec<String>,
-    /// Accept new findings and capabilities, and the loss of local edits; policy still applies
+    /// Accept new findings, capabilities and signers, and the loss of local edits; policy still applies
     #[arg(long, short)]
     pub(super) yes: bool,
     #[command(flatten)]

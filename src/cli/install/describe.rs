@@ -3,6 +3,7 @@
 use serde_json::Value;
 use skillbridge_base::words::{count, one_line, shell_word};
 use skillbridge_install::{Installed, Package, Update};
+use skillbridge_runtime::SkillInfo;
 use skillbridge_scan::{Finding, Severity};
 use skillbridge_skill::{DeclaredTool, Manifest, Trust};
 
@@ -61,9 +62,18 @@ fn source(Package { source, reference, commit, version, .. }: &Package) -> Strin
         .map_or_else(|| source.clone(), |revision: String| format!("{source} at {revision}"))
 }
 
+/// A signature that fails is among the findings.
+fn signature(skill: &SkillInfo, out: &mut Output) {
+    if let Some(signature) = &skill.signature {
+        out.lines(signature.signer.iter().map(|name| format!("  signed by {name}")));
+        out.lines(signature.unaccepted.iter().map(|problem| format!("  {}", problem.message)));
+    }
+}
+
 /// Prints the scanner's findings and the skill's capabilities.
 fn scan(package: &Package, out: &mut Output) {
     let skill = &package.skill;
+    signature(skill, out);
     findings(&skill.findings, "", out);
     capabilities(&skill.capabilities, "", out);
     if !skill.complete {
@@ -163,6 +173,12 @@ pub(super) fn update(update: &Update, out: &mut Output) {
     if files.len() > SHOWN_FINDINGS {
         out.line(format_args!("  and {} more files (see --json)", files.len() - SHOWN_FINDINGS));
     }
+    signature(&package.skill, out);
+    if update.has_other_signer {
+        let now = package.skill.signature.as_ref().and_then(|own| own.signer.as_deref());
+        let [then, now] = [update.earlier_signer.as_deref(), now].map(|name| name.unwrap_or("none"));
+        out.print(Stream::Out, WARNING, "  the signer", format_args!(" changes from {then} to {now}"));
+    }
     findings(&update.new_findings, "new ", out);
     capabilities(&update.new_capabilities, "new ", out);
     if files.is_empty() {
@@ -201,6 +217,7 @@ pub(super) fn installed(installed: &Installed, out: &mut Output) {
     }
     if let Some(skill) = &installed.skill {
         field("Trust", skill.trust, out);
+        skill.signature.iter().for_each(|signature| field("Signature", signature.describe(), out));
     }
     tools(&installed.tools, out);
     if let Some(body) = &installed.body {

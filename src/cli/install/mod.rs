@@ -10,15 +10,15 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 use skillbridge_base::words::{count, one_line, shell_word};
 use skillbridge_install::{
-    InstallOptions, Installed, Package, Status, Store, StoreBuilder, Updated, location,
+    InstallOptions, Installed, Package, Status, Store, StoreBuilder, Updated, Verified, location,
 };
 use skillbridge_runtime::Error;
 
-pub(super) use self::args::{Find, Install, Named, Place, Preview, Tool, Update};
+pub(super) use self::args::{Find, Install, Named, Place, Preview, Tool, Update, Verify};
 use super::args::Global;
 use super::exit::{FAILURE, Outcome, SUCCESS, exit_code, success_if};
 use super::output::{BAD, BOLD, GOOD, Output, Stream, error_members, members, with_ok};
-use super::run;
+use super::{run, sign};
 
 fn open(builder: StoreBuilder, out: &mut Output) -> Result<Store, Error> {
     let store = builder.build()?;
@@ -37,6 +37,7 @@ pub(super) fn find(args: &Find, global: &Global, out: &mut Output) -> Outcome {
     let program = if out.is_skill { "skill" } else { "skillbridge" };
     for result in &found.results {
         let label = match &result.slug {
+            Some(slug) if result.source == "skills-sh" => format!("[skills.sh] {slug}"),
             Some(slug) => format!("[ClawHub] {slug}"),
             None => format!("[GitHub] {}/{}", result.owner, result.repo),
         };
@@ -57,6 +58,7 @@ pub(super) fn preview(args: &Preview, global: &Global, out: &mut Output) -> Outc
         out.json(&json!({ "ok": true, "skills": preview.skills().collect::<Vec<_>>(), "errors": preview.errors() }));
         return Ok(SUCCESS);
     }
+    out.warn_all(preview.warnings());
     for (number, package) in preview.skills().enumerate() {
         if number > 0 {
             out.line("");
@@ -265,25 +267,37 @@ pub(super) fn show(args: &Named, global: &Global, out: &mut Output) -> Outcome {
 pub(super) fn verify(place: &Place, global: &Global, out: &mut Output) -> Outcome {
     let skills = open(place.builder(global), out)?.verify()?;
     let drifted = skills.iter().filter(|skill| !skill.ok).count();
-    let verdict = format!("{drifted} of {} not as locked", count(skills.len(), "skill"));
+    let is_only_signature =
+        |skill: &Verified| skill.problem.as_ref().is_some_and(|own| own.code.starts_with("signature."));
+    let has_drift = skills.iter().any(|skill| !skill.ok && !is_only_signature(skill));
+    let (code, how) = if has_drift { ("lock.drifted", "locked") } else { ("signature.unverified", "signed") };
+    let verdict = format!("{drifted} of {} not as {how}", count(skills.len(), "skill"));
     if out.is_json() {
         let mut json = members(&json!({ "ok": drifted == 0, "skills": skills }));
         if drifted > 0 {
-            json.extend(members(&json!({ "error": verdict, "code": "lock.drifted" })));
+            json.extend(members(&json!({ "error": verdict, "code": code })));
         }
         out.json(&json);
         return Ok(success_if(drifted == 0));
     }
     for skill in &skills {
-        let (style, label) = if skill.ok { (GOOD, "ok") } else { (BAD, "drifted") };
+        let (style, label) = if skill.ok {
+            (GOOD, "ok")
+        } else if is_only_signature(skill) {
+            (BAD, "failed")
+        } else {
+            (BAD, "drifted")
+        };
         out.print(Stream::Out, style, label, format_args!(" {}", out.path(&skill.path).display()));
         skill.difference.files().for_each(|(kind, file)| out.line(format_args!("  {kind}: {file}")));
-        if let Some(problem) = &skill.problem {
+        sign::describe(skill.signature.as_ref(), out);
+        if let Some(problem) = skill.problem.as_ref().filter(|_| !is_only_signature(skill)) {
             out.line(format_args!("  {}; {}", problem.message, problem.remedy));
         }
     }
     match drifted {
         0 => out.line(format_args!("{} as locked", count(skills.len(), "skill"))),
+        _ if !has_drift => out.line(verdict),
         _ => out.line(format_args!(
             "{verdict}; `skillbridge install{}` restores the locked files",
             place.flags()

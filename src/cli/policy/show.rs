@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use skillbridge_authoring::effective::{Effective, Row, cedar_text, effective};
+use skillbridge_policy::shadow;
 use skillbridge_runtime::{Error, RuntimeBuilder};
 
 use crate::cli::exit::{Outcome, SUCCESS};
@@ -15,20 +16,24 @@ pub(super) fn run(builder: RuntimeBuilder, cedar: bool, out: &mut Output) -> Out
     runtime.notices().iter().for_each(|notice| out.warn(notice));
     let engine = runtime.engine();
     let text = cedar.then(|| cedar_text(&engine)).transpose().map_err(Error::Policy)?;
+    let state = runtime.state();
+    let candidates =
+        state.stack.candidates().map(|layer| shadow::folder_in(&layer.folder).to_string_lossy().into());
+    let effective = Effective { candidates: candidates.collect(), ..effective(&engine) };
     if out.is_json() {
         let mut json = members(&json!({ "ok": true }));
-        json.extend(members(&effective(&engine)));
+        json.extend(members(&effective));
         json.extend(text.map(|text| ("cedar".into(), text.into())));
         out.json(&json);
     } else if let Some(text) = text {
         out.content(text.as_bytes());
     } else {
-        print(&effective(&engine), out);
+        print(&effective, out);
     }
     Ok(SUCCESS)
 }
 
-fn print(Effective { digest, layers, values }: &Effective, out: &mut Output) {
+fn print(Effective { digest, layers, values, candidates }: &Effective, out: &mut Output) {
     out.print(Stream::Out, BOLD, "policy", format_args!(" {digest}"));
     for source in layers {
         let state = match (source.approved, source.superseded) {
@@ -37,6 +42,13 @@ fn print(Effective { digest, layers, values }: &Effective, out: &mut Output) {
             (false, false) => " (not approved)",
         };
         out.line(format_args!("  {:<14}{}{state}", source.layer, out.path(&source.path).display()));
+    }
+    for folder in candidates {
+        out.line(format_args!(
+            "  {:<14}{} (recorded, not enforced)",
+            "candidate",
+            out.path(folder.as_ref()).display()
+        ));
     }
     out.line("");
     let setting = |Row { key, value, .. }: &Row| match value {

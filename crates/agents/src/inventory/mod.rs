@@ -9,14 +9,14 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::Value;
 use skillbridge_base::agents::folders::in_home;
-use skillbridge_base::agents::{AGENTS, Agent, CLAUDE, Scope, UserFolder};
+use skillbridge_base::agents::{AGENTS, Agent, CLAUDE, Managed, Scope, UserFolder};
 use skillbridge_base::problem::{Problem, lossy_path};
 use skillbridge_base::words::fold;
 use skillbridge_base::{files, json, text};
 use skillbridge_policy::Action;
 use skillbridge_runtime::{Error, Examined, Runtime, RuntimeBuilder, State};
 use skillbridge_scan::{Automatic, Capabilities, Severity};
-use skillbridge_skill::{Entry, command_files};
+use skillbridge_skill::{Entry, Signature, command_files};
 
 pub(crate) use self::places::plugins;
 pub use self::places::{Holds, Place, places};
@@ -56,6 +56,8 @@ pub struct Item {
     /// Where it was installed from, if that is on record.
     pub source: Option<String>,
     pub digest: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Signature>,
     /// The most severe finding that is not waived. Those of a skill's plugin that block it count too.
     pub worst_finding: Option<Worst>,
     /// Why it could not be scanned, or where its manifests are broken.
@@ -226,6 +228,7 @@ impl Item {
                 .or(of_plugin)
                 .map(|source| runtime.without_secrets(&source)),
             digest: inspection.map(|own| own.snapshot.digest.to_string()),
+            signature: examined.ok().and_then(|examined| examined.skill_policy.signature().cloned()),
             worst_finding: worst.map(|found| Worst {
                 severity: found.severity,
                 rule: found.rule.clone(),
@@ -290,17 +293,25 @@ fn starts_hook(hooks: &Value, agent: &Agent) -> bool {
 }
 
 fn hook_files(agent: &Agent, cwd: &Path) -> Vec<String> {
-    let Some((file, _)) = agent.setup.as_ref().and_then(|setup| setup.hook) else { return Vec::new() };
+    let Some((setup, (file, _))) = agent.setup.as_ref().and_then(|setup| Some((setup, setup.hook?))) else {
+        return Vec::new();
+    };
     let of_user = match file.for_user {
         (UserFolder::XdgConfig, path) => Path::new(".config").join(path),
         (_, path) => path.into(),
     };
     let files =
         file.in_project.map(|path| cwd.join(path)).into_iter().chain([in_home(Some(agent), &of_user)]);
+    let files = files.chain(setup.managed.map(Managed::path));
     let has_hook = |file: &PathBuf| {
         let bytes = files::read_state_or_config(file, MAX_SETTINGS_BYTES).ok().flatten().unwrap_or_default();
-        let settings = places::settings(file);
-        text::decode(&bytes).text.starts_with(crate::setup::OURS)
+        let (text, settings) = (text::decode(&bytes).text, places::settings(file));
+        let is_toml = file.extension().is_some_and(|extension| extension == "toml");
+        text.starts_with(crate::setup::OURS)
+            || (is_toml
+                && crate::setup::toml_texts(&text, "hooks")
+                    .into_iter()
+                    .any(|own| starts_hook(&own.into(), agent)))
             || (settings.get("disableAllHooks") != Some(&true.into())
                 && starts_hook(json::at(&settings, "/hooks"), agent))
     };

@@ -14,6 +14,8 @@ pub(crate) const BLOCK_ON_FAILURE: &str = r#"sh -c '"$@" || exit 2' sh "#;
 const OPENCODE_PLUGIN: &str = include_str!("opencode.mjs");
 /// A whole file that begins with this is ours to replace.
 pub(crate) const OURS: &str = "// Written by `skillbridge setup";
+/// OpenCode's list of plugins.
+pub(super) const PLUGINS: &str = "plugin";
 const HOOK_SECONDS: u32 = 30;
 
 /// How the agent is to start skillbridge.
@@ -46,6 +48,25 @@ impl Invocation<'_> {
             }
             (_, hooks) => Some(vec![(mcp_file, server), (hook_file, hooks)]),
         }
+    }
+
+    /// The organisation's files, which have only the hook, and the switches that keep hooks on.
+    pub(super) fn managed_files(&self, agent: &Agent, setup: &Setup) -> Option<Vec<(PathBuf, Value)>> {
+        let (file, mut hooks) = (setup.managed?.path(), self.hooks(setup.format, agent.name, setup.hook?.1));
+        let (key, value) = match setup.format {
+            ConfigFormat::Claude => ("disableAllHooks", json!(false)),
+            ConfigFormat::Codex => ("features", json!({ "hooks": true })),
+            ConfigFormat::Gemini => ("hooksConfig", json!({ "enabled": true })),
+            // OpenCode looks for no plugins in this folder, so its settings must name ours.
+            ConfigFormat::OpenCode => {
+                let settings =
+                    json!({ PLUGINS: [format!("file://{}", skillbridge_base::files::slashed(&file))] });
+                return Some(vec![(file.parent()?.with_file_name("opencode.json"), settings), (file, hooks)]);
+            }
+            _ => return Some(vec![(file, hooks)]),
+        };
+        hooks.as_object_mut()?.insert(key.into(), value);
+        Some(vec![(file, hooks)])
     }
 
     pub(super) fn server(&self, format: ConfigFormat) -> Value {

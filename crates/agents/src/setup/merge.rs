@@ -3,9 +3,10 @@
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::{Map, Value};
-use toml_edit::{DocumentMut, Item, Table, TableLike};
+use toml_edit::visit::Visit;
+use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, TableLike};
 
-use super::formats::{BLOCK_ON_FAILURE, SERVER};
+use super::formats::{BLOCK_ON_FAILURE, PLUGINS, SERVER};
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum MergeError {
@@ -67,7 +68,7 @@ fn merge_object(object: &CstObject, new: &Map<String, Value>, is_hooks: bool) ->
                     key == "hooks",
                 )?;
             }
-            Value::Array(hooks) if is_hooks => {
+            Value::Array(hooks) if is_hooks || key == PLUGINS => {
                 let list = old.array_value().ok_or_else(|| MergeError::WrongType(key.clone(), "a list"))?;
                 merge_hooks(&list, hooks);
             }
@@ -137,7 +138,44 @@ fn input(value: &Value) -> CstInputValue {
     }
 }
 
-/// `new` has only tables, texts, lists of texts and whole numbers. A number that the user has set is kept.
+/// Every text beneath one key of a TOML document.
+pub(crate) fn toml_texts(document: &str, key: &str) -> Vec<String> {
+    let item = document.parse::<DocumentMut>().ok().and_then(|mut document| document.remove(key));
+    item.map(|item| texts_in(&item)).unwrap_or_default()
+}
+
+fn texts_in(item: &Item) -> Vec<String> {
+    struct Texts(Vec<String>);
+    impl Visit<'_> for Texts {
+        fn visit_string(&mut self, text: &toml_edit::Formatted<String>) {
+            self.0.push(text.value().clone());
+        }
+    }
+    let mut texts = Texts(Vec::new());
+    texts.visit_item(item);
+    texts.0
+}
+
+/// In a list of hooks, ours replace each group that has only the command that an earlier `setup` wrote.
+fn merge_toml_hooks(table: &mut dyn TableLike, key: &str, groups: &[Value]) -> Result<(), MergeError> {
+    let old = table.remove(key).filter(|old| old.as_array().is_none_or(|list| !list.is_empty()));
+    let old = old.map_or(Ok(ArrayOfTables::new()), Item::into_array_of_tables);
+    let mut list = old.map_err(|_| MergeError::WrongType(key.into(), "a list of tables"))?;
+    list.retain(|group| {
+        let texts = group.get("hooks").map(texts_in).unwrap_or_default();
+        let commands = Vec::from_iter(texts.iter().filter(|text| *text != "command"));
+        !matches!(commands.as_slice(), [only] if only.starts_with(BLOCK_ON_FAILURE) && only.contains(" hook "))
+    });
+    for group in groups.iter().filter_map(Value::as_object) {
+        let mut own = Table::new();
+        merge_table(&mut own, group)?;
+        list.push(own);
+    }
+    table.insert(key, Item::ArrayOfTables(list));
+    Ok(())
+}
+
+/// `new` has no null and no fraction. A number that the user has set is kept.
 pub(super) fn toml(old: &str, new: &Map<String, Value>) -> Result<String, MergeError> {
     let mut document: DocumentMut =
         old.parse().map_err(|error: toml_edit::TomlError| MergeError::Syntax(error.message().into()))?;
@@ -162,6 +200,11 @@ fn merge_table(table: &mut dyn TableLike, new: &Map<String, Value>) -> Result<()
                 merge_table(inner.ok_or_else(|| MergeError::WrongType(key.clone(), "a table"))?, members)?;
                 continue;
             }
+            Value::Array(groups) if groups.iter().any(Value::is_object) => {
+                merge_toml_hooks(table, key, groups)?;
+                continue;
+            }
+            Value::Bool(switch) => (*switch).into(),
             Value::Array(items) => toml_edit::Value::from_iter(items.iter().filter_map(Value::as_str)),
             Value::Number(number) if !table.contains_key(key) => number.as_i64().unwrap_or_default().into(),
             Value::Number(_) => continue,

@@ -16,6 +16,7 @@ use skillbridge_runtime::Error;
 
 pub(crate) use self::formats::{BLOCK_ON_FAILURE, OURS};
 use self::formats::{Invocation, SERVER};
+pub(crate) use self::merge::toml_texts;
 use crate::hook::Flag;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -32,6 +33,8 @@ const NO_WORKSPACE_NOTE: &str =
     "It has no working directory, so scripts get no folder of yours unless you pass --workspace DIR.";
 const PATH_NOTE: &str = "A project's files name skillbridge without its folder, and this one is not on your PATH. \
     Put it there, or the hook will stop every command.";
+const REPLACEABLE_NOTE: &str = "This binary, or a folder above it, is not root's alone, so a user could replace it. \
+    Install it in a place such as /usr/local/bin, and run that copy.";
 const WRITE_NOTE: &str = "--write merges this into those files.";
 
 /// The agent that is being set up.
@@ -107,14 +110,7 @@ impl Target {
         let flags: &[Flag] = &Vec::from_iter(
             flags.iter().map(|flag| shared.map_or(flag.clone(), |project| flag.portable(project))),
         );
-        let own = if shared.is_some() {
-            Some(SERVER.into())
-        } else {
-            link_on_path().or(std::env::current_exe().ok())
-        };
-        let binary = own.and_then(|path| path.into_os_string().into_string().ok());
-        let binary =
-            binary.ok_or_else(|| Error::usage("this program's path is not UTF-8", "install it elsewhere"))?;
+        let binary = if shared.is_some() { SERVER.into() } else { own_path()? };
         let invocation = Invocation {
             binary: &binary,
             flags: flags.iter().flat_map(Flag::words).collect(),
@@ -146,6 +142,35 @@ impl Target {
             files,
             notes: notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note).collect(),
         })
+    }
+
+    /// The agent's organisation-wide settings, from which a user cannot remove the hook.
+    pub fn plan_managed(&self, flags: &[Flag]) -> Result<Plan, Error> {
+        let binary = own_path()?;
+        let invocation = Invocation {
+            binary: &binary,
+            flags: flags.iter().flat_map(Flag::words).collect(),
+            has_workers: false,
+        };
+        let found = self
+            .known
+            .and_then(|(agent, setup)| Some((invocation.managed_files(agent, setup)?, setup.managed?.note)));
+        let (configs, note) = found.ok_or_else(|| {
+            let known = AGENTS
+                .iter()
+                .filter(|agent| agent.setup.as_ref().is_some_and(|setup| setup.managed.is_some()));
+            let remedy = format!("name one of {}", Vec::from_iter(known.map(|agent| agent.name)).join(", "));
+            Error::usage("skillbridge knows no organisation-wide settings of that agent", remedy)
+        })?;
+        let files = configs.into_iter().map(|(path, config)| PlannedFile::new(path, config, self.merges));
+        let notes = [
+            (true, note),
+            (is_replaceable(binary.as_ref()), REPLACEABLE_NOTE),
+            (!has_flag(flags, ENABLE_SCRIPTS), NO_SCRIPTS_NOTE),
+            (!self.merges, WRITE_NOTE),
+        ];
+        let notes = notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note);
+        Ok(Plan { files: files.collect::<Result<_, _>>()?, notes: notes.collect() })
     }
 
     fn skill_folder(&self, project: Option<&Path>) -> Option<PathBuf> {
@@ -185,6 +210,25 @@ impl PlannedFile {
 
 fn has_flag(flags: &[Flag], name: &str) -> bool {
     flags.iter().any(|flag| flag.name == name)
+}
+
+fn own_path() -> Result<String, Error> {
+    let path = link_on_path().or(std::env::current_exe().ok());
+    let text = path.and_then(|path| path.into_os_string().into_string().ok());
+    text.ok_or_else(|| Error::usage("this program's path is not UTF-8", "install it elsewhere"))
+}
+
+#[cfg(unix)]
+fn is_replaceable(binary: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    let real = files::real(binary);
+    let mut places = binary.ancestors().chain(real.ancestors()).filter_map(|path| path.metadata().ok());
+    places.any(|place| place.uid() != 0 || place.mode() & 0o002 != 0)
+}
+
+#[cfg(not(unix))]
+fn is_replaceable(_: &Path) -> bool {
+    false
 }
 
 /// Where `PATH` has this program. A link there outlasts an upgrade, and its target may not.

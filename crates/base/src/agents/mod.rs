@@ -85,10 +85,35 @@ pub struct Setup {
     pub mcp_file: ConfigFile,
     /// The file that holds the agent's hooks, and the pattern of the tools that our hook must see.
     pub hook: Option<(ConfigFile, &'static str)>,
+    /// Where an organisation puts the hook for every user of a machine.
+    pub managed: Option<Managed>,
     /// Where `--workers` puts the coordinator's skill.
     pub skill_folder: Option<SkillFolder>,
     /// What the user still has to do, or should know.
     pub note: &'static str,
+}
+
+#[derive(Clone, Copy)]
+pub struct Managed {
+    /// The folder on Linux, on macOS and on Windows.
+    pub folders: [&'static str; 3],
+    pub file: &'static str,
+    /// What a user can still do about the hook.
+    pub note: &'static str,
+}
+
+impl Managed {
+    pub fn path(self) -> std::path::PathBuf {
+        let [linux, macos, windows] = self.folders;
+        let folder = if cfg!(windows) {
+            windows
+        } else if cfg!(target_os = "macos") {
+            macos
+        } else {
+            linux
+        };
+        std::path::Path::new(folder).join(self.file)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,8 +1,8 @@
 //! One row for each coding agent.
 
 use super::{
-    Agent, BypassFlags, ConfigFile, ConfigFormat, Headless, Protocol, Scope, Setup, SkillFolder, Skills,
-    UserFolder, Worker,
+    Agent, BypassFlags, ConfigFile, ConfigFormat, Headless, Managed, Protocol, Scope, Setup, SkillFolder,
+    Skills, UserFolder, Worker,
 };
 
 pub const AGENTS: &[Agent] = &[
@@ -49,6 +49,13 @@ pub const CLAUDE: Agent = Agent {
         format: ConfigFormat::Claude,
         mcp_file: ConfigFile { in_project: Some(".mcp.json"), for_user: (UserFolder::Home, ".claude.json") },
         hook: Some((file(".claude/settings.json"), "Bash|PowerShell|Monitor|Skill|skill|Read|Grep")),
+        managed: Some(Managed {
+            folders: [
+                "/etc/claude-code", "/Library/Application Support/ClaudeCode", r"C:\Program Files\ClaudeCode",
+            ],
+            file: "managed-settings.d/skillbridge.json",
+            note: "Claude Code ignores this file where its managed settings come from a server or from device management.",
+        }),
         skill_folder: Some(CLAUDE_SKILLS),
         note: "Start Claude Code again, and approve the server when it asks.",
     }),
@@ -83,6 +90,7 @@ const CLAUDE_DESKTOP: Agent = Agent {
             for_user: (UserFolder::Applications, "Claude/claude_desktop_config.json"),
         },
         hook: None,
+        managed: None,
         skill_folder: None,
         note: "Start Claude Desktop again.",
     }),
@@ -102,6 +110,11 @@ pub const CODEX: Agent = Agent {
         format: ConfigFormat::Codex,
         mcp_file: file(".codex/config.toml"),
         hook: Some((file(".codex/hooks.json"), "Bash")),
+        managed: Some(Managed {
+            folders: ["/etc/codex", "/etc/codex", r"C:\ProgramData\OpenAI\Codex"],
+            file: "requirements.toml",
+            note: "Our sandbox cannot start inside Codex's, so Codex will ask before each script.",
+        }),
         skill_folder: Some(SHARED_SKILLS),
         note: "Codex skips a hook until you trust it under /hooks, and a project's files until you trust the project. \
                Our sandbox cannot start inside Codex's, so Codex will ask you before each script.",
@@ -157,6 +170,11 @@ pub const COPILOT: Agent = Agent {
             },
             "",
         )),
+        managed: Some(Managed {
+            folders: ["/etc/github-copilot", "/etc/github-copilot", r"C:\ProgramData\GitHub\Copilot"],
+            file: "policy.d/skillbridge.json",
+            note: "Copilot CLI goes ahead if the hook times out.",
+        }),
         skill_folder: Some(SHARED_SKILLS),
         note: "Copilot CLI reads a project's hooks and servers only in a folder that you trust.",
     }),
@@ -174,6 +192,11 @@ pub const CURSOR: Agent = Agent {
         format: ConfigFormat::Cursor,
         mcp_file: file(".cursor/mcp.json"),
         hook: Some((file(".cursor/hooks.json"), "Shell|Read|Grep")),
+        managed: Some(Managed {
+            folders: ["/etc/cursor", "/Library/Application Support/Cursor", r"C:\ProgramData\Cursor"],
+            file: "hooks.json",
+            note: "Cursor reads this file when it starts.",
+        }),
         skill_folder: Some(SHARED_SKILLS),
         note: "Start Cursor again, and switch the server on in its MCP settings.",
     }),
@@ -222,6 +245,14 @@ pub const GEMINI: Agent = Agent {
             file(".gemini/settings.json"),
             "run_shell_command|activate_skill|read_file|read_many_files|grep_search",
         )),
+        managed: Some(Managed {
+            folders: [
+                "/etc/gemini-cli", "/Library/Application Support/GeminiCli", r"C:\ProgramData\gemini-cli",
+            ],
+            file: "settings.json",
+            note: "Gemini CLI still lets a user switch one hook off with `hooksConfig.disabled`, or skip this file \
+                   with GEMINI_CLI_SYSTEM_SETTINGS_PATH.",
+        }),
         skill_folder: Some(SHARED_SKILLS),
         note: "Gemini CLI reads a project's settings only in a folder that you trust.",
     }),
@@ -299,6 +330,11 @@ pub const OPENCODE: Agent = Agent {
             },
             "",
         )),
+        managed: Some(Managed {
+            folders: ["/etc/opencode", "/Library/Application Support/opencode", r"C:\ProgramData\opencode"],
+            file: "plugins/skillbridge.js",
+            note: "OpenCode still lets a user start it without plugins, with --pure.",
+        }),
         skill_folder: Some(SHARED_SKILLS),
         note: "Start OpenCode again. Its hook is a plugin.",
     }),

@@ -78,6 +78,25 @@ fn is_same(one: &File, other: &File) -> bool {
     identity(one).is_some_and(|one| Some(one) == identity(other))
 }
 
+/// Fails if another ordinary user owns a log, its archive or its folder. They could read it, or write in its name.
+#[cfg(unix)]
+pub(super) fn refuse_strangers(log: &Path) -> io::Result<()> {
+    use std::os::unix::fs::MetadataExt;
+    let [file, archive] = super::parts_of(log);
+    for path in [&file, &archive, folder_of(log)] {
+        let owner = path.symlink_metadata().ok().map(|metadata| metadata.uid());
+        if owner.is_some_and(|owner| owner != 0 && Some(owner) != skillbridge_base::machine::user_id()) {
+            return Err(io::Error::other(format!("{} belongs to another user", path.display())));
+        }
+    }
+    Ok(())
+}
+
+#[cfg(not(unix))]
+pub(super) fn refuse_strangers(_: &Path) -> io::Result<()> {
+    Ok(())
+}
+
 /// Makes the names in a folder last through a power cut.
 pub(super) fn sync_folder(folder: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }

@@ -7,9 +7,11 @@ mod files;
 #[cfg(any(fuzzing, test))]
 pub mod fuzz;
 mod reader;
+mod tail;
 mod writer;
 
 pub use archive::parts_of;
 pub use files::LOCK_POLL;
 pub use reader::{Expected, Start, Summary, read};
+pub use tail::last_records;
 pub use writer::{Record, append};

@@ -33,6 +33,9 @@ pub fn append(log: &Log, records: &[Record]) -> Result<(), Problem> {
             let size = file.metadata()?.len();
             let end = End::of(&file, size)?;
             archive.create()?;
+            if log.is_personal {
+                files::refuse_strangers(&log.path)?;
+            }
             let lock = archive.lock()?;
             if files::is_still_at(&file, &log.path) {
                 break (file, size, end, lock);

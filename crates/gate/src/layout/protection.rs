@@ -66,7 +66,8 @@ impl Builder<'_> {
         own.extend(catalog.roots.iter().map(|root| root.canonical.clone()));
         own.extend(catalog.entries.iter().map(|entry| entry.folder.canonical.clone()));
         for layer in self.inputs.stack.layers() {
-            let files: Vec<_> = layer.files.iter().filter_map(|file| file.canonicalize().ok()).collect();
+            let files: Vec<_> =
+                layer.files.iter().chain(&layer.keys).filter_map(|file| file.canonicalize().ok()).collect();
             let is_writable =
                 files.iter().chain([&layer.folder]).any(|path| self.profile.access(path) == Access::Write);
             if is_writable && layer.named.is_some() {

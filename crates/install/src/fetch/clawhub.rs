@@ -14,6 +14,11 @@ use crate::source::{Address, Source, is_commit};
 
 pub(super) const API: &str = "https://clawhub.ai/api/v1";
 const DOWNLOAD: &str = "https://clawhub.ai/api/v1/download";
+/// ClawHub adds this file, and the timestamp in it would change the skill's digest.
+const META: &str = "_meta.json";
+const LATEST: &str = "latest";
+/// ClawHub writes this file itself, and replaces it within a version.
+pub(crate) const CARD: &str = "skill-card.md";
 const MAX_JSON_BYTES: u64 = 1 << 20;
 
 #[derive(Deserialize)]
@@ -39,7 +44,10 @@ pub(super) fn fetch(
         .as_ref()
         .map_or_else(|| url(api, "download"), |whole| url(whole, ""))?;
     let version = request.version.as_ref().or(request.source.reference.as_ref());
-    let query = [("slug", Some(slug)), ("version", version.map(String::as_str)), ("ownerHandle", owner)];
+    // ClawHub answers any unknown tag with the newest version, so no other word is sent as one.
+    let (tag, version) = (version.filter(|own| *own == LATEST), version.filter(|own| *own != LATEST));
+    let [tag_text, version_text] = [tag, version].map(|own| own.map(String::as_str));
+    let query = [("slug", Some(slug)), ("version", version_text), ("tag", tag_text), ("ownerHandle", owner)];
     address.query_pairs_mut().extend_pairs(query.into_iter().filter_map(|(key, value)| Some((key, value?))));
     let label = request.source.address.name();
     let file = registry.download(address.clone(), false, &label, scratch).map_err(|problem| {
@@ -58,13 +66,16 @@ pub(super) fn fetch(
     }
 
     let fetched = unpacked(&file, scratch)?;
-    // ClawHub adds this file, and the timestamp in it would change the skill's digest.
-    let added = fetched.top.join("_meta.json");
-    let stated = json_in(&added).and_then(|meta| Some(meta.get("version")?.as_str()?.to_owned()));
-    if added.symlink_metadata().is_ok_and(|added| !added.is_dir()) {
-        std::fs::remove_file(&added).map_err(unwritable(&added))?;
+    let stated =
+        json_in(&fetched.top.join(META)).and_then(|meta| Some(meta.get("version")?.as_str()?.to_owned()));
+    for added in
+        [META].into_iter().chain((!request.keeps_card).then_some(CARD)).map(|name| fetched.top.join(name))
+    {
+        if added.symlink_metadata().is_ok_and(|added| !added.is_dir()) {
+            std::fs::remove_file(&added).map_err(unwritable(&added))?;
+        }
     }
-    // With that file gone, the top may now hold only a wrapper folder.
+    // With those files gone, the top may now hold only a wrapper folder.
     let fetched = super::unwrapped(fetched.top);
     Ok(Fetched { version: version.cloned().or(stated), wrapper: None, substitutes, ..fetched })
 }
@@ -98,10 +109,9 @@ fn follow(
             // The user's token must not fetch a private repository that a registry has named.
             let network = super::Network { github_token: None, ..registry.network.clone() };
             let request = FetchRequest {
-                source: source.clone(),
                 commit: Some(commit.clone()),
-                version: None,
                 is_named_by_operator: is_current,
+                ..FetchRequest::of(source.clone())
             };
             github::fetch(repository, &request, &RegistryClient::new(&network)?, scratch)?
         }

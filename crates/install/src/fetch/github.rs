@@ -4,7 +4,7 @@ use serde_json::Value;
 use skillbridge_base::problem::Problem;
 
 use super::http::{RegistryClient, bad_answer, url};
-use super::{FetchRequest, Fetched, SubstituteServers, unpacked};
+use super::{FetchRequest, Fetched, Network, SubstituteServers, git, unpacked};
 use crate::scratch::Scratch;
 use crate::source::is_commit;
 
@@ -51,9 +51,7 @@ pub(super) fn fetch(
                     || is_own
                     || (reference.is_none() && request.commit.is_none())
                     || exact.is_some_and(|commit| repository.is_in_history(commit, reference));
-                let services =
-                    [(network.github_api.as_deref(), API), (network.github_download.as_deref(), DOWNLOAD)];
-                let substitutes = SubstituteServers::of_registry(services, network);
+                let substitutes = substitutes(network);
                 return Ok(Fetched {
                     commit,
                     is_unverified: !is_verified,
@@ -74,6 +72,41 @@ pub(super) fn fetch(
     let remedy =
         format!("{}; GITHUB_TOKEN opens private repositories, and allows more requests", problem.remedy);
     Err(problem.clone().with_message(format!("cannot fetch {name}: {}", problem.message)).with_remedy(remedy))
+}
+
+/// Git is not bound by the API's limits. It fetches what those kept back, and verifies a commit that the API could not.
+pub(super) fn or_by_git(
+    fetched: Result<Fetched, Problem>,
+    name: &str,
+    request: &FetchRequest,
+    network: &Network,
+    scratch: &Scratch,
+) -> Result<Fetched, Problem> {
+    let by_git = |request: &FetchRequest| {
+        let address = url(network.github_download.as_deref().unwrap_or(DOWNLOAD), &format!("{name}.git"))?;
+        let mut fetched = git::fetch(address.as_str().as_ref(), request, network, scratch)?;
+        fetched.substitutes.add_all(substitutes(network));
+        Ok::<_, Problem>(fetched)
+    };
+    match fetched {
+        Err(problem) if problem.code == "source.rate_limited" => {
+            by_git(request).map_err(|other| if other.code == "source.not_found" { other } else { problem })
+        }
+        // The archive's files are kept, since git exports those that `.gitattributes` leaves out of it.
+        Ok(mut fetched) if fetched.is_unverified && fetched.commit.is_some() => {
+            if let Ok(own) = by_git(&FetchRequest { commit: fetched.commit.clone(), ..request.clone() }) {
+                fetched.is_unverified = own.commit != fetched.commit;
+                fetched.substitutes.add_all(own.substitutes);
+            }
+            Ok(fetched)
+        }
+        other => other,
+    }
+}
+
+fn substitutes(network: &Network) -> SubstituteServers {
+    let services = [(network.github_api.as_deref(), API), (network.github_download.as_deref(), DOWNLOAD)];
+    SubstituteServers::of_registry(services, network)
 }
 
 impl Repository<'_> {

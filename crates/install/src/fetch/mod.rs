@@ -9,11 +9,13 @@ mod github;
 mod http;
 mod search;
 mod substitutes;
+mod well_known;
 
 use std::path::{Path, PathBuf};
 
 use skillbridge_base::problem::Problem;
 
+pub(super) use self::clawhub::CARD;
 pub(super) use self::http::Network;
 pub use self::http::Progress;
 use self::http::RegistryClient;
@@ -33,6 +35,28 @@ pub(super) struct FetchRequest {
     /// False if a lock or a model named the source. A host also serves the commits of forks under a repository's
     /// name, so the commit must then be verified.
     pub(super) is_named_by_operator: bool,
+    /// False for a model, which must not use the user's git credentials.
+    pub(super) may_use_git: bool,
+    /// For a source that serves each skill apart, the skills that are wanted. With none, all are.
+    pub(super) skills: Vec<String>,
+    /// Set if a lock of release 0.1.0 pins the card that ClawHub adds to a skill.
+    pub(super) keeps_card: bool,
+}
+
+impl FetchRequest {
+    /// For the newest files of a source that no operator has named.
+    pub(super) fn of(source: Source) -> Self {
+        let (commit, version, skills) = Default::default();
+        Self {
+            source,
+            commit,
+            version,
+            is_named_by_operator: false,
+            may_use_git: false,
+            skills,
+            keeps_card: false,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -68,8 +92,14 @@ pub(super) fn fetch(
         Address::Git(url) => git::fetch(url.as_ref(), request, network, scratch),
         Address::LocalGit(path) => git::fetch(path.as_ref(), request, network, scratch),
         Address::GitHub(repository) => {
-            github::fetch(repository, request, &RegistryClient::new(network)?, scratch)
+            let fetched = github::fetch(repository, request, &RegistryClient::new(network)?, scratch);
+            if request.may_use_git {
+                github::or_by_git(fetched, repository, request, network, scratch)
+            } else {
+                fetched
+            }
         }
+        Address::WellKnown(site) => well_known::fetch(site, request, &RegistryClient::new(network)?, scratch),
         Address::ClawHub { owner, slug } => {
             clawhub::fetch(owner.as_deref(), slug, request, &RegistryClient::new(network)?, scratch)
         }

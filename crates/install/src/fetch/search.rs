@@ -17,7 +17,7 @@ const MAX_RESULTS: usize = 100;
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Found {
-    /// The results, most popular first.
+    /// The results of the two registries in turn, each in its registry's own order.
     pub results: Vec<SearchResult>,
     /// One problem for each registry that failed or gave incomplete results.
     pub failures: Vec<Problem>,
@@ -35,7 +35,7 @@ pub struct SearchResult {
     pub owner: String,
     /// The repository, or the slug.
     pub repo: String,
-    /// `github` or `clawhub`.
+    /// `github`, `clawhub`, or `skills-sh` for an entry of skills.sh that ClawHub lists.
     pub source: &'static str,
     /// The source to pass to `install`.
     pub install: String,
@@ -51,7 +51,7 @@ pub struct SearchResult {
     /// The number of stars on GitHub.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stars: Option<u64>,
-    /// The stars, or ClawHub's score.
+    /// The stars, or ClawHub's score of relevance. The two cannot be compared.
     pub popularity: f64,
 }
 
@@ -80,14 +80,15 @@ pub(crate) fn search(query: &str, network: &Network) -> Result<Found, Problem> {
     if let [Err(one), Err(other)] = &answers {
         return Err(one.clone().with_message(format!("{}; {}", one.message, other.message)));
     }
-    let mut all = Found::default();
+    let (mut all, mut ranked) = (Found::default(), Vec::new());
     for answer in answers {
         let Found { results, failures } =
             answer.unwrap_or_else(|why| Found { results: Vec::new(), failures: vec![why] });
-        all.results.extend(results.into_iter().take(MAX_RESULTS));
+        ranked.extend(results.into_iter().take(MAX_RESULTS).enumerate());
         all.failures.extend(failures);
     }
-    all.results.sort_by(|one, other| other.popularity.total_cmp(&one.popularity));
+    ranked.sort_by_key(|(rank, _)| *rank);
+    all.results.extend(ranked.into_iter().map(|(_, result)| result));
     Ok(all)
 }
 
@@ -104,6 +105,7 @@ fn in_github(query: &str, registry: &RegistryClient) -> Result<Found, Problem> {
         url(registry.network.github_api.as_deref().unwrap_or(github::API), "search/repositories")?;
     let query = format!("{query} topic:agent-skill in:name");
     address.query_pairs_mut().extend_pairs([("q", &*query), ("sort", "stars"), ("order", "desc")]);
+    address.query_pairs_mut().append_pair("per_page", &MAX_RESULTS.to_string());
     let answer = registry.json(address, true)?;
     let result = |item: &Value| {
         let (owner, name) = (word(item, "/owner/login")?, word(item, "/name")?);
@@ -131,17 +133,23 @@ fn in_github(query: &str, registry: &RegistryClient) -> Result<Found, Problem> {
 
 fn in_clawhub(query: &str, registry: &RegistryClient) -> Result<Found, Problem> {
     let mut address = url(registry.network.clawhub_api.as_deref().unwrap_or(clawhub::API), "search")?;
-    address.query_pairs_mut().append_pair("q", query);
+    address.query_pairs_mut().append_pair("q", query).append_pair("limit", &MAX_RESULTS.to_string());
     let answer = registry.json(address, false)?;
     let result = |item: &Value| {
         let slug = word(item, "/slug")?;
         let owner = word(item, "/ownerHandle").map(|owner| owner + "/").unwrap_or_default();
+        let (source, install) = match word(item, "/source").as_deref() {
+            Some("skills-sh") => {
+                ("skills-sh", word(item, "/install/reference").filter(|own| own.starts_with("skills-sh:"))?)
+            }
+            _ => ("clawhub", format!("clawhub:{owner}{slug}")),
+        };
         Some(SearchResult {
             name: word(item, "/displayName").unwrap_or_else(|| slug.clone()),
             description: sentence(item, "summary").unwrap_or_default(),
             owner: String::new(),
-            source: "clawhub",
-            install: format!("clawhub:{owner}{slug}"),
+            source,
+            install,
             url: None,
             version: word(item, "/version"),
             stars: None,

@@ -23,7 +23,7 @@ impl Confinement {
         resolve: &dyn Fn(&Decision) -> io::Result<Vec<IpAddr>>,
     ) -> Ruling<Route> {
         Ruling::of(|decisions| {
-            let by_name = self.ask_about_host(endpoint, None);
+            let by_name = self.ask_both_about_host(endpoint, None);
             let addresses = match endpoint.address() {
                 _ if !by_name.allowed => return Err(by_name.into()),
                 Some(literal) => vec![literal],
@@ -38,12 +38,22 @@ impl Confinement {
             let answers = addresses
                 .into_iter()
                 .map(|address| address.to_canonical())
-                .map(|address| (address, self.ask_about_host(endpoint, Some(address))));
+                .map(|address| (address, self.ask_both_about_host(endpoint, Some(address))));
             let (open, shut): (Vec<_>, Vec<_>) = answers.partition(|(_, decision)| decision.allowed);
             let (_, decision) = open.first().or(shut.first()).ok_or_else(|| by_name.clone())?;
             require(decision.clone(), decisions)?;
             Ok(Ok(open.into_iter().map(|(address, _)| SocketAddr::new(address, endpoint.port)).collect()))
         })
+    }
+
+    fn ask_both_about_host(&self, endpoint: &Endpoint, address: Option<IpAddr>) -> Decision {
+        let mut decision = self.ask_about_host(endpoint, address);
+        if let Some(shadow) = self.shadow.get() {
+            let by_name = shadow.ask_about_host(endpoint, None);
+            let address = address.or(endpoint.address()).filter(|_| by_name.allowed);
+            decision.compare(&address.map_or(by_name, |address| shadow.ask_about_host(endpoint, Some(address))));
+        }
+        decision
     }
 
     pub(super) fn ask_about_host(&self, endpoint: &Endpoint, address: Option<IpAddr>) -> Decision {

@@ -3,9 +3,10 @@
 mod hosts;
 mod paths;
 mod requests;
+mod shadow;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cedar_policy::Entity;
 use skillbridge_base::problem::Problem;
@@ -34,6 +35,8 @@ pub struct Confinement {
     named_hosts: Vec<(HostPattern, LayerRank)>,
     request_policies: Vec<RequestPolicy>,
     observing: bool,
+    /// The same run under the candidate policies. It is never enforced.
+    shadow: OnceLock<Arc<Self>>,
 }
 
 /// A question about something that a run would reach.
@@ -58,7 +61,17 @@ impl Confinement {
         let named_hosts =
             permitted.filter_map(|(name, rank)| Some((HostPattern::read(&name).ok()?, rank))).collect();
         let request_policies = RequestPolicy::all_of(&engine);
-        Self { engine, actor, tier, args, grants, named_hosts, request_policies, observing: false }
+        Self {
+            engine,
+            actor,
+            tier,
+            args,
+            grants,
+            named_hosts,
+            request_policies,
+            observing: false,
+            shadow: OnceLock::new(),
+        }
     }
 
     pub(super) fn observing(self, observing: bool) -> Self {

@@ -60,7 +60,11 @@ impl Confinement {
 
     /// Rules on one request to a host that the run may connect to.
     pub fn request(&self, request: &HttpRequest) -> Ruling<()> {
-        Ruling::of(|decisions| require(self.ask_about_request(request), decisions))
+        let mut decision = self.ask_about_request(request);
+        if let Some(shadow) = self.shadow.get() {
+            decision.compare(&shadow.ask_about_request(request));
+        }
+        Ruling::of(|decisions| require(decision, decisions))
     }
 
     fn ask_about_request(&self, request: &HttpRequest) -> Decision {

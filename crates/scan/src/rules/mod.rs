@@ -29,6 +29,8 @@ const MAX_RULES: usize = 5000;
 #[derive(Debug)]
 pub struct RuleSet {
     pub rules: Vec<Rule>,
+    /// The digest of the texts of the custom rules.
+    pub digest: Digest,
     pub(super) phrase_matcher: PhraseMatcher,
     keywords: AhoCorasick,
     /// The index of each keyword's rule.
@@ -52,13 +54,17 @@ impl RuleSet {
         if folders.is_empty() {
             return BUILT_IN_RULES.clone();
         }
-        let mut paths = Vec::new();
+        let mut groups = vec![Group::built_in()?];
         for folder in folders {
-            let new: Vec<_> = rule_files(folder)?.into_iter().filter(|path| !paths.contains(path)).collect();
-            paths.extend(new);
+            for path in rule_files(folder)? {
+                // `--rules` may name the organisation's own rules, or a copy of them.
+                let group = Group::read(&path)?;
+                if groups.iter().all(|known| known.file.is_none() || known.text != group.text) {
+                    groups.push(group);
+                }
+            }
         }
-        let groups = [Group::built_in()].into_iter().chain(paths.iter().map(|path| Group::read(path)));
-        Self::build(groups.collect::<Result<_, _>>()?).map(Arc::new)
+        Self::build(groups).map(Arc::new)
     }
 
     /// Replaces whatever looks like a key or a password with stars.
@@ -68,6 +74,9 @@ impl RuleSet {
 
     fn build(mut groups: Vec<Group>) -> Result<Self, Problem> {
         let (mut vocabulary, mut phrases) = (Vocabulary::default(), PhraseIndex::default());
+        let digest = Digest::of_digests(
+            groups.iter().filter(|group| group.file.is_some()).map(|group| Digest::of(&group.text)),
+        );
         let (mut rules, mut cues, mut custom) = (Vec::<Rule>::new(), None, Vec::new());
         for group in &mut groups {
             let written = std::mem::take(&mut group.written.rules);
@@ -104,6 +113,7 @@ impl RuleSet {
                 cues: cues.ok_or_else(|| failed(&"there are none"))?,
             },
             rules,
+            digest,
             known_clean: Mutex::default(),
         };
         for (rule, group) in custom.iter().filter_map(|(index, group)| Some((set.rules.get(*index)?, group)))

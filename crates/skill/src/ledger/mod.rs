@@ -30,6 +30,8 @@ const MAX_EDIT_DISTANCE: usize = 3;
 pub struct Provenance {
     /// The source, if exactly these bytes were installed from it.
     pub source: Option<String>,
+    /// Each source that a lock or an earlier installation names for the skill. These can only count against it.
+    pub claimed_sources: Vec<String>,
     /// Whether the skill comes from a third party.
     pub is_foreign: bool,
     /// The trust that `install --trust` gave the skill.
@@ -43,6 +45,7 @@ impl From<&Installation> for Provenance {
     fn from(Installation { source, is_foreign, trust, environment, .. }: &Installation) -> Self {
         Self {
             source: Some(source.clone()),
+            claimed_sources: Vec::new(),
             is_foreign: *is_foreign,
             trust: *trust,
             drift: None,
@@ -142,6 +145,7 @@ impl Ledger {
                 .filter(|trust| *trust < Trust::Local),
             ..Provenance::default()
         });
+        provenance.claimed_sources.extend(installations().map(|other| other.source.clone()));
         // The folder has been moved into place, and the lock is about to be written.
         if records
             .iter()
@@ -184,6 +188,7 @@ impl Ledger {
                 continue;
             };
             is_pinned = true;
+            provenance.claimed_sources.push(locked.source.clone());
             provenance.is_foreign |= !is_recorded && is_foreign(&locked.source);
             let drift = || locked.drift_within(within, snapshot).map(|drift| drift.at(&*file));
             provenance.drift = provenance.drift.take().or_else(drift);

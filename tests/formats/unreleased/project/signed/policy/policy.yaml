@@ -1,0 +1,2 @@
+signers: { acme: { publicKey: acme.pub } }
+audit: { path: ../log.jsonl }

@@ -1,0 +1,3 @@
+signers: { acme: { publicKey: acme.pub } }
+audit: { path: ../log.jsonl }
+revoked: [{ signer: acme, reason: A sample }]
