@@ -96,10 +96,7 @@ pub(super) fn verify(roots: &[PathBuf], global: &Global, out: &mut Output) -> Ou
         }
         let skill_policy = examined.ok().map(|examined| &examined.skill_policy);
         let signature = skill_policy.and_then(|own| own.signature());
-        let revoked = skill_policy.and_then(|own| own.revocation.as_ref());
-        let revoked = revoked.map(|own| {
-            Problem::new("skill.revoked", format!("it has been revoked: {}", own.reason), "remove it")
-        });
+        let revoked = skill_policy.and_then(|own| Some(own.revocation.as_ref()?.problem()));
         let problem = examined.err().cloned().or(revoked);
         let ok = problem.is_none() && signature.is_some_and(|own| own.signer.is_some());
         good += usize::from(ok);
@@ -136,7 +133,24 @@ pub(super) fn verify(roots: &[PathBuf], global: &Global, out: &mut Output) -> Ou
 /// Prints a signature, indented beneath its skill.
 pub(super) fn describe(signature: Option<&Signature>, out: &mut Output) {
     let Some(signature) = signature else { return };
-    out.lines(signature.signer.iter().map(|name| format!("  signed by {name}")));
+    describe_signer(signature, out);
     let problems = signature.failure.iter().chain(&signature.unaccepted);
     out.lines(problems.map(|problem| format!("  {}; {}", problem.message, problem.remedy)));
+}
+
+pub(super) fn describe_signer(signature: &Signature, out: &mut Output) {
+    const SHOWN_FILES: usize = 10;
+    out.lines(
+        signature
+            .signer
+            .iter()
+            .zip(&signature.digest)
+            .map(|(name, digest)| format!("  signed by {name} as {digest}")),
+    );
+    out.lines(
+        signature
+            .left_out()
+            .take(SHOWN_FILES)
+            .map(|path| format!("  not signed, and so never served or run: {path}")),
+    );
 }

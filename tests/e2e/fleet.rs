@@ -90,6 +90,12 @@ fn a_summary_counts_each_record_once_and_names_a_broken_log() {
         );
         assert_eq!(summary["hosts"].as_object().unwrap().values().collect::<Vec<_>>(), [&counts(6, 2, 2)]);
     }
+    world.shell("mkdir copies; cp -r logs/two copies/1").exits(0);
+    world.cli(READ).exits(0);
+    world.shell("cp -r logs/two copies/2; cp -r copies/1 copies/3").exits(0);
+    assert_eq!(world.json("audit summary copies")["total"], counts(4, 1, 1));
+    world.shell("rm -r logs/two; cp -r copies/1 logs/two; skillbridge read skills b SKILL.md; skillbridge run skills a scripts/hello.sh");
+    world.cli("audit summary copies logs").exits(1).says("audit.diverged");
     assert_eq!(world.json("audit summary logs --until 2000-01-01")["total"], counts(0, 0, 0));
     world
         .cli("audit summary logs")

@@ -71,10 +71,17 @@ fn a_revoked_source_is_known_by_any_of_its_names_and_in_a_fresh_clone() {
         assert_eq!(read(skill), verdict, "{source}");
     }
     world.user(&revoked("source", "github:acme/skills")).shell("rm -r ~/.local/state").exits(0);
-    assert_eq!(read("a"), "skill.revoked");
+    assert_eq!([read("a"), world.verdict("verify")], ["skill.revoked"; 2]);
+    assert_eq!(
+        world
+            .skill("b", "")
+            .user(&revoked("source", &format!("folder:{}/", world.absolute("skills"))))
+            .verdict("install skills/b"),
+        "skill.revoked"
+    );
     for source in [
         "acme/skills", "https://github.com/acme/skills", "github:acme/skills@v1", "github:acme/skills/a",
-        "github:acme",
+        "github:acme", "git:https://git.invalid/a@v1", "git:https://github.com/a/b/tree/main", "folder:./a",
     ] {
         world
             .user(&revoked("source", source))
@@ -108,6 +115,23 @@ fn a_revoked_signer_binds_a_running_server_even_if_the_files_have_changed() {
     assert!(read().contains("guide\\n"));
     world.key("acme");
     assert!(read().contains("signature.required"));
+}
+
+#[test]
+fn a_signed_release_stays_revoked_when_bytes_outside_its_signature_change() {
+    let world = World::new();
+    world.skill("a", "").key("acme").sign("skills", "acme");
+    let signed = world.json("scan skills")["skills"][0]["signature"]["digest"].as_str().unwrap().to_owned();
+    world.user(&format!("{ACME}{}", revoked("digest", &digest_of(&world, "skills"))));
+    world.cli("policy check skills").says("policy.weak_revocation").says(&signed);
+    world.shell("touch skills/a/.DS_Store; echo >>skills/a/skill.oms.sig").exits(0);
+    world
+        .cli("verify skills")
+        .exits(0)
+        .says(&format!("signed by acme as {signed}"))
+        .says("never served or run: .DS_Store");
+    assert_eq!(world.user(&format!("{ACME}{}", revoked("digest", &signed))).verdict(READ), "skill.revoked");
+    assert_eq!(world.json("audit show --last 1")["records"][0]["skill"]["signedDigest"], signed);
 }
 
 #[test]

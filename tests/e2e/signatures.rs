@@ -123,6 +123,11 @@ fn a_signer_is_an_anchor_that_survives_an_update() {
     );
     assert_eq!(world.verdict(READ), "policy.forbidden");
     assert_eq!(world.sign("skills", "acme").verdict(READ), "ok");
+    world.write(
+        "../home/.config/skillbridge/a.cedar",
+        r#"forbid (principal, action, resource is File) when { resource.skill.signer == "Acme" };"#,
+    );
+    assert_eq!(world.verdict(READ), "policy.invalid");
 }
 
 #[test]
@@ -130,6 +135,10 @@ fn a_signature_that_fails_is_a_high_finding_that_names_the_files() {
     let world = signed();
     world.write("skills/a/.DS_Store", "x").write("skills/a/scripts/__pycache__/a.cpython-311.pyc", "x");
     world.cli("verify skills").exits(0).says("signed by acme").says("1 of 1 skill verified");
+    world
+        .shell("truncate -s 300M skills/a/references/guide.md; skillbridge verify skills")
+        .exits(1)
+        .says("changed `references/guide.md`");
     world
         .write("skills/a/references/guide.md", "other\n")
         .write("skills/a/new.md", "new\n")
@@ -381,6 +390,13 @@ fn a_plugin_is_signed_with_its_skills_and_a_failure_of_its_own_blocks_them() {
     assert_eq!(each(&world.json("sign p --key ../home/acme.key")["skills"], "name"), ["a", "p"]);
     world.cli("verify p").exits(0).says("2 of 2");
     assert_eq!(world.verdict("read p a SKILL.md"), "ok");
+    // Signatures usually leave `.github` out, and an agent would act on this file.
+    world
+        .write("p/.github/plugin/plugin.json", r#"{"name": "p"}"#)
+        .cli("verify p")
+        .exits(1)
+        .says("leaves out `.github/plugin/plugin.json`");
+    assert_eq!(world.sign("p", "acme").verdict("read p a SKILL.md"), "ok");
     assert_eq!(world.write("p/bin/tool", "echo two\n").verdict("read p a SKILL.md"), "findings.high");
 }
 

@@ -127,7 +127,7 @@ fn a_site_is_installed_by_its_index_and_each_digest_is_checked() {
         ],
         ["a@ b@", "a@ b@", "f@"]
     );
-    world.cli(&format!("install {url} --skill b")).exits(0);
+    world.cli(&format!("install {url}/guide --skill b")).exits(0);
     assert_eq!(world.lock()["skills"][".agents/skills/b"]["source"], format!("well-known:{url}"));
     assert_eq!(
         world.shell("rm -r .agents; skillbridge --json install").exits(0).json()["skills"][0]["skill"]["trust"],

@@ -1,7 +1,7 @@
 //! Sums up the audit logs of many machines. Memory grows with the number of names, and not with that of records.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -31,6 +31,9 @@ pub struct Summary {
     pub denials: Causes,
     /// Where a candidate policy would have decided otherwise.
     pub shadow: Causes,
+    /// For the first record of each chain, the last one that has been counted. Copies of a log then count once.
+    #[serde(skip)]
+    chains: HashMap<String, (u64, String)>,
 }
 
 #[derive(Serialize)]
@@ -77,6 +80,9 @@ struct Record<'a> {
     kind: Cow<'a, str>,
     #[serde(borrow)]
     time: Cow<'a, str>,
+    seq: u64,
+    #[serde(borrow)]
+    hash: Cow<'a, str>,
     user: Option<String>,
     host: Option<String>,
     skill: Option<Skill>,
@@ -126,13 +132,30 @@ impl Summary {
             start: if is_default { Start::Deleted } else { Start::Required },
             ..Expected::default()
         };
-        let result = audit::read(&path, expected, &mut |line| {
+        let (mut chain, mut has_diverged) = (None, false);
+        let mut result = audit::read(&path, expected, &mut |line| {
             let record = serde_json::from_slice::<Record>(line).unwrap_or_default();
-            if record.kind == "decision" && is_in_time(record.time.parse().ok()) {
+            let (_, (counted, hash)) = chain.get_or_insert_with(|| {
+                (record.hash.to_string(), self.chains.get(&*record.hash).cloned().unwrap_or_default())
+            });
+            has_diverged |= record.seq == *counted && record.hash != *hash;
+            if record.kind == "decision" && record.seq > *counted && is_in_time(record.time.parse().ok()) {
                 self.add(&record);
             }
             true
         });
+        if let (Some((first, (counted, _))), Ok(read)) = (chain, &mut result) {
+            if has_diverged {
+                let message = format!(
+                    "another copy of this log has a different record {counted}, so one was rewritten"
+                );
+                read.fault.get_or_insert(
+                    Problem::new("audit.diverged", message, "compare the two copies").at(&*path),
+                );
+            } else if read.head.seq > counted {
+                self.chains.insert(first, (read.head.seq, read.head.hash.to_string()));
+            }
+        }
         let (status, files) = match result {
             Ok(audit::Summary { files, records, head, fault, warnings }) => (
                 LogStatus {

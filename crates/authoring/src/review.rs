@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use skillbridge_base::digest::Digest;
 use skillbridge_base::problem::Problem;
 use skillbridge_base::sandbox::resolve_so_far;
 use skillbridge_base::words::{did_you_mean, excerpt};
@@ -9,7 +10,7 @@ use skillbridge_policy::ceiling::Grant;
 use skillbridge_policy::layer::Authority;
 use skillbridge_policy::selector::Selector;
 use skillbridge_policy::{Layer, Origin, PolicyEngine};
-use skillbridge_runtime::{Error, Runtime, State};
+use skillbridge_runtime::{Error, Examined, Runtime, State};
 
 use crate::effective::{ONLY_THE_ORGANISATION, cancelling_ceiling};
 
@@ -31,6 +32,7 @@ pub fn review(runtime: &Runtime) -> Result<Vec<Problem>, Error> {
             warnings.extend(without_effect(engine, layer));
         }
     }
+    warnings.extend(weak_revocations(&state));
     let mut seen = BTreeSet::new();
     warnings.retain(|warning| seen.insert(warning.to_string()));
     Ok(warnings)
@@ -60,6 +62,31 @@ fn unmatched(selector: &Selector, origin: &Origin, state: &State) -> Option<Prob
         near.unwrap_or_else(|| "compare its name and anchors with `skillbridge scan`, or remove it".into());
     let message = format!("nothing here matches the {}", excerpt(&selector.describe()));
     Some(origin.blame(Problem::new("policy.no_match", message, remedy)))
+}
+
+/// A signed skill's own digest covers bytes that anyone can change without breaking its signature.
+fn weak_revocations(state: &State) -> Vec<Problem> {
+    if state.stack.layers().all(|layer| layer.document.revoked.all.is_empty()) {
+        return Vec::new();
+    }
+    let weak = |examined: &Examined| {
+        let revocation = examined.skill_policy.revocation.as_ref()?;
+        let signed = examined.skill_policy.signature()?.digest.as_ref()?;
+        let message =
+            "this skill is signed, and a copy with another signature file would escape this revocation";
+        (Digest::parse(&revocation.value) == Some(examined.inspection.snapshot.digest)).then(|| {
+            revocation.origin.blame(Problem::new(
+                "policy.weak_revocation",
+                message,
+                format!("write `digest: {signed}`"),
+            ))
+        })
+    };
+    [state.examine_plugins(), state.examine_all()]
+        .concat()
+        .into_iter()
+        .filter_map(|(_, examined)| weak(examined.ok()?))
+        .collect()
 }
 
 fn expired(layer: &Layer) -> impl Iterator<Item = Problem> {

@@ -98,7 +98,8 @@ impl Recorder {
             let (name, path) = (&skill.header.manifest.name, skill.folder.canonical.to_string_lossy());
             let (source, signer) = (&skill_policy.provenance.source, skill_policy.signer());
             let mut about =
-                members(json!({ "id": id, "name": name, "path": path, "digest": digest, "source": source, "signer": signer }));
+                members(json!({ "id": id, "name": name, "path": path, "digest": digest, "source": source, "signer": signer,
+                    "signedDigest": skill_policy.signature().and_then(|signature| signature.digest.as_ref()) }));
             about.retain(|_, value| !value.is_null());
             about
         });

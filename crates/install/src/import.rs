@@ -45,7 +45,12 @@ impl ForeignEntry {
     fn source(&self, folder: &Path) -> Result<Source, Problem> {
         let address = self.source_url.as_ref().unwrap_or(&self.source);
         let text = match self.source_type.as_str() {
-            "github" if !self.source.contains(':') => format!("github:{}", self.source),
+            "github"
+                if !self.source.contains(':')
+                    && (!address.contains(':') || address.starts_with("https://github.com/")) =>
+            {
+                format!("github:{}", self.source)
+            }
             "gitlab" if !address.contains(':') => format!("gitlab:{address}"),
             "github" | "gitlab" | "git" => format!("git:{address}"),
             "well-known" if address.contains("://") => format!("well-known:{address}"),

@@ -86,10 +86,12 @@ pub(crate) fn verify(location: &Location, runtime: &Runtime) -> Result<Vec<Verif
         let snapshot = tree::snapshot(&path);
         let difference = locked.difference(&snapshot.as_ref().map(digests_of).unwrap_or_default());
         let has_bytecode = snapshot.as_ref().is_ok_and(|snapshot| snapshot.digest_with_bytecode.is_some());
-        let signature =
-            snapshot.as_ref().ok().and_then(|snapshot| runtime.signature_of(Folder::at(&path), snapshot));
+        let skill_policy =
+            snapshot.as_ref().ok().map(|snapshot| runtime.policy_for(Folder::at(&path), snapshot));
+        let signature = skill_policy.as_ref().and_then(|own| own.signature().cloned());
         let problem = snapshot.map_or_else(Some, |snapshot| locked.drift(&snapshot));
-        let problem = problem.or_else(|| signature.as_ref()?.failure.clone());
+        let revoked = || Some(skill_policy.as_ref()?.revocation.as_ref()?.problem());
+        let problem = problem.or_else(revoked).or_else(|| signature.as_ref()?.failure.clone());
         let ok = problem.is_none();
         let is_explained = difference.files().next().is_some()
             && problem.as_ref().is_some_and(|problem| problem.code == "lock.drifted" || !path.exists());

@@ -223,6 +223,10 @@ impl Session<'_> {
                 .and_then(|own| Ledger::default().provenance(&one.entry.folder, &own));
             provenance.ok().is_none_or(|provenance| provenance.is_foreign)
         };
+        let source = &Source {
+            address: fetched.found_at.as_ref().unwrap_or(&source.address).clone(),
+            ..source.clone()
+        };
         let engine = self.request.runtime().engine();
         let name = fetched.substitutes.name(&source.address.name(), &engine.mirrors().collect::<Vec<_>>());
         Origin {

@@ -121,7 +121,7 @@ pub struct Verified {
     /// The skill's folder.
     #[serde(serialize_with = "lossy_path")]
     pub path: PathBuf,
-    /// Whether the folder has exactly the locked files, and no signature that fails.
+    /// Whether the folder has exactly the locked files, is not revoked, and has no signature that fails.
     pub ok: bool,
     /// The files that differ.
     #[serde(flatten)]

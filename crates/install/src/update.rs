@@ -86,9 +86,9 @@ impl Session<'_> {
         let planned = self.plan(staged, origin, pinned.destination(), &options)?;
 
         let old = Inspection::take(&Folder::at(&folder), &self.request.runtime().rules()).ok();
-        let earlier = old
-            .as_ref()
-            .and_then(|old| self.request.runtime().signature_of(Folder::at(&folder), &old.snapshot));
+        let earlier = old.as_ref().and_then(|old| {
+            self.request.runtime().policy_for(Folder::at(&folder), &old.snapshot).signature().cloned()
+        });
         let signature = planned.package.skill.signature.as_ref();
         let has_other_signer = !has_same_bytes
             && match earlier.as_ref().filter(|earlier| earlier.failure.is_none()) {

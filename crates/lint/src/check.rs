@@ -114,11 +114,7 @@ fn signature_issues(folder: &Folder, skill_policy: &SkillPolicy) -> Vec<Issue> {
         issues.push(Issue::of(level, &problem.at(&*folder.path.join(signature::FILE)), folder));
     }
     if let Some(revocation) = &skill_policy.revocation {
-        let message = format!("it has been revoked by its {}: {}", revocation.key, revocation.reason);
-        issues.push(
-            Issue::of(Level::Error, &Problem::new("skill.revoked", message, "remove it"), folder)
-                .unwaivable(),
-        );
+        issues.push(Issue::of(Level::Error, &revocation.problem(), folder).unwaivable());
     }
     issues
 }

@@ -159,6 +159,13 @@ fn refuse_dead_names(written: CedarPolicy) -> Result<CedarPolicy, Problem> {
             }
         }
     }
+    for rest in text.split(".signer").skip(1) {
+        let rest = rest.trim_start_matches([')', ' ']);
+        let literal = ["== \"", "like \""].iter().find_map(|test| rest.strip_prefix(test)?.split('"').next());
+        if let Some(literal) = literal.filter(|literal| *literal != fold(literal)) {
+            return dead(&format!("\"{}\"", excerpt(literal)), "write it in lower case, as `signer` is");
+        }
+    }
     for rest in text.split("resource.method").skip(1) {
         let literal =
             rest.trim_start_matches([')', ' ']).strip_prefix("== \"").and_then(|rest| rest.split('"').next());

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use skillbridge_base::digest::Digest;
 use skillbridge_base::glob::Globs;
+use skillbridge_base::problem::Problem;
 use skillbridge_base::words::fold;
 use skillbridge_skill::Snapshot;
-use skillbridge_skill::ledger::Provenance;
 
 use super::nodes::{Field, Parsed};
 use super::origin::Origin;
@@ -31,6 +31,16 @@ pub struct Revoked {
     sources: HashMap<String, usize>,
     source_globs: Vec<(Globs, usize)>,
     signers: HashMap<String, usize>,
+}
+
+impl Revocation {
+    pub fn problem(&self) -> Problem {
+        Problem::new(
+            "skill.revoked",
+            format!("it has been revoked by its {}: {}", self.key, self.reason),
+            "remove it",
+        )
+    }
 }
 
 impl Revoked {
@@ -72,7 +82,9 @@ impl Revoked {
             "github" | "clawhub" => {
                 !rest.contains(['@', '#']) && rest.trim_end_matches('/').matches('/').count() < 2
             }
-            "git" => !rest.contains('#') && !rest.contains(".git@"),
+            "git" => !["#", "@", "/tree/", "/blob/"].iter().any(|mark| one_spelling(&text).contains(mark)),
+            // Only an absolute path is the same for every command.
+            "folder" | "archive" => !rest.starts_with(['.', '~']),
             _ => true,
         };
         let is_owner_alone = kind == "github" && !rest.trim_end_matches('/').contains(['/', '*']);
@@ -96,11 +108,16 @@ impl Revoked {
         Ok(())
     }
 
-    /// `authors` are the names of the signers whose keys made the skill's signature.
-    fn find(&self, snapshot: &Snapshot, provenance: &Provenance, authors: &[String]) -> Option<&Revocation> {
-        let digests = [Some(snapshot.digest), snapshot.digest_with_bytecode];
+    fn find(
+        &self,
+        snapshot: &Snapshot,
+        SkillPolicy { provenance, signed, .. }: &SkillPolicy,
+    ) -> Option<&Revocation> {
+        let of_release =
+            signed.signature.as_ref().and_then(|signature| Digest::parse(signature.digest.as_ref()?));
+        let digests = [Some(snapshot.digest), snapshot.digest_with_bytecode, of_release];
         let by_digest = digests.iter().flatten().find_map(|digest| self.digests.get(digest));
-        let by_signer = || authors.iter().find_map(|name| self.signers.get(name));
+        let by_signer = || signed.authors.iter().find_map(|name| self.signers.get(name));
         let by_source = || {
             let sources = provenance.source.iter().chain(&provenance.claimed_sources);
             sources.flat_map(|source| spellings(&fold(source))).find_map(|source| {
@@ -118,7 +135,7 @@ impl PolicyEngine {
     /// Any layer can revoke, since that only tightens. `known` gives the skill's sources and signers.
     pub fn revocation_of(&self, snapshot: &Snapshot, known: &SkillPolicy) -> Option<Revocation> {
         let mut lists = self.layers().map(|layer| &layer.document.revoked);
-        lists.find_map(|list| list.find(snapshot, &known.provenance, &known.signed.authors)).cloned()
+        lists.find_map(|list| list.find(snapshot, known)).cloned()
     }
 }
 
@@ -129,7 +146,10 @@ fn spellings(source: &str) -> Vec<String> {
         (Some(slug), _) => Some(format!("clawhub:{slug}")),
         (None, slug) => slug.map(|slug| format!("clawhub:/{slug}")),
     };
-    [source.into(), one_spelling(source)].into_iter().chain(other).collect()
+    // A folder or a site covers all that lies beneath it.
+    let is_tree = source.starts_with("folder:") || source.starts_with("well-known:");
+    let above = source.match_indices('/').filter_map(|(end, _)| source.get(..end)).filter(|_| is_tree);
+    above.chain([source]).map(Into::into).chain([one_spelling(source)]).chain(other).collect()
 }
 
 fn without_owner(source: &str) -> Option<&str> {
@@ -152,9 +172,9 @@ fn one_spelling(source: &str) -> String {
             };
             rest.trim_start_matches("www.").replacen(":22/", "/", 1)
         }
-        _ => return source.into(),
+        _ => return source.split("/.well-known/").next().unwrap_or(source).into(),
     };
-    format!("git:{}", repository.trim_end_matches(".git"))
+    format!("git:{}", repository.trim_end_matches(".git").trim_end_matches('/'))
 }
 
 #[cfg(test)]
@@ -166,7 +186,7 @@ mod tests {
         for source in [
             "github:acme/skills", "unverified:github:acme/skills", "git:https://github.com/acme/skills.git",
             "git:https://www.github.com/acme/skills/", "git:git@github.com:acme/skills.git",
-            "git:ssh://git@github.com:22/acme/skills",
+            "git:https://github.com/acme/skills/.git", "git:ssh://git@github.com:22/acme/skills",
         ] {
             assert_eq!(one_spelling(source), "git:github.com/acme/skills", "{source}");
         }

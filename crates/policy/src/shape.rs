@@ -93,13 +93,25 @@ const SIGNED_BY: Key =
     key("signer", Text, "An anchor: the skill must be signed by the signer with this name");
 
 const SIGNER: &[Key] = &[
-    alternative("certificate", Text, "A PEM file with the root certificates to which a signature's chain must lead"),
+    alternative(
+        "certificate",
+        Text,
+        "A PEM file with the root certificates to which a signature's chain must lead",
+    ),
     alternative("publicKey", Text, "A PEM file with the public key that must have made a signature"),
 ];
 
 const REVOCATION: &[Key] = &[
-    alternative("digest", Form("^sha256:[0-9a-fA-F]{64}$"), "Revokes the skill or plugin with exactly these files"),
-    alternative("source", Form(r"^(\*|[A-Za-z-]+:[^/]|(folder|archive):/)"), "Revokes all that comes from the sources that match this glob"),
+    alternative(
+        "digest",
+        Form("^sha256:[0-9a-fA-F]{64}$"),
+        "Revokes the skill or plugin with exactly these files",
+    ),
+    alternative(
+        "source",
+        Form(r"^(\*|[A-Za-z-]+:[^/]|(folder|archive):/)"),
+        "Revokes all that comes from the sources that match this glob",
+    ),
     alternative("signer", Text, "Revokes all that the signer with this name has signed"),
     required("reason", Text, "What the user is told"),
 ];
@@ -251,7 +263,11 @@ const KEYS: &[Key] = &[
     key("read", TEXTS, "Paths of the case's workspace that scripts may read"),
     key("write", TEXTS, "Paths of the case's workspace that scripts may read and write"),
     key("version", Version, "The format's version"),
-    key("requires", Form(r"^(>= *)?v?\d+(\.\d+){0,2}$"), "The oldest skillbridge that may read this policy, such as `\">=0.1.0\"`"),
+    key(
+        "requires",
+        Form(r"^(>= *)?v?\d+(\.\d+){0,2}$"),
+        "The oldest skillbridge that may read this policy, such as `\">=0.1.0\"`",
+    ),
     key("scripts", Section(SCRIPTS), "Whether scripts run, and the limits of a run"),
     key(
         "sandbox",
@@ -345,11 +361,18 @@ impl Shape {
                 let properties: Map<_, _> = keys.iter().map(property).collect();
                 let required: Vec<_> =
                     keys.iter().filter(|key| key.is_required).map(|key| key.name).collect();
-                if required.is_empty() {
-                    json!({ "type": map, "additionalProperties": false, "properties": properties })
-                } else {
-                    json!({ "type": "object", "additionalProperties": false, "required": required, "properties": properties })
-                }
+                let alternatives = keys.iter().filter(|key| key.is_alternative);
+                let one_of = Vec::from_iter(alternatives.map(|key| json!({ "required": [key.name] })));
+                let kind =
+                    if required.is_empty() && one_of.is_empty() { json!(map) } else { json!("object") };
+                let mut schema = json!({
+                    "type": kind, "additionalProperties": false, "required": required, "oneOf": one_of, "properties": properties,
+                });
+                schema
+                    .as_object_mut()
+                    .into_iter()
+                    .for_each(|members| members.retain(|_, value| *value != json!([])));
+                schema
             }
         };
         if let Value::Object(members) = schema { members } else { Map::new() }
@@ -422,7 +445,10 @@ mod tests {
         for choice in 0..3 {
             let parse = |wrong: &mut isize| {
                 let text = sample(POLICY, choice, wrong).to_string();
-                Document::parse_with(text.as_bytes(), "p".as_ref(), "/".as_ref(), false, &mut |_| Ok(pem.into())).map(drop)
+                Document::parse_with(text.as_bytes(), "p".as_ref(), "/".as_ref(), false, &mut |_| {
+                    Ok(pem.into())
+                })
+                .map(drop)
             };
             let mut countdown = -1;
             parse(&mut countdown).unwrap();

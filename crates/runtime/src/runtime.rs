@@ -9,7 +9,8 @@ use skillbridge_base::problem::Problem;
 use skillbridge_base::sandbox::Tier;
 use skillbridge_gate::{Error, audit};
 use skillbridge_policy::{Grants, Identity, Log, LogOwner, PolicyEngine, SkillPolicy};
-use skillbridge_skill::{Entry, Folder, Signature, Snapshot};
+use skillbridge_skill::ledger::Ledger;
+use skillbridge_skill::{Entry, Folder, Snapshot};
 
 use crate::config::Config;
 use crate::listing::{Listing, SkillInfo};
@@ -82,12 +83,14 @@ impl Runtime {
         self.state().stack.first_engine().clone()
     }
 
-    /// What the policy here makes of the signature of a skill that need not be one of this runtime's.
+    /// What the policy here says about a skill that need not be one of this runtime's.
     #[doc(hidden)]
-    pub fn signature_of(&self, folder: Folder, snapshot: &Snapshot) -> Option<Signature> {
-        let identity =
-            Identity { entry: &Entry::load(folder, None), snapshot, provenance: &Default::default() };
-        SkillPolicy::new(&self.engine(), Some(identity)).signature().cloned()
+    pub fn policy_for(&self, folder: Folder, snapshot: &Snapshot) -> SkillPolicy {
+        let provenance = &Ledger::default().provenance(&folder, snapshot).unwrap_or_default();
+        SkillPolicy::new(
+            &self.engine(),
+            Some(Identity { entry: &Entry::load(folder, None), snapshot, provenance }),
+        )
     }
 
     #[doc(hidden)]

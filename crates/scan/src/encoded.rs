@@ -121,7 +121,9 @@ impl Scanner<'_> {
         } else {
             return;
         };
-        let Some(decoded) = decoded.filter(|decoded| is_meaningful(decoded)) else {
+        // A format such as `%s\t%s` only looks like escapes, and decodes to itself.
+        let Some(decoded) = decoded.filter(|decoded| decoded != run.as_bytes() && is_meaningful(decoded))
+        else {
             return;
         };
         let is_mentioned = site.exposure < Exposure::Runs

@@ -195,6 +195,13 @@ fn what_is_encoded_is_scanned() {
 }
 
 #[test]
+fn a_format_string_is_no_encoding() {
+    for format in ["%s".repeat(11), "%d-".repeat(9), "\\xZZ".repeat(9)] {
+        assert_eq!(scan("scripts/a.sh", format!("printf '{format}' 1\n")).notes.gaps, [], "{format}");
+    }
+}
+
+#[test]
 fn archives_are_opened_to_a_bounded_depth() {
     let mut tar = tar::Builder::new(Vec::new());
     let mut header = tar::Header::new_gnu();

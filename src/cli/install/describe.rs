@@ -65,7 +65,7 @@ fn source(Package { source, reference, commit, version, .. }: &Package) -> Strin
 /// A signature that fails is among the findings.
 fn signature(skill: &SkillInfo, out: &mut Output) {
     if let Some(signature) = &skill.signature {
-        out.lines(signature.signer.iter().map(|name| format!("  signed by {name}")));
+        crate::cli::sign::describe_signer(signature, out);
         out.lines(signature.unaccepted.iter().map(|problem| format!("  {}", problem.message)));
     }
 }

@@ -267,11 +267,21 @@ pub(super) fn show(args: &Named, global: &Global, out: &mut Output) -> Outcome {
 pub(super) fn verify(place: &Place, global: &Global, out: &mut Output) -> Outcome {
     let skills = open(place.builder(global), out)?.verify()?;
     let drifted = skills.iter().filter(|skill| !skill.ok).count();
-    let is_only_signature =
-        |skill: &Verified| skill.problem.as_ref().is_some_and(|own| own.code.starts_with("signature."));
-    let has_drift = skills.iter().any(|skill| !skill.ok && !is_only_signature(skill));
-    let (code, how) = if has_drift { ("lock.drifted", "locked") } else { ("signature.unverified", "signed") };
-    let verdict = format!("{drifted} of {} not as {how}", count(skills.len(), "skill"));
+    // A skill that is as locked can still be revoked, or have a signature that fails.
+    let other_fault = |skill: &Verified| {
+        skill
+            .problem
+            .as_ref()
+            .map(|own| own.code)
+            .filter(|code| code.starts_with("signature.") || *code == "skill.revoked")
+    };
+    let has_drift = skills.iter().any(|skill| !skill.ok && other_fault(skill).is_none());
+    let code = skills.iter().find_map(other_fault).filter(|_| !has_drift).unwrap_or("lock.drifted");
+    let verdict = format!(
+        "{drifted} of {} {}",
+        count(skills.len(), "skill"),
+        if has_drift { "not as locked" } else { "failed" }
+    );
     if out.is_json() {
         let mut json = members(&json!({ "ok": drifted == 0, "skills": skills }));
         if drifted > 0 {
@@ -283,7 +293,7 @@ pub(super) fn verify(place: &Place, global: &Global, out: &mut Output) -> Outcom
     for skill in &skills {
         let (style, label) = if skill.ok {
             (GOOD, "ok")
-        } else if is_only_signature(skill) {
+        } else if other_fault(skill).is_some() {
             (BAD, "failed")
         } else {
             (BAD, "drifted")
@@ -291,7 +301,7 @@ pub(super) fn verify(place: &Place, global: &Global, out: &mut Output) -> Outcom
         out.print(Stream::Out, style, label, format_args!(" {}", out.path(&skill.path).display()));
         skill.difference.files().for_each(|(kind, file)| out.line(format_args!("  {kind}: {file}")));
         sign::describe(skill.signature.as_ref(), out);
-        if let Some(problem) = skill.problem.as_ref().filter(|_| !is_only_signature(skill)) {
+        if let Some(problem) = skill.problem.as_ref().filter(|own| !own.code.starts_with("signature.")) {
             out.line(format_args!("  {}; {}", problem.message, problem.remedy));
         }
     }

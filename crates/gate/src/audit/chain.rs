@@ -15,7 +15,7 @@ const HASH_KEY: &str = ",\"hash\":\"";
 /// The last record so far.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Head {
-    pub(crate) seq: u64,
+    pub seq: u64,
     pub hash: Digest,
 }
 

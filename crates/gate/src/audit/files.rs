@@ -86,7 +86,8 @@ pub(super) fn refuse_strangers(log: &Path) -> io::Result<()> {
     for path in [&file, &archive, folder_of(log)] {
         let owner = path.symlink_metadata().ok().map(|metadata| metadata.uid());
         if owner.is_some_and(|owner| owner != 0 && Some(owner) != skillbridge_base::machine::user_id()) {
-            return Err(io::Error::other(format!("{} belongs to another user", path.display())));
+            let message = format!("{} belongs to another user", path.display());
+            return Err(io::Error::new(io::ErrorKind::PermissionDenied, message));
         }
     }
     Ok(())

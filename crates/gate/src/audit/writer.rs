@@ -69,6 +69,9 @@ pub fn append(log: &Log, records: &[Record]) -> Result<(), Problem> {
             _ if log.owner == LogOwner::Nobody => {
                 "set XDG_STATE_HOME to a folder that you can write, or set `audit.enabled: false` in your policy"
             }
+            io::ErrorKind::PermissionDenied if log.is_personal => {
+                "have root remove what another user has put in its place, and let everyone create files in its folder"
+            }
             io::ErrorKind::InvalidData => {
                 "see `skillbridge audit verify`, and move the file aside; or correct `audit.path`"
             }

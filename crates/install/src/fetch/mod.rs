@@ -70,6 +70,8 @@ pub(super) struct Fetched {
     /// Whether the commit could not be shown to be on a branch or tag of the source.
     pub(super) is_unverified: bool,
     pub(super) substitutes: SubstituteServers,
+    /// For a site, where its index was found, which may be above the address that was given.
+    pub(super) found_at: Option<Address>,
 }
 
 pub(super) fn fetch(

@@ -15,7 +15,7 @@ use super::archive::MAX_ARCHIVE_BYTES;
 use super::http::{RegistryClient, url};
 use super::{FetchRequest, Fetched, unpacked};
 use crate::scratch::{Scratch, unwritable};
-use crate::source::is_word;
+use crate::source::{is_word, site_at};
 
 const INDEXES: [&str; 2] = [".well-known/agent-skills/index.json", ".well-known/skills/index.json"];
 const MAX_DOWNLOADS: usize = 2000;
@@ -72,7 +72,8 @@ pub(super) fn fetch(
     if skills.iter().map(|listed| listed.files.len().max(1)).sum::<usize>() > MAX_DOWNLOADS {
         return Err(too_large(&format!("{MAX_DOWNLOADS} files")));
     }
-    let fetched = Fetched { top: scratch.folder()?, ..Fetched::default() };
+    let found_at = site_at(index.clone()).map(|source| source.address);
+    let fetched = Fetched { top: scratch.folder()?, found_at, ..Fetched::default() };
     let mut site = Site { index, label: request.source.address.name(), registry, scratch, fetched, bytes: 0 };
     site.fetched.substitutes.add_proxy(site.index.as_str(), &registry.network.proxies, false);
     skills.iter().try_for_each(|listed| site.add(listed))?;

@@ -51,7 +51,8 @@ impl Confinement {
         if let Some(shadow) = self.shadow.get() {
             let by_name = shadow.ask_about_host(endpoint, None);
             let address = address.or(endpoint.address()).filter(|_| by_name.allowed);
-            decision.compare(&address.map_or(by_name, |address| shadow.ask_about_host(endpoint, Some(address))));
+            decision
+                .compare(&address.map_or(by_name, |address| shadow.ask_about_host(endpoint, Some(address))));
         }
         decision
     }

@@ -309,3 +309,8 @@ impl Folder {
         self.plugin.as_ref().is_some_and(|plugin| !plugin.is_marketplace && is_own(plugin))
     }
 }
+
+/// Whether this path of a folder is a plugin's or a marketplace's manifest, or a link that could lead to one.
+pub(crate) fn is_or_holds_manifest(path: &str) -> bool {
+    MANIFESTS.iter().chain(MARKETPLACES).any(|manifest| Path::new(manifest).starts_with(path.to_lowercase()))
+}

@@ -12,6 +12,7 @@ mod statement;
 use std::collections::BTreeSet;
 
 use serde::Serialize;
+use skillbridge_base::digest::Digest;
 use skillbridge_base::problem::Problem;
 
 use self::bundle::Bundle;
@@ -34,6 +35,10 @@ pub const FAILED_RULE: &str = "signature.failed";
 pub struct Signature {
     /// The name that policy gives the signer. It is `None` if the skill does not count as signed.
     pub signer: Option<String>,
+    /// The digest of the signed files alone. Unlike the skill's own, it stays the same when the signature file or a
+    /// file that it leaves out changes, so it is the one by which to revoke a release.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
     /// Why the signature fails, if it does. That is a high finding.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Problem>,
@@ -63,6 +68,7 @@ pub fn check(entry: &Entry, snapshot: &Snapshot, signers: &[&Signer]) -> Option<
     let mut checked = Checked {
         signature: Signature {
             signer: None,
+            digest: None,
             failure: None,
             unaccepted: None,
             difference: Difference::default(),
@@ -103,6 +109,8 @@ impl Checked {
         self.recognise(&bundle, signers)?;
         // The statement of an unknown signer is read too, since its changed files are reported all the same.
         let statement = Statement::parse(&bundle.payload)?;
+        let files = statement.files.iter().map(|(path, digest)| (path.as_str(), *digest));
+        self.signature.digest = Some(Digest::of_named(files).to_string());
         (self.signature.difference, self.signature.unsigned_files) = statement.compare(snapshot);
         statement.judge(entry, &self.signature)
     }
@@ -130,6 +138,12 @@ impl Checked {
 }
 
 impl Signature {
+    /// The files that a report should name as left out.
+    #[doc(hidden)]
+    pub fn left_out(&self) -> impl Iterator<Item = &String> {
+        self.unsigned_files.iter().filter(|path| self.signer.is_some() && *path != FILE)
+    }
+
     /// One phrase for a report.
     #[doc(hidden)]
     pub fn describe(&self) -> String {

@@ -20,7 +20,7 @@ use super::bundle::{self, Bundle, Material, signed_bytes};
 use super::fault::Fault;
 use super::signer::{certificates_in, hint_for};
 use super::statement::Statement;
-use crate::{Entry, Item, Snapshot};
+use crate::{Entry, Item, Snapshot, plugin};
 
 const MAX_PEM_BYTES: u64 = 1 << 20;
 /// The reference verifier skips these by default, and would report them as missing if they were signed.
@@ -96,6 +96,9 @@ impl SigningKey {
             files: BTreeMap::new(),
             ignored: LEFT_OUT.map(Into::into).into(),
         };
+        statement.ignored.retain(|folder| {
+            snapshot.paths().all(|path| !path.is_in(folder) || !plugin::is_or_holds_manifest(path.as_str()))
+        });
         let mut unsigned_files = Vec::new();
         for (path, item) in snapshot.items().filter(|(path, _)| path.as_str() != FILE) {
             let refuse = |why: &str, remedy: &str| {

@@ -10,7 +10,7 @@ use super::fault::{Fault, quoted};
 use super::{FILE, Signature};
 use crate::layout::is_bytecode;
 use crate::ledger::Difference;
-use crate::{Entry, Item, Snapshot, slug};
+use crate::{Entry, Item, Snapshot, plugin, slug};
 
 const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
 const PREDICATE_TYPE: &str = "https://model_signing/signature/v1.0";
@@ -152,9 +152,7 @@ impl Statement {
                 (Item::Link(target), Some(signed)) => {
                     snapshot.file(target).is_some_and(|file| file.digest == *signed)
                 }
-                // Such a file is never served or run.
-                (Item::Refused(problem), Some(_)) => problem.code == "resource.too_large",
-                (Item::Folder | Item::Nested, Some(_)) => false,
+                (Item::Folder | Item::Nested | Item::Refused(_), Some(_)) => false,
             };
             if !is_as_signed {
                 difference.changed.push(path.into());
@@ -189,11 +187,12 @@ impl Statement {
         let more = difference.files().count().checked_sub(NAMED_FILES).filter(|more| *more > 0);
         let named = Vec::from_iter(named.chain(more.map(|more| format!("and {more} more"))));
         if !named.is_empty() {
-            Err(Fault::FilesDiffer(named.join(", ")))
-        } else if signature.unsigned_files.contains(main_file) {
-            Err(Fault::Incomplete(quoted(main_file)))
-        } else {
-            Ok(())
+            return Err(Fault::FilesDiffer(named.join(", ")));
         }
+        // An agent or an installer acts on these by itself, so withholding them is not enough.
+        let acts = |path: &&String| {
+            *path == main_file || *path == crate::MANIFEST || plugin::is_or_holds_manifest(path)
+        };
+        signature.unsigned_files.iter().find(acts).map_or(Ok(()), |path| Err(Fault::Incomplete(quoted(path))))
     }
 }
