@@ -23,12 +23,14 @@ use self::collection::{Outcome, copies, memory, opening};
 const SKILLS: usize = 2000;
 const ROUNDS: usize = 5;
 const CHAT: &str = "chat/completions";
-const COMPLETION: &str = r#"{"id":"c","object":"chat.completion","created":1,"model":"m","choices":[{"index":0,"finish_reason":"stop","message":{"role":"assistant","content":"Done."}}],"usage":{"prompt_tokens":9,"completion_tokens":1,"total_tokens":10}}"#;
+const ROUTES: [&str; 3] = [CHAT, "messages", "responses"];
+/// Each API finds its own members in this reply.
+const COMPLETION: &str = r#"{"content":[{"type":"text","text":"Done."}],"stop_reason":"end_turn","status":"completed","output":[{"type":"message","role":"assistant","content":[{"type":"output_text","text":"Done."}]}],"id":"c","object":"chat.completion","created":1,"model":"m","choices":[{"index":0,"finish_reason":"stop","message":{"role":"assistant","content":"Done."}}],"usage":{"prompt_tokens":9,"completion_tokens":1,"total_tokens":10}}"#;
 /// No two requests have the same message, and together they select every skill.
 const SCRIPT: &str = r#"
 local bodies, sent = {}, 0
 local padding = (" "):rep(wrk.path:match("padding=(%d+)") or 0)
-for line in io.lines("bodies") do bodies[#bodies + 1] = line end
+for line in io.lines(wrk.path:match("messages") or wrk.path:match("responses") or "bodies") do bodies[#bodies + 1] = line end
 function request()
   sent = sent + 1
   local body = bodies[sent % #bodies + 1]:gsub("NUMBER", sent)
@@ -49,14 +51,21 @@ impl Drop for Server {
 fn main() -> Outcome {
     let (real, scratch) = (collection::real()?, tempfile::tempdir()?);
     let top = scratch.path();
-    let body = |(skill, number)| {
+    let body = |file: &str, (skill, number)| {
         let task = format!("{} for w{number}x0, ticket NUMBER", opening(skill));
-        let messages =
-            json!([{ "role": "system", "content": "You are helpful." }, { "role": "user", "content": task }]);
-        format!("{}\n", json!({ "model": "m", "messages": messages }))
+        let (system, user) = ("You are helpful.", json!({ "role": "user", "content": task }));
+        let body = match file {
+            "messages" => json!({ "model": "m", "max_tokens": 9, "system": system, "messages": [user] }),
+            "responses" => json!({ "model": "m", "instructions": system, "input": [user] }),
+            _ => json!({ "model": "m", "messages": [{ "role": "system", "content": system }, user] }),
+        };
+        format!("{body}\n")
     };
     let collection = |count| {
-        fs::write(top.join("bodies"), real.iter().cycle().zip(0..count).map(body).collect::<String>())?;
+        for file in ["bodies", "messages", "responses"] {
+            let tasks = real.iter().cycle().zip(0..count);
+            fs::write(top.join(file), tasks.map(|task| body(file, task)).collect::<String>())?;
+        }
         copies(&real, count, top)
     };
     let root = collection(SKILLS)?;
@@ -65,29 +74,35 @@ fn main() -> Outcome {
     let upstream = nginx(top, "", &format!("default_type application/json; return 200 '{COMPLETION}';"))?;
     let (plain, ours) = in_front_of(upstream.1, top, &root)?;
 
-    let mut load = wrk(top, &ours, CHAT, "1h").stdout(Stdio::null()).spawn()?;
-    let resident = |requests| {
-        while answered(&ours)? < requests {
-            sleep(Duration::from_millis(50));
-        }
-        memory(ours.0.id(), "VmRSS")
-    };
-    let (early, late) = (resident(10_000), resident(100_000));
-    load.kill().and_then(|()| load.wait())?;
-    let (early, late) = (early?, late?);
-
     println!("| Case | skillbridge | Beside | Ratio |\n|---|---|---|---|");
-    println!(
-        "| MB resident after 100,000 requests | {late:.1} | after 10,000 {early:.1} | {:.2} |",
-        late / early
-    );
+    for route in ROUTES {
+        let (_, fresh) = in_front_of(upstream.1, top, &root)?;
+        let mut load = wrk(top, &fresh, route, "1h").stdout(Stdio::null()).spawn()?;
+        let resident = |requests| {
+            while answered(&fresh, route)? < requests {
+                sleep(Duration::from_millis(50));
+            }
+            memory(fresh.0.id(), "VmRSS")
+        };
+        let (early, late) = (resident(20_000), resident(100_000));
+        load.kill().and_then(|()| load.wait())?;
+        let (early, late) = (early?, late?);
+        println!(
+            "| MB resident after 100,000 requests to {route} | {late:.1} | after 20,000 {early:.1} | {:.2} |",
+            late / early
+        );
+    }
     let both = (plain, ours);
     compare("answers at once", top, &both, [CHAT; 2])?;
     compare("answers at once, and no skill is looked for", top, &both, ["embeddings"; 2])?;
     // What passing on the default budget of context costs, if choosing it were free.
     compare("gets 8 KB more from us than from nginx", top, &both, ["embeddings", "embeddings?padding=8000"])?;
     drop(both);
-    compare("takes 10 ms", top, &in_front_of(slow_upstream()?, top, &root)?, [CHAT; 2])?;
+    let slow = in_front_of(slow_upstream()?, top, &root)?;
+    for route in ROUTES {
+        compare(&format!("takes 10 ms, at {route}"), top, &slow, [route; 2])?;
+    }
+    drop(slow);
     let few = in_front_of(upstream.1, top, &collection(SKILLS / 10)?)?;
     compare("answers at once, with 200 skills", top, &few, [CHAT; 2])
 }
@@ -220,12 +235,13 @@ fn wrk(top: &Path, server: &Server, route: &str, duration: &str) -> Command {
     command
 }
 
-fn answered(proxy: &Server) -> Outcome<u64> {
+fn answered(proxy: &Server, route: &str) -> Outcome<u64> {
     let metrics =
         Command::new("curl").args(["-fsS", &format!("http://127.0.0.1:{}/metrics", proxy.1)]).output()?;
-    let line = r#"skillbridge_requests_total{route="chat",status="200"} "#;
+    let name = route.split('/').next().unwrap_or(route);
+    let line = format!(r#"skillbridge_requests_total{{route="{name}",status="200"}} "#);
     Ok(String::from_utf8(metrics.stdout)?
         .lines()
-        .find_map(|own| own.strip_prefix(line)?.parse().ok())
+        .find_map(|own| own.strip_prefix(&line)?.parse().ok())
         .unwrap_or(0))
 }

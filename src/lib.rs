@@ -43,7 +43,7 @@ pub use skillbridge_install::{
     Status, Store, StoreBuilder, Update, Updated, Verified, Workbench,
 };
 pub use skillbridge_policy::{Action, DecidingPolicy, Decision, Obstacle, Origin};
-pub use skillbridge_runtime::route::{Corpus, Document, Hit, Reranker, Retriever, RouteError};
+pub use skillbridge_runtime::route::{Corpus, Document, Embeddings, Hit, Reranker, Retriever, RouteError};
 pub use skillbridge_runtime::trace::{Attempt, Event, Trace};
 pub use skillbridge_runtime::{
     Cancel, Candidate, Change, Denial, Error, Hint, Listing, Prepared, Request, Resource, RunOptions,

@@ -228,17 +228,22 @@ pub(super) struct Ranking {
     /// The score, from 0 to 1, below which a skill is no candidate [default: 0.15]
     #[arg(long, value_name = "R", value_parser = ratio)]
     min_score: Option<f64>,
+    #[command(flatten)]
+    embedder: super::models::Embedder,
 }
 
 impl Ranking {
-    pub(super) fn apply(&self, mut builder: RuntimeBuilder) -> RuntimeBuilder {
+    pub(super) fn apply(
+        &self,
+        mut builder: RuntimeBuilder,
+    ) -> Result<RuntimeBuilder, skillbridge_runtime::Error> {
         if let Some(top_k) = self.top_k {
             builder = builder.top_k(top_k.get());
         }
         if let Some(score) = self.min_score {
             builder = builder.min_score(score);
         }
-        builder
+        self.embedder.apply(builder)
     }
 }
 

@@ -112,7 +112,7 @@ pub(super) enum Command {
     Trace(TraceArgs),
     /// Serve skills to agents over the Model Context Protocol
     Mcp(Mcp),
-    /// Give skills to any program that calls an OpenAI-compatible API
+    /// Give skills to any program that calls OpenAI's or Anthropic's API
     Proxy(Proxy),
     /// Judge an agent's tool call, given on standard input
     Hook(Hook),

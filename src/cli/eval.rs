@@ -34,7 +34,7 @@ pub(super) struct Eval {
 
 pub(super) fn run(args: &Eval, global: &Global, out: &mut Output) -> Outcome {
     let cases = eval::read(&args.file).map_err(Error::Usage)?;
-    let runtime = serving(args.ranking.apply(global.builder(&args.skill_dir)), out)?;
+    let runtime = serving(args.ranking.apply(global.builder(&args.skill_dir))?, out)?;
     let tally = eval::run(&runtime, &args.file, cases, |problem| out.warn(&problem))?;
 
     let (accuracy, wrongly) = (tally.accuracy, tally.false_positive.rate);

@@ -36,7 +36,7 @@ pub(super) struct Mcp {
 
 pub(super) fn run(args: &Mcp, global: &Global, out: &mut Output) -> Outcome {
     let repository = args.repo.as_deref().map(Repository::at).transpose()?;
-    let mut builder = args.served.builder("mcp", global);
+    let mut builder = args.served.builder("mcp", global)?;
     // Over standard input and output the server has one user, so it can use that user's audit log.
     if args.http.is_none() {
         builder = builder.default_log(log);

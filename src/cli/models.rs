@@ -2,10 +2,12 @@
 
 use clap::Args;
 use skillbridge_runtime::model::Model;
+use skillbridge_runtime::route::Embeddings;
 use skillbridge_runtime::{Error, RuntimeBuilder};
 
 const MODEL_KEY: &str = "SKILLBRIDGE_MODEL_API_KEY";
 const JUDGE_KEY: &str = "SKILLBRIDGE_JUDGE_API_KEY";
+const EMBED_KEY: &str = "SKILLBRIDGE_EMBED_API_KEY";
 /// As in SkillProof, this key alone is enough to give `test` a judge.
 const ANTHROPIC_KEY: &str = "ANTHROPIC_API_KEY";
 const ANTHROPIC: (&str, &str) = ("https://api.anthropic.com/v1", "claude-haiku-4-5");
@@ -32,6 +34,31 @@ pub(super) struct Gateway {
     model: Option<String>,
 }
 
+#[derive(Args)]
+pub(super) struct Embedder {
+    /// Also route by meaning, with this OpenAI-compatible endpoint. Its key is taken from SKILLBRIDGE_EMBED_API_KEY
+    #[arg(long, value_name = "URL", env = "SKILLBRIDGE_EMBED_URL", hide_env_values = true)]
+    embed_url: Option<String>,
+    /// The embedding model's name there
+    #[arg(long, value_name = "NAME", env = "SKILLBRIDGE_EMBED_MODEL")]
+    embed_model: Option<String>,
+}
+
+impl Embedder {
+    pub(super) fn apply(&self, builder: RuntimeBuilder) -> Result<RuntimeBuilder, Error> {
+        let key = variable(EMBED_KEY);
+        let builder = key.iter().fold(builder, |builder, key| builder.conceal(EMBED_KEY, key));
+        match (given(&self.embed_url), given(&self.embed_model)) {
+            (None, None) => Ok(builder),
+            (Some(url), Some(name)) => Ok(builder.retriever(Embeddings::new(url, name, key)?)),
+            (Some(_), None) => {
+                Err(Error::usage("an endpoint is named, and no model", "pass --embed-model NAME"))
+            }
+            (None, Some(_)) => Err(Error::usage("a model is named, and no endpoint", "pass --embed-url URL")),
+        }
+    }
+}
+
 impl Judge {
     pub(super) fn model(&self) -> Result<Option<Model>, Error> {
         model(&self.judge_url, &self.judge_model, JUDGE_KEY, "--judge-model")
@@ -55,7 +82,7 @@ impl Gateway {
 
 /// Keeps the models' keys from every script, whatever is granted, and has them redacted.
 pub(super) fn conceal_keys(builder: RuntimeBuilder) -> RuntimeBuilder {
-    let keys = [MODEL_KEY, JUDGE_KEY].into_iter().filter_map(|name| Some((name, variable(name)?)));
+    let keys = [MODEL_KEY, JUDGE_KEY, EMBED_KEY].into_iter().filter_map(|name| Some((name, variable(name)?)));
     keys.fold(builder, |builder, (name, key)| builder.conceal(name, &key))
 }
 

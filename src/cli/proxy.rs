@@ -94,7 +94,7 @@ pub(super) fn run(args: &Proxy, global: &Global, out: &mut Output) -> Outcome {
         )
     })?;
     let key = args.target_api_key.as_deref().map(str::trim).filter(|key| !key.is_empty()).map(str::to_owned);
-    let mut builder = args.served.builder("proxy", global);
+    let mut builder = args.served.builder("proxy", global)?;
     if let Some(key) = &key {
         builder = builder.conceal(KEY, key);
     }

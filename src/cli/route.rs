@@ -28,7 +28,7 @@ pub(super) struct Search {
 }
 
 impl Search {
-    fn builder(&self, global: &Global) -> RuntimeBuilder {
+    fn builder(&self, global: &Global) -> Result<RuntimeBuilder, Error> {
         self.ranking.apply(global.builder([&self.path].into_iter().chain(&self.skill_dir)))
     }
 }
@@ -74,7 +74,7 @@ pub(super) fn no_skills() -> Problem {
 }
 
 pub(super) fn search(args: &Search, global: &Global, out: &mut Output) -> Outcome {
-    let mut request = serving(args.builder(global), out)?.request();
+    let mut request = serving(args.builder(global)?, out)?.request();
     let mut candidates = request.search(&args.query)?;
     hide_paths(&mut candidates, out);
     trace::warn_of_withheld(request.trace(), out);
@@ -123,7 +123,7 @@ impl Activate {
 }
 
 pub(super) fn activate(args: &Activate, global: &Global, out: &mut Output) -> Outcome {
-    let mut request = serving(args.search.builder(global), out)?.request();
+    let mut request = serving(args.search.builder(global)?, out)?.request();
     let prepared = args.prepare(&mut request, out)?;
     let extra = trace::attach(args.trace, request.trace(), out);
     if out.is_json() {
@@ -135,7 +135,7 @@ pub(super) fn activate(args: &Activate, global: &Global, out: &mut Output) -> Ou
 }
 
 pub(super) fn exec(args: &Exec, global: &Global, out: &mut Output) -> Outcome {
-    let mut request = serving(args.grants.apply(args.activate.search.builder(global)), out)?.request();
+    let mut request = serving(args.grants.apply(args.activate.search.builder(global)?), out)?.request();
     let (prepared, query) = (args.activate.prepare(&mut request, out)?, &args.activate.search.query);
     let skill = prepared.selected().ok_or_else(|| {
         let remedy = "say more of the task, lower --min-score, or name the skill with `skillbridge run`";

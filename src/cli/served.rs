@@ -27,12 +27,9 @@ pub(super) struct Served {
 }
 
 impl Served {
-    pub(super) fn builder(&self, surface: &'static str, global: &Global) -> RuntimeBuilder {
-        self.grants
-            .apply(self.ranking.apply(global.builder(&self.named())))
-            .surface(surface)
-            .without_default_log()
-            .reload(RELOAD_EVERY)
+    pub(super) fn builder(&self, surface: &'static str, global: &Global) -> Result<RuntimeBuilder, Error> {
+        let builder = self.grants.apply(self.ranking.apply(global.builder(&self.named()))?);
+        Ok(builder.surface(surface).without_default_log().reload(RELOAD_EVERY))
     }
 
     fn named(&self) -> Vec<PathBuf> {

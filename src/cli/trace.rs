@@ -4,7 +4,7 @@ use clap::Args;
 use serde_json::{Map, Value, json};
 use skillbridge_base::words::count;
 use skillbridge_runtime::Listing;
-use skillbridge_runtime::trace::{Event, Ranked, Routing, Stage, Trace, WITHHELD};
+use skillbridge_runtime::trace::{Event, Ranked, Routing, Stage, Trace, WITHHELD, WORDS_ALONE};
 use skillbridge_scan::Severity;
 
 use super::args::{Global, Ranking, Roots};
@@ -29,7 +29,7 @@ pub(super) struct TraceArgs {
 }
 
 pub(super) fn run(args: &TraceArgs, global: &Global, out: &mut Output) -> Outcome {
-    let runtime = args.ranking.apply(global.builder(&args.roots.paths)).build()?;
+    let runtime = args.ranking.apply(global.builder(&args.roots.paths))?.build()?;
     out.warn_all(&runtime.notices());
     let mut request = runtime.request();
     let listing = request.list();
@@ -93,6 +93,9 @@ fn explain(trace: &Trace, listing: &Listing, out: &mut Output) {
 
 fn explain_routing(trace: &Trace, out: &mut Output) {
     let Routing { retrieved: Stage(retrieved), candidates: Stage(candidates), .. } = &trace.routing;
+    if let Some(event) = trace.events.iter().find(|event| event.kind == WORDS_ALONE) {
+        out.line(format_args!("{}.", event.message));
+    }
     out.line(format_args!("For the message, the router retrieved {}.", count(retrieved.len(), "skill")));
     for Ranked { skill_id, score, reason, .. } in retrieved.iter().map(|ranked| &**ranked) {
         let is_it = |event: &&Event| event.metadata("skillId").is_some_and(|id| id == skill_id);
@@ -112,12 +115,12 @@ fn explain_routing(trace: &Trace, out: &mut Output) {
     ));
 }
 
-/// Tells the operator of skills that fit the message and that policy denied.
+/// Tells the operator of skills that fit the message and that policy denied, and of an endpoint that failed.
 pub(super) fn warn_of_withheld(trace: &Trace, out: &mut Output) {
     if out.is_json() {
         return;
     }
-    for event in trace.events.iter().filter(|event| event.kind == WITHHELD) {
+    for event in trace.events.iter().filter(|event| [WITHHELD, WORDS_ALONE].contains(&event.kind)) {
         out.print(Stream::Err, WARNING, "note", format_args!(": {}", event.message));
     }
 }

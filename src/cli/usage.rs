@@ -15,7 +15,7 @@ const GROUPS: [(&str, &[&str]); 6] = [
     ("Set up and look", &["inventory", "setup", "doctor", "audit", "scan", "rules", "read", "clean"]),
     (
         "Install skills",
-        &["find", "preview", "install", "update", "verify", "list", "show", "uninstall", "tool"],
+        &["find", "preview", "install", "update", "verify", "sign", "list", "show", "uninstall", "tool"],
     ),
     ("Route messages", &["search", "activate", "exec", "eval", "trace"]),
     ("More under the same gate", &["sandbox", "allow", "undo", "test", "repo", "workers"]),

@@ -184,7 +184,7 @@ fn an_organisations_forbid_cannot_be_waived_away_or_masked() {
         .cli(READ)
         .exits(1)
         .says("org/a.cedar:1")
-        .says("only the trust and the waivers that it gives itself");
+        .says("only the trust, waivers and signers that it gives itself");
     assert_eq!(world.organisation("ceiling: { waivers: true }").verdict(READ), "ok");
 
     // A list that also leaves the script out must not hide that it is forbidden.

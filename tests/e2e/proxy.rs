@@ -158,7 +158,7 @@ fn other_routes_pass_through_and_no_more_than_those() {
     }
     for line in [
         "GET /v1/files", "GET /v1/models/../files", "GET /v1/models/%2e%2E/files", "DELETE /v1/models/m",
-        "POST /v1/responses", "GET /",
+        "DELETE /v1/responses/r", "GET /",
     ] {
         assert_eq!(proxy.send(line, "", "").json["error"]["code"], "route.not_found", "{line}");
     }
@@ -471,7 +471,7 @@ fn two_hundred_requests_at_once_each_get_their_own_trace() {
     let (world, all_here) = (garden(), Barrier::new(CLIENTS));
     (0..CLIENTS).for_each(|number| _ = world.write(&format!("skills/tomatoes/references/n{number}n.md"), ""));
     let upstream = Upstream::start(move |asked, _| {
-        let mark = asked.json["messages"][1]["content"].as_str().unwrap().replace("tomatoes ", "");
+        let mark = asked.json["messages"][1]["content"].as_str().unwrap().replace("$tomatoes ", "");
         if asked.round() > 0 {
             return asked.reply(&says(&mark));
         }
@@ -484,7 +484,7 @@ fn two_hundred_requests_at_once_each_get_their_own_trace() {
     let proxy = &upstream.proxy(&world, "");
     let client = |number: usize| {
         let mark = format!("n{number}n");
-        let reply = proxy.chat("", &asking(&format!("tomatoes {mark}"), number.is_multiple_of(2)));
+        let reply = proxy.chat("", &asking(&format!("$tomatoes {mark}"), number.is_multiple_of(2)));
         let trace = proxy.trace_of(&reply, "");
         assert_eq!(
             (reply.completion().0, each(&trace.json["tools"], "path")),

@@ -191,5 +191,5 @@ fn an_organisations_rules_apply_without_a_flag() {
         .says("findings.high")
         .says("names-production");
     world.cli("lint skills --rules ../org/rules").exits(1).says("names-production");
-    assert_eq!(world.write("../org/rules/house.yaml", "rules: [").verdict(READ), "rules.invalid");
+    assert_eq!(world.write("../org/rules/house.yaml", "rules: [").verdict(READ), "policy.invalid");
 }

@@ -74,7 +74,8 @@ fn a_runs_grants_connections_and_requests_are_compared_too() {
         "connect allow deny policy.not_permitted",
     ];
     assert_eq!(differences(&world, run), (Some(0), lost.map(String::from).into()));
-    world.write("../org/policy.yaml", &bare).write(CANDIDATE, &wide);
+    // Without any grant on loopback, the address would be the run's own.
+    world.write("../org/policy.yaml", entry(json!({ "hosts": ["127.0.0.1:1"] }))).write(CANDIDATE, &wide);
     assert_eq!(differences(&world, run), (Some(22), vec!["connect deny allow grant.allowed".into()]));
     assert_eq!(server.asked().len(), 1);
     world.write("../org/policy.yaml", get).write(CANDIDATE, post);

@@ -72,6 +72,7 @@ policy revoke
 policy approve --yes
 audit show
 audit verify
+audit summary
 completions bash";
 
 /// What the samples cannot show, in a new project and in this order. Each succeeds.

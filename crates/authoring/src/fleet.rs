@@ -10,7 +10,7 @@ use skillbridge_base::digest::Digest;
 use skillbridge_base::problem::{Problem, lossy_path};
 use skillbridge_base::words::excerpt;
 use skillbridge_base::{files, places};
-use skillbridge_gate::audit::{self, Expected, Start};
+use skillbridge_runtime::audit::{self, Expected, Start};
 
 const FORMAT_VERSION: u32 = 1;
 /// The most rows of one table. All that comes after them is counted in one more.

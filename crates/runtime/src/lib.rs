@@ -59,8 +59,8 @@ pub use skillbridge_base::sandbox::Stream;
 pub use skillbridge_gate::skill_state::{Space, spaces};
 pub use skillbridge_gate::{
     ASK_THE_USER, Cancel, Error, GuardLaunch, MIN_SECRET_BYTES, Permit, RELAY_FLAG, Resource, Streams,
-    Target, TestFile, Toolchain, Variables, WorkDirs, WorkerLaunch, call_gateway, end_all_runs, find_agent,
-    is_confined, is_protected_beneath, relay,
+    Target, TestFile, Toolchain, Variables, WorkDirs, WorkerLaunch, audit, call_gateway, end_all_runs,
+    find_agent, is_confined, is_protected_beneath, relay,
 };
 pub use skillbridge_policy::Examined;
 pub use state::State;

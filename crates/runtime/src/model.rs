@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use reqwest::blocking::Client;
 use reqwest::{StatusCode, Url};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use skillbridge_base::http::{self, Body, BodyError, ModelClientError, ModelServer};
 use skillbridge_base::json;
@@ -23,7 +24,8 @@ pub fn base_url(text: &str) -> Result<Url, &'static str> {
     let is_version = |part: &str| {
         part.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
     };
-    let path = match path.strip_suffix("/chat/completions") {
+    let routes = ["/chat/completions", "/responses", "/messages", "/embeddings"];
+    let path = match routes.into_iter().find_map(|route| path.strip_suffix(route)) {
         Some(exact) => exact.to_owned(),
         None if path.split('/').any(|part| is_version(part) || part == "deployments") => path.to_owned(),
         None => format!("{path}/v1"),
@@ -61,10 +63,14 @@ impl Completion {
 
 impl Model {
     pub fn new(url: &str, name: &str, key: Option<String>) -> Result<Self, Problem> {
+        Self::at(url, "chat/completions", name, key)
+    }
+
+    pub(crate) fn at(url: &str, route: &str, name: &str, key: Option<String>) -> Result<Self, Problem> {
         let invalid = |why: &str| Problem::new("usage", why, "correct the model's URL or key");
         let mut url =
             base_url(url).map_err(|why| invalid(&format!("the model's URL cannot be used: {why}")))?;
-        url.set_path(&format!("{}chat/completions", url.path()));
+        url.set_path(&format!("{}{route}", url.path()));
         let server = ModelServer { url: &url, key: key.as_deref(), connect_timeout: CONNECT_TIMEOUT };
         #[expect(clippy::disallowed_methods, reason = "no permit: the operator names the model's address")]
         let client = server.blocking_client().map_err(|error| match error {
@@ -95,11 +101,7 @@ impl Model {
         let reply: Value = serde_json::from_slice(&json::repaired(&body)).unwrap_or_default();
         let message =
             reply.pointer("/choices/0/message").filter(|message| status.is_success() && message.is_object());
-        let message = message.ok_or_else(|| {
-            let detail = reply.pointer("/error/message").and_then(Value::as_str).map(String::from);
-            let detail = detail.unwrap_or_else(|| String::from_utf8_lossy(&body).into_owned());
-            self.failed(&format!("answered {} and no completion", status.as_u16()), &detail)
-        })?;
+        let message = message.ok_or_else(|| self.gave_no("completion", status, &body))?;
         let used = |key: &str| reply.get("usage")?.get(key)?.as_u64();
         let sum = || Some(used("prompt_tokens")?.saturating_add(used("completion_tokens")?));
         Ok(Completion {
@@ -108,6 +110,40 @@ impl Model {
             usd: reply.pointer("/usage/cost").and_then(Value::as_f64),
             is_cut: reply.pointer("/choices/0/finish_reason").is_some_and(|reason| reason == "length"),
         })
+    }
+
+    /// One embedding for each text, in their order.
+    pub(crate) fn embed(&self, texts: &[&str], deadline: Instant) -> Result<Vec<Vec<f32>>, Problem> {
+        #[derive(Deserialize)]
+        struct Reply {
+            data: Vec<Item>,
+        }
+        #[derive(Deserialize)]
+        struct Item {
+            index: Option<usize>,
+            embedding: Vec<f32>,
+        }
+        let request = json!({ "model": self.name, "input": texts }).to_string();
+        let (status, body) = self.send_with_retries(&request, deadline)?;
+        let reply = serde_json::from_slice::<Reply>(&body).ok().filter(|_| status.is_success());
+        let mut items = reply.map(|reply| reply.data).unwrap_or_default();
+        items.sort_by_key(|item| item.index);
+        if items.len() != texts.len() {
+            return Err(self.gave_no("embedding for each text", status, &body));
+        }
+        Ok(items.into_iter().map(|item| item.embedding).collect())
+    }
+
+    /// What tells this model from any other.
+    pub(crate) fn identity(&self) -> String {
+        format!("{} {}", self.url, self.name)
+    }
+
+    fn gave_no(&self, what: &str, status: StatusCode, body: &[u8]) -> Problem {
+        let reply: Value = serde_json::from_slice(&json::repaired(body)).unwrap_or_default();
+        let detail = reply.pointer("/error/message").and_then(Value::as_str).map(String::from);
+        let detail = detail.unwrap_or_else(|| String::from_utf8_lossy(body).into_owned());
+        self.failed(&format!("answered {} and no {what}", status.as_u16()), &detail)
     }
 
     /// Asks for a JSON object that has the member `wanted`, and returns that object. `material` is untrusted, so it

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use skillbridge_base::files::slashed;
 use skillbridge_policy::{PolicyEngine, Subject};
-use skillbridge_skill::{DeclaredTool, File, SkillPath, declared_tools};
+use skillbridge_skill::{DeclaredTool, Entry, File, SkillPath, declared_tools};
 
 use super::state::State;
 use super::{Error, Request, SkillInfo};
@@ -12,6 +13,7 @@ use super::{Error, Request, SkillInfo};
 /// A skill that the caller may activate.
 pub struct Offer<'a> {
     request: &'a Request,
+    state: &'a State,
     subject: Subject<'a>,
     engine: &'a PolicyEngine,
 }
@@ -23,6 +25,22 @@ impl Offer<'_> {
 
     pub fn tools(&self) -> Result<Vec<DeclaredTool>, Error> {
         declared_tools(&self.subject.inspection.snapshot).map_err(Error::Skill)
+    }
+
+    /// What `describe` makes of each offer that is nested in this one, given the path of its folder from here.
+    pub fn nested<T>(&self, describe: impl Fn(&str, &Offer) -> T) -> Vec<T> {
+        let own = &self.subject.skill.folder;
+        if !self.subject.inspection.snapshot.has_nested_skill() {
+            return Vec::new();
+        }
+        let inner = |(position, entry): (usize, &Entry)| {
+            let folder = entry.folder.canonical.strip_prefix(&own.canonical).ok();
+            let folder =
+                folder.filter(|folder| folder != &"" && !own.is_one_file && !entry.folder.is_one_file)?;
+            let (subject, engine) = self.request.offer(self.state, position)?;
+            Some(describe(&slashed(folder), &Offer { subject, engine, ..*self }))
+        };
+        self.state.catalog.entries.iter().enumerate().filter_map(inner).collect()
     }
 
     /// Whether any agent reads its `SKILL.md` as we do.
@@ -70,7 +88,7 @@ impl Request {
         let (all, end) = (state.catalog.entries.len(), start.saturating_add(count));
         let item = |position| {
             self.offer(&state, position)
-                .map(|(subject, engine)| describe(&Offer { request: self, subject, engine }))
+                .map(|(subject, engine)| describe(&Offer { request: self, state: &state, subject, engine }))
         };
         let items = (start..end.min(all)).into_par_iter().filter_map(item).collect();
         Ok(Page { items, next: (end < all).then_some(end) })
@@ -86,7 +104,7 @@ impl Request {
         if !decision.allowed {
             return Err(Error::Denied(Arc::unwrap_or_clone(decision).into()));
         }
-        Ok(describe(&Offer { request: self, subject, engine }))
+        Ok(describe(&Offer { request: self, state: &state, subject, engine }))
     }
 
     /// Up to `limit` ids on offer that begin with `start`.

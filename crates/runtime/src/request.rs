@@ -82,6 +82,12 @@ impl Request {
         &self.trace
     }
 
+    /// Adds an event of a server's own to the trace.
+    #[doc(hidden)]
+    pub fn note(&mut self, kind: &'static str, message: &str, details: serde_json::Value) {
+        self.trace.event(kind, message, details);
+    }
+
     #[doc(hidden)]
     pub fn take_trace(&mut self) -> Trace {
         std::mem::replace(&mut self.trace, Trace::with_id(uuid::Uuid::nil()))

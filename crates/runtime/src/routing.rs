@@ -15,13 +15,16 @@ use super::reload::Current;
 use super::state::{SkillCard, State};
 use super::step::Step;
 use super::{Error, Request};
-use crate::route::{Hit, RouteError, Settings, context, is_follow_up};
-use crate::trace::{Ranked, Stage, WITHHELD};
+use crate::route::{Hit, RouteError, Settings, Unavailable, context, is_follow_up};
+use crate::trace::{Ranked, Stage, WITHHELD, WORDS_ALONE};
 
 /// A reranker gets at least this many hits, if there are so many.
 const RERANKED: usize = 20;
 /// A collection this small is listed whole, so that the model can find what the router missed.
 const LISTED_WHOLE: usize = 20;
+/// When no skill is selected, this many of the best are listed, if they score this share of the threshold.
+const NEAR_MISSES: usize = 3;
+const NEAR_SHARE: f64 = 0.2;
 /// A follow-up that fits a skill with this score starts a new topic.
 const NEW_TOPIC: f64 = 0.3;
 const TRACED_BYTES: usize = 16 << 10;
@@ -68,11 +71,12 @@ impl Request {
         self.by_model(|this| {
             let state = current.clone().usable()?;
             let candidates = choose(this, &state)?;
-            let found = candidates
-                .iter()
-                .filter_map(|candidate| state.at(state.corpus().position(&candidate.skill.id)?));
+            let ids: Vec<_> = candidates.iter().map(|candidate| candidate.skill.id.clone()).collect();
+            let is_small = state.catalog.entries.len() <= LISTED_WHOLE;
+            let ids = if ids.is_empty() && !is_small { this.near_misses(&state) } else { ids };
+            let found = ids.iter().filter_map(|id| state.at(state.corpus().position(id)?));
             let mut listed: Vec<_> = found.map(|(subject, _)| state.card(&subject)).collect();
-            if state.catalog.entries.len() <= LISTED_WHOLE {
+            if is_small {
                 let others = (0..LISTED_WHOLE).filter_map(|position| this.offer(&state, position));
                 let others = others.map(|(subject, _)| state.card(&subject));
                 listed.extend(
@@ -81,6 +85,19 @@ impl Request {
             }
             this.write_context(&current, message, candidates, &listed)
         })
+    }
+
+    /// The ids of the best skills that were retrieved and that policy allows, although none reached the threshold.
+    fn near_misses(&self, state: &State) -> Vec<String> {
+        let (settings, routing) = (&self.runtime.config.routing, &self.trace.routing);
+        let ranked = if settings.reranker.is_some() { &routing.reranked } else { &routing.retrieved };
+        let near = ranked.0.iter().filter(|ranked| ranked.score >= settings.min_score * NEAR_SHARE);
+        let is_allowed =
+            |id: &String| state.corpus().position(id).and_then(|at| self.offer(state, at)).is_some();
+        near.map(|ranked| ranked.skill_id.clone())
+            .filter(is_allowed)
+            .take(NEAR_MISSES.min(settings.top_k))
+            .collect()
     }
 
     /// Activates the skill with this id or name, and writes a model's context. It counts as the
@@ -167,10 +184,13 @@ impl Request {
         let mut retrieved: Vec<(Hit, Option<Subject>)> = Vec::new();
         let (mut left, mut limit) = (wanted, wanted.saturating_add(1));
         loop {
-            let hits = match &settings.retriever {
-                Some(own) => {
-                    own.retrieve(message, &corpus, limit).map_err(|error| failed("retriever", &error))?
+            let hits = match settings.retriever.as_ref().map(|own| own.retrieve(message, &corpus, limit)) {
+                Some(Ok(hits)) => hits,
+                Some(Err(error)) if error.is::<Unavailable>() => {
+                    self.trace.event(WORDS_ALONE, format!("Words alone decide, because {error}"), []);
+                    corpus.search(message, limit)
                 }
+                Some(Err(error)) => return Err(failed("retriever", &error)),
                 None => corpus.search(message, limit),
             };
             let has_more = hits.len() >= limit && hits.iter().all(|hit| hit.score >= floor);

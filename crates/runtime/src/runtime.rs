@@ -105,6 +105,18 @@ impl Runtime {
         self.loaded.last().engine_for_callers().clone()
     }
 
+    /// Whether there were any skills when they last loaded.
+    #[doc(hidden)]
+    pub fn had_skills(&self) -> bool {
+        !self.loaded.last().catalog.entries.is_empty()
+    }
+
+    /// Whether routing is quick, as it is when it waits for no other program.
+    #[doc(hidden)]
+    pub fn routes_by_words(&self) -> bool {
+        self.config.routing.retriever.is_none()
+    }
+
     /// The digest of the policy that last loaded.
     #[doc(hidden)]
     pub fn policy_digest(&self) -> Digest {

@@ -65,6 +65,8 @@ pub struct Ranked {
 
 /// The kind of event for a skill that matched a message, and that policy withheld.
 pub const WITHHELD: &str = "skill_withheld";
+/// The kind of event for a message that was routed without the embeddings endpoint, since that failed.
+pub const WORDS_ALONE: &str = "embedding_failed";
 
 /// Characters divided by four, rounded up.
 #[derive(Clone, Debug, Default, Serialize)]

@@ -123,6 +123,10 @@ fn digest_of(items: &BTreeMap<SkillPath, Item>) -> Digest {
 }
 
 impl Snapshot {
+    pub fn has_nested_skill(&self) -> bool {
+        self.items.iter().any(|(_, item)| matches!(item, Item::Nested))
+    }
+
     /// Reads each file once, and passes `visit` the same bytes that are hashed.
     #[expect(clippy::disallowed_methods, reason = "each caller answers for its use")]
     pub fn take(folder: &Folder, visit: &mut dyn FnMut(Content)) -> Result<Self, Problem> {

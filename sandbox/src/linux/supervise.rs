@@ -95,8 +95,9 @@ pub(super) fn run(plan: &Plan, channels: &Channels, cgroup: Option<&Cgroup>) -> 
     let mut given = given.map(|(_, given)| given).unwrap_or_default().into_iter();
     let (listener, proxy) = (given.next(), given.next().map(TcpListener::from));
     let names = given.next().map(UdpSocket::from);
-    // The listener is closed when this returns, and from then on no process can be made.
-    let exit = listener.ok_or("it ended early").step("confine the program").and_then(|listener| {
+    // Once this returns no call is answered, so no process can be made. The listener stays open until all are killed:
+    // otherwise their calls would fail, and a program that ran out of time would first report that it cannot start.
+    let exit = listener.as_ref().ok_or("it ended early").step("confine the program").and_then(|listener| {
         let relay =
             Relay::new(if has_namespaces { &plan.profile.listen } else { &[] }).step("make a socket")?;
         become_like(program, has_namespaces)?;
@@ -107,7 +108,7 @@ pub(super) fn run(plan: &Plan, channels: &Channels, cgroup: Option<&Cgroup>) -> 
             .step("watch the limits")?;
         let files = Files::new(plan, &caller, outside, ledger)?;
         let mut supervisor = Supervisor::new(plan, listener.as_fd(), &caller, files, relay);
-        let sockets = Sockets { control: &channels.control, listener: &listener, proxy, names };
+        let sockets = Sockets { control: &channels.control, listener, proxy, names };
         let exit = serve(&mut supervisor, &caller, &sockets, program, (started, plan))?;
         if exit == Some(Exit::TimedOut) {
             caller.tell(Event::Stopped(Stopped { processes: Vec::new(), ports: supervisor.ports() }));
@@ -121,6 +122,7 @@ pub(super) fn run(plan: &Plan, channels: &Channels, cgroup: Option<&Cgroup>) -> 
     } else {
         tree::kill_descendants()
     }
+    drop(listener);
     match exit? {
         // The launcher can tell whether the kernel did that for the run's memory.
         Some(Exit::Signal(libc::SIGKILL)) if cgroup.is_some() => sys::exit(super::launcher::OVER_A_LIMIT),

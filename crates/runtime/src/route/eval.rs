@@ -51,7 +51,15 @@ pub fn run(
 ) -> Result<Tally, Error> {
     let mut verdicts = Vec::new();
     for Case { id, query, expected, at } in cases {
-        let best = runtime.request().search(&query)?.into_iter().next();
+        let mut request = runtime.request();
+        let best = request.search(&query)?.into_iter().next();
+        // A figure that mixes two routers would mislead.
+        if let Some(event) =
+            request.trace().events.iter().find(|event| event.kind == crate::trace::WORDS_ALONE)
+        {
+            let remedy = "mend the endpoint, or measure without --embed-url";
+            return Err(Error::Start(Problem::new("route.failed", event.message.clone(), remedy)));
+        }
         let expected_skill = match expected {
             None => NO_SKILL.into(),
             Some(label) => runtime.id_of(&label).unwrap_or_else(|error| {

@@ -16,8 +16,10 @@ const SHARE_WITH_OTHER_WORD: f32 = 0.005;
 const HALF_SCORE_EVIDENCE: f32 = 0.88;
 /// The factor on evidence when only the body matches, and nothing that says what the skill is for.
 const BODY_ALONE: f32 = 0.75;
-/// The factor when only one word of several matches, and it is in neither the name nor the keywords.
-const LONE_WORD: f32 = 0.55;
+/// With less evidence than this beside its strongest word, a skill shares only that word with the message.
+const SUPPORT: f32 = 0.18;
+/// The most evidence that a single shared word gives, which is a little less than the default threshold needs.
+const LONE_WORD: f32 = 0.36;
 /// What naming a skill adds to its evidence.
 const NAMED: f32 = 1.2;
 const WORDS_IN_REASON: usize = 6;
@@ -34,17 +36,17 @@ pub(super) struct Index {
 #[derive(Clone, Copy, Default)]
 struct Evidence {
     sum: f32,
-    terms: u16,
+    strongest: f32,
     fields: u8,
 }
 
 impl Evidence {
-    fn credit(self, has_several_words: bool) -> f32 {
-        let has = |field: u8| self.fields & (1 << field) != 0;
+    fn total(self, scale: f32, support: f32) -> f32 {
         // This runs for every skill, and a branch here could not be predicted.
-        let described = select_unpredictable(has(2), 1.0, BODY_ALONE);
-        let unnamed = select_unpredictable((self.terms == 1) & has_several_words, LONE_WORD, described);
-        select_unpredictable(has(0) | has(1), 1.0, unnamed)
+        let sum = self.sum * scale * select_unpredictable(self.fields & 0b111 != 0, 1.0, BODY_ALONE);
+        // The cap is soft, so that near misses keep their order.
+        let capped = sum * LONE_WORD / (sum * sum + LONE_WORD * LONE_WORD).sqrt();
+        select_unpredictable((self.sum - self.strongest) * scale < support, capped, sum)
     }
 }
 
@@ -78,9 +80,10 @@ impl Index {
             for (found, evidence) in found.iter().zip(evidence.chunks_mut(SHARD_SIZE)) {
                 for posting in found.postings {
                     if let Some(own) = evidence.get_mut(posting.place()) {
-                        own.sum += head * f32::from(posting.head) + file * f32::from(posting.file);
+                        let strength = head * f32::from(posting.head) + file * f32::from(posting.file);
+                        own.sum += strength;
+                        own.strongest = own.strongest.max(strength);
                         own.fields |= posting.fields();
-                        own.terms = own.terms.saturating_add(1);
                     }
                 }
             }
@@ -104,15 +107,13 @@ impl Index {
             }
         }
 
+        // A message of one word is a search for it, and has nothing else to share.
+        let support = if message.words.len() > 1 { SUPPORT } else { -1.0 };
         // What chance alone would give the best skill grows with the message, and with the collection.
-        let has_several_words = message.words.iter().filter(|word| !word.term.is_common()).count() > 1;
         let mass: f32 = weights.iter().sum();
         let crowd = 1.0 + 0.08 * (self.ids.len().max(5) as f32 / 5.0).ln();
         let chance = (10.0 + mass).sqrt() * (1.0 + mass / 25.0) * crowd;
-        let sums = evidence
-            .into_iter()
-            .map(|own| own.sum * own.credit(has_several_words) * (STRENGTH_STEP / chance));
-        (sums.collect(), words)
+        (evidence.into_iter().map(|own| own.total(STRENGTH_STEP / chance, support)).collect(), words)
     }
 
     /// Adds to the evidence of each skill that the message names, and returns those skills.

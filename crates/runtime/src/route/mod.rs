@@ -2,12 +2,14 @@
 //! runtime does, between retrieving and reranking.
 
 pub mod context;
+mod embeddings;
 pub mod eval;
 mod index;
 mod message;
 mod profile;
 mod shard;
 mod terms;
+mod vectors;
 mod vocabulary;
 
 use std::fmt::Debug;
@@ -16,6 +18,8 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashMap;
 use skillbridge_skill::{Catalog, Manifest, Skill};
 
+pub use self::embeddings::Embeddings;
+pub(crate) use self::embeddings::Unavailable;
 use self::index::Index;
 pub use self::message::is_follow_up;
 

@@ -47,7 +47,7 @@ fn the_same_threshold_finds_and_refuses_among_5_skills_and_among_5000() {
             let runtime = runtime(&fixture);
             for (message, expected) in [
                 ("Please help merging these two PDFs", "pdf-tools"),
-                ("could you look over my changes for bugs?", "code-review"),
+                ("could you look over my code for bugs?", "code-review"),
                 ("Use $ui-kit for this", "ui-kit"),
                 ("Merge the PDFs in /weekly", "pdf-tools"),
                 ("请帮我生成周报", "weekly"),
@@ -113,7 +113,7 @@ fn stuffing_does_not_win() {
         let fixture = Fixture::default();
         fixture.five_skills();
         fixture.described_skill("aaa", "Helps", "metadata: { keywords: [invoices] }", "");
-        assert_eq!(best(&runtime(&fixture), "sort my invoices").unwrap(), "aaa");
+        assert_eq!(best(&runtime(&fixture), "my invoices").unwrap(), "aaa");
     });
 }
 

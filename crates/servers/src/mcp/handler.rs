@@ -149,10 +149,7 @@ impl Server {
             .ok_or_else(|| internal(format!("{MAX_REQUESTS} requests are under way; try again")))?;
         let (client, cancelled) = (client_of(context), Arc::new(Notify::new()));
         // Clients of the newer revision cannot be told apart, and cancel by hanging up.
-        if context
-            .protocol_version()
-            .is_none_or(|version| version.as_str() < ProtocolVersion::V_2026_07_28.as_str())
-        {
+        if has_sessions(context) {
             let mut calls = lock(&self.calls);
             calls.retain(|call| call.cancelled.strong_count() > 0);
             calls.push(Call {
@@ -324,9 +321,11 @@ impl ServerHandler for Server {
     async fn on_custom_request(
         &self,
         CustomRequest { method, .. }: CustomRequest,
-        _: Context,
+        context: Context,
     ) -> Answer<CustomResult> {
-        Err(if METHODS.contains(&method.as_str()) {
+        // The newer revision has no `initialize`.
+        let is_removed = method == "initialize" && !has_sessions(&context);
+        Err(if METHODS.contains(&method.as_str()) && !is_removed {
             invalid(format!("a parameter of {method} is missing, or has the wrong type"))
         } else {
             ErrorData::new(
@@ -336,6 +335,11 @@ impl ServerHandler for Server {
             )
         })
     }
+}
+
+/// Whether the client speaks a revision from before MCP became stateless.
+fn has_sessions(context: &Context) -> bool {
+    context.protocol_version().is_none_or(|version| version.as_str() < ProtocolVersion::V_2026_07_28.as_str())
 }
 
 fn client_of(context: &Context) -> Client {

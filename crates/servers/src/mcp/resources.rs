@@ -51,7 +51,8 @@ pub(super) fn list(request: &mut Request, start: usize) -> Result<Value, ErrorDa
                 Some((top @ ("references" | "assets"), rest)) => (format!("{top}/{}", encoded(rest)), None),
                 _ => return None,
             };
-            let (uri, name) = (format!("{SCHEME}{}/{rest}", encoded(&id)), format!("{id}/{path}"));
+            let name = if description.is_some() { manifest.name.clone() } else { format!("{id}/{path}") };
+            let uri = format!("{SCHEME}{}/{rest}", encoded(&id));
             Some(json!({ "uri": uri, "name": name, "description": description, "mimeType": file.mime_type(), "size": file.size }))
         });
         resources.collect::<Vec<_>>()
@@ -61,18 +62,36 @@ pub(super) fn list(request: &mut Request, start: usize) -> Result<Value, ErrorDa
 }
 
 pub(super) fn read(request: &mut Request, uri: &str) -> Result<Value, ErrorData> {
+    contents(request, uri).map_err(|error| {
+        let mut data = error.data.as_ref().and_then(Value::as_object).cloned().unwrap_or_default();
+        data.insert("uri".into(), uri.into());
+        ErrorData { data: Some(data.into()), ..error }
+    })
+}
+
+/// The skill that holds a file, and the file's path in it. In the skills extension's URIs, the skill's name follows
+/// its id if the two differ. A file of a nested skill is read as that skill's, and so under its policy.
+fn holder(offer: &Offer, path: &str) -> Option<(String, String)> {
+    let SkillInfo { id, manifest, files, .. } = offer.info();
+    let without_name = path.strip_prefix(&manifest.name).and_then(|rest| rest.strip_prefix('/'));
+    without_name.filter(|_| id != manifest.name).into_iter().chain([path]).find_map(|path| {
+        if files.iter().any(|file| file == path) {
+            return Some((id.clone(), path.into()));
+        }
+        let within = |folder: &str, inner: &Offer| {
+            Some((inner.info().id, path.strip_prefix(folder)?.strip_prefix('/')?.to_owned()))
+        };
+        offer.nested(within).into_iter().flatten().min_by_key(|(_, rest)| rest.len())
+    })
+}
+
+fn contents(request: &mut Request, uri: &str) -> Result<Value, ErrorData> {
     let (id, path) = parse(uri).ok_or_else(|| {
         let message = format!("`{}` is not of the form {SCHEME}ID/FILE", excerpt(uri));
         ErrorData::new(ErrorCode::RESOURCE_NOT_FOUND, message, None)
     })?;
-    // In the skills extension's URIs, the skill's name follows its id if the two differ.
-    let without_name = |offer: &Offer| {
-        let SkillInfo { id, manifest, files, .. } = offer.info();
-        let rest = path.strip_prefix(&manifest.name)?.strip_prefix('/').filter(|_| id != manifest.name)?;
-        files.iter().any(|file| file == rest).then_some(rest)
-    };
-    let path = request.offer_of(&id, without_name).ok().flatten().unwrap_or(&path);
-    let resource = request.read(&id, path).map_err(refused)?;
+    let (id, path) = request.offer_of(&id, |offer| holder(offer, &path)).ok().flatten().unwrap_or((id, path));
+    let resource = request.read(&id, &path).map_err(refused)?;
     // A host checks the bytes against their digest, so they are never converted.
     let (key, content) = match str::from_utf8(resource.bytes()).ok().filter(|_| resource.text().is_some()) {
         Some(text) => ("text", text.to_owned()),
@@ -93,9 +112,14 @@ fn entry(offer: &Offer) -> Option<Value> {
             path.split('/').map(encoded).collect::<Vec<_>>().join("/")
         )
     };
-    let files = offer.readable().into_iter();
-    let files = files.map(|(path, file)| json!({ "uri": uri(path.as_str()), "digest": file.digest.to_string(), "size": file.size }));
-    let entry = json!({ "uri": uri(SKILL_MD), "frontmatter": manifest.frontmatter, "resources": files.collect::<Vec<_>>() });
+    let files = |folder: &str, holder: &Offer| -> Vec<_> {
+        let files = holder.readable().into_iter();
+        files.map(|(path, file)| json!({ "uri": uri(&format!("{folder}{path}")), "digest": file.digest.to_string(), "size": file.size })).collect()
+    };
+    let files =
+        [files("", offer), offer.nested(|folder, inner| files(&format!("{folder}/"), inner)).concat()]
+            .concat();
+    let entry = json!({ "uri": uri(SKILL_MD), "frontmatter": manifest.frontmatter, "resources": files });
     let is_valid = serde_json::from_value(entry.clone()).is_ok_and(|skill: Skill| skill.validate().is_ok());
     (is_valid && offer.needed_no_repair() && manifest.description.chars().count() <= MAX_DESCRIPTION_CHARS)
         .then_some(entry)

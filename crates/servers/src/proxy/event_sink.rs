@@ -3,16 +3,17 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use axum::body::{Body, Bytes};
+use axum::body::Body;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use futures_util::{StreamExt, stream};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout_at};
 use uuid::Uuid;
 
+use super::api::{Api, Wire};
 use super::failure::{Failure, respond};
 use super::sse::Event;
 use crate::serve::LOG;
@@ -20,7 +21,6 @@ use crate::serve::LOG;
 /// Once the upstream has accepted the request, something is sent at least this often. Otherwise a client would time
 /// out while a script runs, retry, and run the script again.
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
-const WAITING: &[u8] = b": waiting\n\n";
 
 enum Piece {
     Accepted(HeaderMap),
@@ -42,42 +42,43 @@ impl Drop for Writer {
 impl EventSink {
     pub(super) async fn open<F: Future<Output = ()> + Send + 'static>(
         trace_id: Uuid,
+        api: Api,
         write: impl FnOnce(Self) -> F,
     ) -> Response {
         let (sender, mut pieces) = mpsc::channel(16);
         let writer = Writer(tokio::spawn(write(Self(sender))));
-        let (mut headers, mut due) = (HeaderMap::new(), None);
+        let (mut headers, mut due, mut wire) = (HeaderMap::new(), None, Wire::new(api));
         let first = loop {
             let piece = match due {
-                Some(due) => next(&mut pieces, due).await,
+                Some(due) => next(&mut pieces, due, &wire).await,
                 None => pieces.recv().await,
             };
             match piece {
                 Some(Piece::Accepted(latest)) => {
                     (headers, due) = (latest, due.or(Some(Instant::now() + KEEP_ALIVE)))
                 }
-                Some(Piece::Event(Event(bytes))) => break bytes,
-                Some(Piece::Failed(failure)) => return failure.into_response(),
-                None => return Failure::bug().into_response(),
+                Some(Piece::Event(event)) => break wire.outgoing(event),
+                Some(Piece::Failed(failure)) => return failure.into_response(api),
+                None => return Failure::bug().into_response(api),
             }
         };
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/event-stream"));
         headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
         // Without this header, nginx buffers the events.
         headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
-        let rest = stream::unfold((pieces, writer), move |(mut pieces, writer)| async move {
+        let rest = stream::unfold((pieces, writer, wire), move |(mut pieces, writer, mut wire)| async move {
             let due = Instant::now() + KEEP_ALIVE;
-            let Event(bytes) = loop {
-                match next(&mut pieces, due).await? {
+            let event = loop {
+                match next(&mut pieces, due, &wire).await? {
                     Piece::Accepted(_) => {}
                     Piece::Event(event) => break event,
                     Piece::Failed(failure) => {
                         tracing::warn!(target: LOG, traceId = %trace_id, code = failure.code, "a stream ended in an error");
-                        break failure.as_event();
+                        break wire.failed(&failure);
                     }
                 }
             };
-            Some((bytes, (pieces, writer)))
+            Some((wire.outgoing(event), (pieces, writer, wire)))
         });
         respond(
             StatusCode::OK,
@@ -107,6 +108,6 @@ impl EventSink {
     }
 }
 
-async fn next(pieces: &mut mpsc::Receiver<Piece>, due: Instant) -> Option<Piece> {
-    timeout_at(due, pieces.recv()).await.unwrap_or(Some(Piece::Event(Event(Bytes::from_static(WAITING)))))
+async fn next(pieces: &mut mpsc::Receiver<Piece>, due: Instant, wire: &Wire) -> Option<Piece> {
+    timeout_at(due, pieces.recv()).await.unwrap_or_else(|_| Some(Piece::Event(wire.waiting())))
 }

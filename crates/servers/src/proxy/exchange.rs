@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use serde_json::Value;
 use skillbridge_base::sync::lock;
+use skillbridge_base::words::excerpt;
 use skillbridge_policy::Bearer;
 use skillbridge_runtime::{Operation, Prepared, Request};
 use tokio::sync::OwnedSemaphorePermit;
@@ -13,6 +14,9 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::Proxy;
 use super::failure::Failure;
 use super::rounds::refusal;
+
+/// How many of the user's latest messages are searched for the conversation's skill.
+const USER_MESSAGES: usize = 32;
 
 pub(super) struct Exchange {
     pub(super) proxy: Arc<Proxy>,
@@ -49,8 +53,13 @@ impl Exchange {
         Self { proxy: proxy.clone(), open: open.into() }
     }
 
-    /// Routes the conversation. `user_messages` are oldest first.
-    pub(super) async fn prepare(&self, user_messages: Vec<String>) -> Result<Prepared, Failure> {
+    /// Routes the conversation, given the user's messages from the newest on.
+    pub(super) async fn prepare(
+        &self,
+        newest_first: impl Iterator<Item = String>,
+    ) -> Result<Prepared, Failure> {
+        let mut user_messages: Vec<_> = newest_first.take(USER_MESSAGES).collect();
+        user_messages.reverse();
         let (open, arrived) = (self.open.clone(), Instant::now());
         let prepare = move || {
             let Proxy { runtime, access, .. } = &*open.proxy;
@@ -62,9 +71,33 @@ impl Exchange {
                 .prepare_conversation(&user_messages)
                 .map_err(|error| Failure::unavailable(&error, runtime))
         };
-        let prepared = self.proxy.load.run_short(prepare).await??;
+        let prepared = if self.proxy.runtime.routes_by_words() {
+            self.proxy.load.run_short(prepare).await??
+        } else {
+            self.proxy.load.work(false, move |_| prepare()).await??
+        };
         self.proxy.metrics.routed(prepared.selected().is_some());
         Ok(prepared)
+    }
+
+    /// Whether policy would still let the model be given this skill.
+    pub(super) fn is_on_offer(&self, skill: &str) -> bool {
+        tokio::task::block_in_place(|| {
+            lock(&self.open.request).by_model(|request| request.offer_of(skill, |_| ()).is_ok())
+        })
+    }
+
+    /// Adds an event to the trace.
+    pub(super) fn note(&self, kind: &'static str, message: &str, details: Value) {
+        lock(&self.open.request).note(kind, message, details);
+    }
+
+    /// Adds a round's token counts to the trace.
+    pub(super) fn note_usage(&self, usage: Option<&Value>) {
+        let counts =
+            usage.and_then(Value::as_object).into_iter().flatten().filter(|(_, count)| count.is_u64());
+        let counts = counts.take(16).map(|(name, count)| (excerpt(name), count.clone())).collect();
+        self.note("model_round", "The model answered", Value::Object(counts));
     }
 
     /// Calls a tool, and returns the text for the model.

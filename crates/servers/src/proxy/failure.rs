@@ -1,22 +1,28 @@
-//! Error responses, in the form that OpenAI's SDKs understand.
+//! Error responses, in the form that each API's SDKs understand.
 
 use axum::body::{Body, Bytes};
 use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use serde_json::{Value, json};
 use skillbridge_base::words::excerpt;
 use skillbridge_runtime::{Error, Runtime};
 
-use super::sse::Event;
+use super::api::Api;
 use crate::serve::{LoadError, Refusal};
 
 pub(super) struct Failure {
     status: StatusCode,
     headers: Box<HeaderMap>,
-    body: Bytes,
+    cause: Cause,
     /// The code for the log.
     pub(super) code: &'static str,
+}
+
+enum Cause {
+    Own(String),
+    /// The upstream's own body, which clients recover by.
+    Upstream(Bytes),
 }
 
 /// Marks a response as a failure.
@@ -27,21 +33,14 @@ impl Failure {
     pub(super) fn new(status: StatusCode, code: &'static str, message: impl std::fmt::Display) -> Self {
         let mut headers =
             HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
-        let kind = match status {
+        match status {
             StatusCode::UNAUTHORIZED => {
-                headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-                "authentication_error"
+                _ = headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
             }
-            StatusCode::TOO_MANY_REQUESTS => {
-                headers.insert(RETRY_AFTER, HeaderValue::from(1));
-                "rate_limit_error"
-            }
-            StatusCode::FORBIDDEN => "permission_error",
-            _ if status.is_client_error() => "invalid_request_error",
-            _ => "server_error",
-        };
-        let body = json!({ "error": { "message": format!("skillbridge: {message}"), "type": kind, "param": null, "code": code } });
-        Self { status, headers: headers.into(), body: body.to_string().into(), code }
+            StatusCode::TOO_MANY_REQUESTS => _ = headers.insert(RETRY_AFTER, HeaderValue::from(1)),
+            _ => {}
+        }
+        Self { status, headers: headers.into(), cause: Cause::Own(format!("skillbridge: {message}")), code }
     }
 
     pub(super) fn invalid(message: impl std::fmt::Display) -> Self {
@@ -52,13 +51,17 @@ impl Failure {
         Self::new(StatusCode::BAD_GATEWAY, "upstream.bad_reply", format!("the upstream {what}"))
     }
 
+    pub(super) fn cut_off() -> Self {
+        Self::bad_reply("ended its stream before the completion was finished")
+    }
+
     pub(super) fn bug() -> Self {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, "server.failed", "it failed; report this as a bug")
     }
 
     /// Passes on the upstream's own error response.
     pub(super) fn relayed(status: StatusCode, headers: HeaderMap, body: Bytes) -> Self {
-        Self { status, headers: headers.into(), body, code: "upstream.error" }
+        Self { status, headers: headers.into(), cause: Cause::Upstream(body), code: "upstream.error" }
     }
 
     /// An error body that the upstream sent with a success status.
@@ -83,15 +86,65 @@ impl Failure {
         self
     }
 
-    /// The failure as an event, for a stream whose status has already been sent.
-    pub(super) fn as_event(&self) -> Event {
-        let own = serde_json::from_slice::<Value>(&self.body)
-            .ok()
-            .filter(|body| body.get("error").is_some_and(Value::is_object));
-        Event::of(own.unwrap_or_else(|| {
-            let message = format!("the upstream answered {}: {}", self.status, excerpt(&String::from_utf8_lossy(&self.body)));
-            json!({ "error": { "message": message, "type": "server_error", "param": null, "code": self.code } })
-        }))
+    /// Whether the upstream refused the request, and named tools as the cause. llama.cpp does so with 500, and
+    /// OpenRouter with 404.
+    pub(super) fn blames_tools(&self) -> bool {
+        let Cause::Upstream(body) = &self.cause else { return false };
+        matches!(self.status.as_u16(), 400 | 404 | 422 | 500 | 501)
+            && ["tool", "function call"]
+                .iter()
+                .any(|word| String::from_utf8_lossy(body).to_lowercase().contains(word))
+    }
+
+    /// An object with the member `error`, whatever the upstream sent.
+    pub(super) fn as_json(&self, api: Api) -> Value {
+        let body = match &self.cause {
+            Cause::Own(message) => return self.describe(api, message),
+            Cause::Upstream(body) => body,
+        };
+        let sent: Value = serde_json::from_slice(body).unwrap_or_default();
+        if sent.get("error").is_some_and(Value::is_object) {
+            return sent;
+        }
+        // Responses has the error in the response of an event, or makes it the event itself.
+        let nested = sent.pointer("/response/error").or(Some(&sent));
+        match nested.filter(|error| api == Api::Responses && error.get("message").is_some()) {
+            Some(error) => json!({ "error": { "code": error.get("code"), "message": error.get("message") } }),
+            None => {
+                let sent = excerpt(&String::from_utf8_lossy(body));
+                self.describe(api, &format!("the upstream answered {}: {sent}", self.status))
+            }
+        }
+    }
+
+    fn describe(&self, api: Api, message: &str) -> Value {
+        let kind = match (self.status, api) {
+            (_, Api::Chat) if matches!(self.cause, Cause::Upstream(_)) => "server_error",
+            (StatusCode::UNAUTHORIZED, _) => "authentication_error",
+            (StatusCode::FORBIDDEN, _) => "permission_error",
+            (StatusCode::TOO_MANY_REQUESTS, _) => "rate_limit_error",
+            (StatusCode::NOT_FOUND, Api::Messages) => "not_found_error",
+            (StatusCode::PAYLOAD_TOO_LARGE, Api::Messages) => "request_too_large",
+            (status, _) if status.is_client_error() => "invalid_request_error",
+            (_, Api::Messages) => "api_error",
+            _ => "server_error",
+        };
+        match api {
+            Api::Messages => {
+                json!({ "type": "error", "error": { "type": kind, "message": message, "code": self.code } })
+            }
+            _ => json!({ "error": { "message": message, "type": kind, "param": null, "code": self.code } }),
+        }
+    }
+
+    pub(super) fn into_response(self, api: Api) -> Response {
+        let body = match &self.cause {
+            Cause::Own(message) => self.describe(api, message).to_string().into(),
+            Cause::Upstream(body) => Body::from(body.clone()),
+        };
+        let mut response = respond(self.status, *self.headers, body);
+        response.extensions_mut().insert(Code(self.code));
+        response
     }
 }
 
@@ -111,14 +164,6 @@ impl From<LoadError> for Failure {
             LoadError::Busy => Self::new(StatusCode::TOO_MANY_REQUESTS, "server.busy", error),
             LoadError::Panicked => Self::bug().not_to_be_retried(),
         }
-    }
-}
-
-impl IntoResponse for Failure {
-    fn into_response(self) -> Response {
-        let mut response = respond(self.status, *self.headers, Body::from(self.body));
-        response.extensions_mut().insert(Code(self.code));
-        response
     }
 }
 

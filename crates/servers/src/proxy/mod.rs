@@ -1,15 +1,18 @@
-//! The OpenAI-compatible proxy. It translates, and decides nothing.
+//! The model proxy. It translates, and decides nothing.
 //!
 //! ```text
-//! routes ─▶ chat ─▶ rounds ─▶ upstream        `chat` is the one wire format
-//!                      └────▶ exchange ─▶ Runtime
+//! routes ─┬▶ chat  ─┬▶ rounds ─┬▶ upstream               `chat` is Chat Completions
+//!         └▶ parts ─┘          └▶ exchange ─▶ Runtime    `parts` is Messages and Responses
 //! ```
 
+mod api;
 mod chat;
 mod event_sink;
 mod exchange;
 mod failure;
+mod json;
 mod metrics;
+mod parts;
 mod relay;
 mod reply;
 mod rounds;
@@ -20,13 +23,13 @@ mod turn_cache;
 mod upstream;
 
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use axum::http::HeaderName;
 use clap::ValueEnum;
 use serde::Serialize;
-use skillbridge_runtime::{Error, Runtime};
+use skillbridge_runtime::{Error, Operation, Runtime, Tool};
 use tokio::sync::Semaphore;
 
 #[cfg(any(fuzzing, test))]
@@ -74,12 +77,30 @@ struct Proxy {
     upstream: Upstream,
     traces: Traces,
     turn_cache: TurnCache,
+    /// The rounds of requests that failed after a script had begun.
+    failed_requests: TurnCache,
     metrics: Metrics,
     mode: Mode,
     max_rounds: usize,
     max_request_bytes: usize,
     /// One permit for each byte that request bodies may still take up.
     body_budget: Arc<Semaphore>,
+}
+
+/// The tools that the proxy declares.
+fn gateway_tools() -> &'static [Tool] {
+    static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
+        let is_needed = |tool: &Tool| {
+            matches!(Operation::named(&tool.name), Some(Operation::ReadResource | Operation::RunScript))
+        };
+        Tool::all().into_iter().filter(is_needed).collect()
+    });
+    &TOOLS
+}
+
+/// OpenAI accepts 128 tools. A client that sends more must have a server that accepts more.
+fn has_room_for_tools(own_tools: usize) -> bool {
+    own_tools > 128 || own_tools + gateway_tools().len() <= 128
 }
 
 pub fn serve(runtime: Runtime, config: Config) -> Result<(), Error> {
@@ -89,7 +110,8 @@ pub fn serve(runtime: Runtime, config: Config) -> Result<(), Error> {
         load: Load::new(config.max_requests, config.max_scripts, config.max_queued_scripts),
         upstream: Upstream::new(config.target)?,
         traces: Traces::new(config.max_traces, config.trace_lifetime),
-        turn_cache: TurnCache::default(),
+        turn_cache: TurnCache::new(turn_cache::LIFETIME),
+        failed_requests: TurnCache::new(rounds::RETRY_WINDOW),
         metrics: Metrics::new().map_err(|error| Error::usage(error, "report this as a bug"))?,
         runtime,
         mode,

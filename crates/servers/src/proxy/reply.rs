@@ -49,14 +49,15 @@ impl KeyRedactor {
 
 /// Whether a body reports an error, in any of the forms that servers use.
 pub(super) fn is_error(json: &Value) -> bool {
-    json.get("error").is_some_and(|error| !error.is_null())
+    [json.get("error"), json.pointer("/response/error")].into_iter().flatten().any(|error| !error.is_null())
         || ["object", "type"].into_iter().any(|key| json.get(key).is_some_and(|kind| kind == "error"))
 }
 
 /// Model output is not redacted. The model has not seen the key, and a local server's key is often an ordinary word.
 fn is_model_output(bytes: &[u8]) -> bool {
     let json: Value = serde_json::from_slice(bytes).unwrap_or_default();
-    !is_error(&json) && ["choices", "data", "text"].into_iter().any(|key| json.get(key).is_some())
+    !is_error(&json)
+        && ["choices", "data", "text", "output", "type"].into_iter().any(|key| json.get(key).is_some())
 }
 
 pub(super) struct Reply {

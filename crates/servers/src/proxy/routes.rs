@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use axum::body::{Body, Bytes};
 use axum::extract::Request;
-use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
+use axum::http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, UPGRADE};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -18,9 +18,11 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::block_in_place;
 use uuid::Uuid;
 
+use super::api::Api;
 use super::exchange::Admitted;
 use super::failure::{Code, Failure};
-use super::{Proxy, chat, relay};
+use super::upstream::Address;
+use super::{Mode, Proxy, chat, relay};
 use crate::serve::LOG;
 
 /// The status that nginx logs for a client that hung up.
@@ -35,7 +37,9 @@ const FORWARDED_PATHS: [&str; 8] = [
 
 #[derive(Clone, Copy)]
 enum Route<'a> {
-    Chat,
+    /// A route that is given skills, with the most that the proxy does there.
+    Model(Api, Mode, &'a str),
+    WebSocket,
     Forwarded(&'a str),
     Health,
     Metrics,
@@ -45,12 +49,18 @@ enum Route<'a> {
 }
 
 impl<'a> Route<'a> {
-    fn of(Parts { method, uri, .. }: &'a Parts) -> Self {
+    fn of(Parts { method, uri, headers, .. }: &'a Parts) -> Self {
         let path = uri.path().trim_matches('/');
         let path = path.strip_prefix("v1/").unwrap_or(path);
         let stays_beneath = || !percent_decode_str(path).decode_utf8_lossy().contains("..");
         match (method, path) {
-            (&Method::POST, "chat/completions") => Self::Chat,
+            (&Method::POST, "chat/completions") => Self::Model(Api::Chat, Mode::Loop, path),
+            (&Method::POST, "messages") => Self::Model(Api::Messages, Mode::Loop, path),
+            (&Method::POST, "messages/count_tokens") => Self::Model(Api::Messages, Mode::Tools, path),
+            (&Method::POST, "responses") => Self::Model(Api::Responses, Mode::Loop, path),
+            (&Method::POST, "responses/input_tokens") => Self::Model(Api::Responses, Mode::Tools, path),
+            (&Method::POST, "responses/compact") => Self::Model(Api::Responses, Mode::Prompt, path),
+            (&Method::GET, "responses") if headers.contains_key(UPGRADE) => Self::WebSocket,
             (&Method::POST, _) if FORWARDED_PATHS.contains(&path) => Self::Forwarded(path),
             (&Method::GET, _) if path.split('/').next() == Some("models") && stays_beneath() => {
                 Self::Forwarded(path)
@@ -66,12 +76,23 @@ impl<'a> Route<'a> {
 
     fn name(self) -> &'static str {
         match self {
-            Self::Chat => "chat",
+            Self::Model(Api::Chat, ..) => "chat",
+            Self::Model(Api::Messages, ..) => "messages",
+            Self::Model(Api::Responses, ..) | Self::WebSocket => "responses",
             Self::Forwarded(_) => "passed",
             Self::Health => "health",
             Self::Metrics => "metrics",
             Self::Trace(_) => "trace",
             Self::Unknown => "unknown",
+        }
+    }
+
+    /// The API in whose form errors are reported.
+    fn api(self, parts: &Parts) -> Api {
+        match self {
+            Self::Model(api, ..) => api,
+            _ if parts.headers.contains_key("anthropic-version") => Api::Messages,
+            _ => Api::Chat,
         }
     }
 }
@@ -103,12 +124,11 @@ impl Drop for RequestLog<'_> {
 pub(super) async fn handle(proxy: Arc<Proxy>, request: Request) -> Response {
     let (started, trace_id, (parts, body)) = (Instant::now(), Uuid::new_v4(), request.into_parts());
     let (route, access) = (Route::of(&parts), &proxy.access);
-    let known =
-        access.check_origin(&parts.headers).and_then(|()| access.bearer(parts.headers.get(AUTHORIZATION)));
+    let known = access.check_origin(&parts.headers).and_then(|()| access.bearer(&parts.headers));
     // A completion skips the policy reload here, since routing reloads it on a blocking thread and checks the caller
     // again.
     let caller = match (route, known) {
-        (Route::Chat, Ok(caller)) => Ok(caller),
+        (Route::Model(..), Ok(caller)) => Ok(caller),
         _ => access.caller(&parts.headers).await,
     };
     let name = caller.as_ref().ok().map(|caller| caller.name.clone());
@@ -127,7 +147,7 @@ pub(super) async fn handle(proxy: Arc<Proxy>, request: Request) -> Response {
         (_, Err(refusal)) => Err(refusal.into()),
         (route, Ok(caller)) => serve(&proxy, route, &parts, body, (caller, trace_id)).await,
     };
-    let mut response = answer.into_response();
+    let mut response = answer.unwrap_or_else(|failure: Failure| failure.into_response(route.api(&parts)));
     response.headers_mut().extend(HeaderValue::from_str(&entry.trace_id).map(|id| (super::TRACE_HEADER, id)));
     entry.answer = Some((response.status(), response.extensions().get().map(|Code(code)| *code)));
     response
@@ -146,15 +166,27 @@ async fn serve(
         Ok::<_, Failure>((Admitted { caller, trace_id, _slot: slot, _body_budget: budget }, body))
     };
     match route {
-        Route::Chat => {
-            let (admitted, body) = admit(caller).await?;
-            chat::complete(proxy, admitted, parts, &body).await
+        Route::Model(api, highest, path) => {
+            let ((admitted, body), address) = (admit(caller).await?, Address::of(parts, path).for_json());
+            if parts.headers.get(CONTENT_ENCODING).is_some_and(|coding| coding != "identity") {
+                let message = "the body is compressed; turn off the client's compression of requests";
+                return Err(Failure::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "request.invalid", message));
+            }
+            match api {
+                Api::Chat => chat::complete(proxy, admitted, address, body).await,
+                _ => super::parts::complete(proxy, admitted, (api, highest, address), &body).await,
+            }
         }
+        // On this status, Codex goes on over HTTP.
+        Route::WebSocket => Err(Failure::new(
+            StatusCode::UPGRADE_REQUIRED,
+            "route.not_found",
+            "WebSocket is not served; use POST",
+        )),
         Route::Forwarded(path) => {
-            let ((admitted, body), kind) = (admit(caller).await?, parts.headers.get(CONTENT_TYPE).cloned());
-            let reply =
-                proxy.upstream.send(parts.method.clone(), (path, parts.uri.query()), kind, body).await?;
-            relay::relay(reply, admitted).await
+            let (admitted, body) = admit(caller).await?;
+            relay::relay(proxy.upstream.send(&Address::of(parts, path), body).await?, admitted, Api::Chat)
+                .await
         }
         Route::Metrics => {
             let skills = block_in_place(|| proxy.runtime.overview().skills);
@@ -173,7 +205,7 @@ async fn serve(
         }
         Route::Health | Route::Unknown => {
             let message = format!(
-                "there is no route {} {}; skills are served at POST /v1/chat/completions",
+                "there is no route {} {}; skills are served at POST /v1/chat/completions, /v1/responses and /v1/messages",
                 parts.method,
                 excerpt(parts.uri.path())
             );

@@ -60,6 +60,18 @@ impl Event {
         Self(format!("data: {data}\n\n").into())
     }
 
+    pub(super) fn named(name: &str, data: &impl serde::Serialize) -> Self {
+        // A line break could come from the name, or from a member that is passed on as it was written.
+        let data = serde_json::to_string(data).unwrap_or_default();
+        let [name, data] = [name, &data].map(|text| text.replace(['\n', '\r'], " "));
+        Self(format!("event: {name}\ndata: {data}\n\n").into())
+    }
+
+    /// An event that is named after its `type`.
+    pub(super) fn typed(data: &serde_json::Value) -> Self {
+        Self::named(super::json::text_at(data, "type"), data)
+    }
+
     pub(super) fn data(&self) -> Option<Vec<u8>> {
         self.field(b"data:")
     }

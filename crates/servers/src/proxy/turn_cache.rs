@@ -10,7 +10,9 @@ use crate::serve::Cache;
 const MAX_BYTES: usize = 64 << 20;
 /// What an entry costs beyond its text.
 const OVERHEAD: usize = 256;
-const LIFETIME: Duration = Duration::from_secs(3600);
+pub(super) const LIFETIME: Duration = Duration::from_secs(3600);
+/// The most that one request grows by.
+pub(super) const MAX_RESTORED_BYTES: usize = 16 << 20;
 
 /// Every key starts from a caller's name, so no caller can read another's entries.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -30,13 +32,11 @@ impl ConversationKey {
 
 pub(super) struct TurnCache(Cache<ConversationKey, Arc<str>>);
 
-impl Default for TurnCache {
-    fn default() -> Self {
-        Self(Cache::new(MAX_BYTES, LIFETIME))
-    }
-}
-
 impl TurnCache {
+    pub(super) fn new(lifetime: Duration) -> Self {
+        Self(Cache::new(MAX_BYTES, lifetime))
+    }
+
     pub(super) fn keep(&self, key: ConversationKey, text: String) {
         let weight = text.len() + OVERHEAD;
         // One huge entry must not evict all the others.
@@ -48,6 +48,15 @@ impl TurnCache {
     pub(super) fn get(&self, key: ConversationKey) -> Option<Arc<str>> {
         self.0.get(&key)
     }
+
+    /// For what a conversation needs as long as it goes on.
+    pub(super) fn get_and_renew(&self, key: ConversationKey) -> Option<Arc<str>> {
+        self.get(key).inspect(|text| self.0.insert(key, text.clone(), text.len() + OVERHEAD))
+    }
+
+    pub(super) fn take(&self, key: ConversationKey) -> Option<Arc<str>> {
+        self.0.remove(&key)
+    }
 }
 
 #[cfg(test)]
@@ -56,7 +65,7 @@ mod tests {
 
     #[test]
     fn it_forgets_the_oldest_when_it_is_full() {
-        let (turn_cache, key) = (TurnCache::default(), |number: usize| {
+        let (turn_cache, key) = (TurnCache::new(LIFETIME), |number: usize| {
             ConversationKey::new("a", Digest::ZERO).then(&number.to_string())
         });
         for number in 0..100 {

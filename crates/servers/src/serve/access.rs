@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use skillbridge_base::digest::Digest;
 use skillbridge_base::problem::Problem;
 use skillbridge_policy::Bearer;
@@ -81,21 +81,23 @@ impl Access {
     pub(crate) async fn caller(&self, headers: &HeaderMap) -> Result<Bearer, Refusal> {
         self.check_origin(headers)?;
         tokio::task::block_in_place(|| self.runtime.catch_up(Instant::now()));
-        self.bearer(headers.get(AUTHORIZATION))
+        self.bearer(headers)
     }
 
     /// Authenticates by the policy as it was last loaded, which may be out of date.
-    pub(crate) fn bearer(&self, authorization: Option<&HeaderValue>) -> Result<Bearer, Refusal> {
+    pub(crate) fn bearer(&self, headers: &HeaderMap) -> Result<Bearer, Refusal> {
         let engine = self.runtime.engine_for_callers();
         if !self.needs_token.fetch_or(engine.has_callers(), Ordering::Relaxed) && !engine.has_callers() {
             return Ok(Bearer { name: LOCAL_CALLER.into(), token: None });
         }
-        let header = authorization.and_then(|value| value.to_str().ok()?.split_once(' '));
-        let token =
-            header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
-        let token = token.filter(|token| !token.is_empty()).map(Digest::of);
-        let name = token.and_then(|token| engine.bearer_of(token)).ok_or(BAD_TOKEN)?;
-        Ok(Bearer { name: name.into(), token })
+        let text = |name: &str| headers.get(name)?.to_str().ok();
+        let bearer = text(AUTHORIZATION.as_str()).and_then(|value| value.split_once(' '));
+        let bearer =
+            bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token);
+        // Anthropic's and Azure's clients send their key in a header of their own.
+        let tokens = [bearer, text("x-api-key"), text("api-key")].into_iter().flatten().map(str::trim);
+        let known = |token| Some(Bearer { name: engine.bearer_of(token)?.into(), token: Some(token) });
+        tokens.filter(|token| !token.is_empty()).map(Digest::of).find_map(known).ok_or(BAD_TOKEN)
     }
 
     /// Checks that the policy as it was last loaded still admits this caller.

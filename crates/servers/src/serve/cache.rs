@@ -46,6 +46,14 @@ impl<K: Hash + Eq, V: Clone> Cache<K, V> {
         state.entries.peek(key).map(|entry| entry.value.clone())
     }
 
+    pub(crate) fn remove(&self, key: &K) -> Option<V> {
+        let mut state = lock(&self.state);
+        self.evict(&mut state);
+        let entry = state.entries.pop(key)?;
+        state.weight -= entry.weight;
+        Some(entry.value)
+    }
+
     pub(crate) fn find_newest(&self, matches: impl Fn(&V) -> bool) -> Option<V> {
         let mut state = lock(&self.state);
         self.evict(&mut state);

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 use skillbridge_runtime::Operation;
 
-use super::message::{arguments_of, check_name, id_of, merge, name_of, set};
+use super::message::{arguments_of, check_name, id_of, merge, name_of};
 use crate::proxy::failure::Failure;
+use crate::proxy::json::set;
 
 /// The limit on calls of all tools in one turn.
 const MAX_CALLS: usize = 1024;

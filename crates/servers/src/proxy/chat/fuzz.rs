@@ -24,7 +24,7 @@ pub fn events(input: &[u8]) -> io::Result<()> {
     };
     let whole = framed(usize::MAX);
     assert!([1, 2, 7].into_iter().all(|size| framed(size) == whole));
-    let mut ending = super::EndDetector::default();
+    let mut ending = crate::proxy::relay::EndDetector::new(crate::proxy::api::Api::Chat);
     for event in whole.into_iter().map(Event) {
         ending.observe(&event);
         assert!(event.data().is_none_or(|data| !data.contains(&b'\r') && !event.is_comment()));

@@ -2,12 +2,9 @@
 
 use serde_json::Value;
 
-use super::message::{calls_of, id_of, name_of, set};
-use super::request::Object;
-use crate::proxy::turn_cache::{ConversationKey, TurnCache};
-
-/// The most that one request grows by.
-const MAX_RESTORED_BYTES: usize = 16 << 20;
+use super::message::{calls_of, id_of, name_of};
+use crate::proxy::json::{Object, set};
+use crate::proxy::turn_cache::{ConversationKey, MAX_RESTORED_BYTES, TurnCache};
 
 /// Extends the key of the conversation so far with the calls that the client saw.
 fn with_calls<'a>(position: ConversationKey, seen: impl Iterator<Item = &'a Value>) -> ConversationKey {

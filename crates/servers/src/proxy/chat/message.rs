@@ -1,12 +1,15 @@
-//! Assembles the model's message and token counts from pieces.
+//! Assembles the model's message from pieces.
 
 use serde_json::{Map, Value};
 
 use crate::proxy::failure::Failure;
+use crate::proxy::json::{list_at, text_at};
 
 /// The strings under these keys arrive in fragments. Any other string arrives whole, perhaps repeatedly.
-const FRAGMENTED: &[&str] =
-    &["content", "refusal", "reasoning", "reasoning_content", "thinking", "text", "arguments", "input"];
+const FRAGMENTED: &[&str] = &[
+    "content", "refusal", "reasoning", "reasoning_content", "thinking", "text", "summary", "arguments",
+    "input",
+];
 
 pub(super) fn merge(whole: &mut Map<String, Value>, piece: &Map<String, Value>) {
     for (key, value) in piece {
@@ -19,12 +22,27 @@ pub(super) fn merge(whole: &mut Map<String, Value>, piece: &Map<String, Value>) 
             }
             (Some(Value::String(_)), Value::String(new)) if new.is_empty() => {}
             (Some(Value::Object(old)), Value::Object(new)) => merge(old, new),
+            (Some(Value::Array(old)), Value::Array(new)) if key == "reasoning_details" => {
+                new.iter().for_each(|fragment| add_reasoning(old, fragment));
+            }
             (Some(Value::Array(old)), Value::Array(new)) => old.extend_from_slice(new),
             // A piece of another type must not hide the calls so far.
             (Some(Value::Object(_)), _) if key == "message" => {}
             (Some(Value::Array(_)), _) if key == "tool_calls" => {}
             _ => _ = whole.insert(key.clone(), value.clone()),
         }
+    }
+}
+
+/// OpenRouter streams an entry as fragments of the same type and index. A signature or encrypted data ends it.
+fn add_reasoning(entries: &mut Vec<Value>, fragment: &Value) {
+    let is_continued = |entry: &&mut Value| {
+        ["type", "index"].into_iter().all(|key| entry.get(key) == fragment.get(key))
+            && ["signature", "data"].into_iter().all(|key| text_at(entry, key).is_empty())
+    };
+    match (entries.iter_mut().rfind(is_continued), fragment) {
+        (Some(Value::Object(entry)), Value::Object(piece)) => merge(entry, piece),
+        _ => entries.push(fragment.clone()),
     }
 }
 
@@ -40,23 +58,6 @@ pub(super) fn fold_choices(completion: &mut Value) {
         if let Some(index) = first.get_mut("index") {
             *index = 0.into();
         }
-    }
-}
-
-/// Adds the numbers in `more` to those in `sum`, at any depth.
-pub(super) fn add_usage(sum: &mut Value, more: &Value) {
-    match (&mut *sum, more) {
-        (Value::Object(sum), Value::Object(more)) => {
-            for (key, value) in more {
-                add_usage(sum.entry(key).or_insert(Value::Null), value);
-            }
-        }
-        (Value::Number(old), Value::Number(new)) => {
-            let whole = old.as_u64().zip(new.as_u64()).map(|(old, new)| old.saturating_add(new).into());
-            *sum = whole.unwrap_or_else(|| old.as_f64().zip(new.as_f64()).map(|(old, new)| old + new).into());
-        }
-        (_, Value::Null) => {}
-        _ => *sum = more.clone(),
     }
 }
 
@@ -89,24 +90,9 @@ pub(super) fn arguments_of(call: &Value) -> &str {
 }
 
 pub(super) fn id_of(call: &Value) -> &str {
-    call.get("id").and_then(Value::as_str).unwrap_or_default()
+    text_at(call, "id")
 }
 
 pub(super) fn calls_of(message: &Value) -> &[Value] {
-    message.get("tool_calls").and_then(Value::as_array).map_or(&[], Vec::as_slice)
-}
-
-/// Sets a member, or removes it if `value` is `None`.
-pub(super) fn set(object: &mut Value, key: &str, value: Option<Value>) {
-    if let Value::Object(members) = object {
-        match value {
-            Some(value) => members.insert(key.into(), value),
-            None => members.shift_remove(key),
-        };
-    }
-}
-
-/// Takes the value at a JSON pointer, and leaves null in its place.
-pub(super) fn take(object: &mut Value, pointer: &str) -> Option<Value> {
-    object.pointer_mut(pointer).map(Value::take).filter(|value| !value.is_null())
+    list_at(message, "tool_calls")
 }

@@ -11,39 +11,37 @@ mod stream;
 use std::sync::Arc;
 
 use axum::body::Bytes;
-use axum::http::request::Parts;
-use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use serde_json::{Value, json};
-use skillbridge_base::json::repaired;
 use skillbridge_base::words::excerpt;
 
-use self::message::{add_usage, calls_of, check_name, fold_choices, id_of, name_of, set, take};
-use self::request::{ChatRequest, Object};
-pub(super) use self::stream::EndDetector;
+use self::message::{calls_of, check_name, fold_choices, id_of, name_of};
+use self::request::ChatRequest;
 use self::stream::Stream;
+pub(super) use self::stream::is_ending;
+use super::api::Api;
 use super::event_sink::EventSink;
 use super::exchange::{Admitted, Exchange};
 use super::failure::{Failure, respond};
+use super::json::{Object, add_usage, object_from_upstream, set, take};
 use super::relay::relay;
-use super::reply::{Reply, is_error};
-use super::rounds::{self, Call, Conversation, Turn};
+use super::reply::Reply;
+use super::rounds::{self, Call, ClientCalls, Conversation, Progress, Turn};
 use super::turn_cache::ConversationKey;
-use super::upstream::Upstream;
+use super::upstream::Address;
 use super::{Mode, Proxy};
-
-/// How many of the user's latest messages are searched for the conversation's skill.
-const USER_MESSAGES: usize = 32;
 
 pub(super) async fn complete(
     proxy: &Arc<Proxy>,
     admitted: Admitted,
-    parts: &Parts,
-    body: &[u8],
+    address: Address,
+    body: Bytes,
 ) -> Result<Response, Failure> {
-    let mut request = ChatRequest::parse(body)?;
+    let mut request = ChatRequest::parse(&body)?;
     let exchange = Exchange::begin(proxy, &admitted);
-    let prepared = exchange.prepare(latest_user_messages(&request)).await?;
+    let users = request.messages.iter().rev().filter(|message| message.is_from("user"));
+    let prepared = exchange.prepare(users.map(Object::text)).await?;
 
     let start =
         ConversationKey::new(&admitted.caller.name, proxy.runtime.policy_digest()).then(&request.end_user());
@@ -55,11 +53,13 @@ pub(super) async fn complete(
     } else if !prepared.is_empty() {
         request.add_instructions(&prepared.prompt_without_tools());
     }
+    let without_tools = (mode >= Mode::Tools).then(|| (body, prepared.prompt_without_tools()));
     drop(prepared);
     let mut chat = Chat {
         proxy: proxy.clone(),
         request,
-        query: parts.uri.query().map(Into::into),
+        address,
+        without_tools,
         position,
         added: Vec::new(),
         last: RoundReply::default(),
@@ -69,25 +69,18 @@ pub(super) async fn complete(
     };
     if mode != Mode::Loop {
         proxy.metrics.rounds.inc();
-        return relay(exchange.end(chat.send_request(&proxy.upstream, false).await)?, admitted).await;
+        let reply = chat.send_request(&exchange, false).await;
+        return relay(exchange.end(reply)?, admitted, Api::Chat).await;
     }
     if !chat.request.is_stream() {
         let result = rounds::run(&mut chat, &exchange).await;
-        return exchange.end(result).map(|()| chat.into_response());
+        return exchange.end(result).map(Progress::forget).map(|()| chat.into_response());
     }
     Ok(stream_rounds(chat, exchange, admitted).await)
 }
 
-/// The texts of the user's latest messages, oldest first.
-fn latest_user_messages(request: &ChatRequest) -> Vec<String> {
-    let newest_first = request.messages.iter().rev().filter(|message| message.is_from("user"));
-    let mut texts: Vec<_> = newest_first.take(USER_MESSAGES).map(Object::text).collect();
-    texts.reverse();
-    texts
-}
-
 async fn stream_rounds(mut chat: Chat, exchange: Exchange, admitted: Admitted) -> Response {
-    EventSink::open(admitted.trace_id, |sink| async move {
+    EventSink::open(admitted.trace_id, Api::Chat, |sink| async move {
         let _admitted = admitted;
         chat.stream = Some(Stream::new(sink, chat.request.wants_json()));
         let result = rounds::run(&mut chat, &exchange).await;
@@ -95,8 +88,8 @@ async fn stream_rounds(mut chat: Chat, exchange: Exchange, admitted: Admitted) -
             (exchange.end(result), chat.reason().to_owned(), chat.request.wants_usage());
         let Some(mut stream) = chat.stream else { return };
         let closed = match result {
-            Ok(()) => stream.close(&reason, chat.usage, wants_usage).await,
-            failed => failed,
+            Ok(progress) => stream.close(&reason, chat.usage, wants_usage).await.map(|()| progress.forget()),
+            Err(failure) => Err(failure),
         };
         if let Err(failure) = closed {
             stream.sink.fail(failure).await;
@@ -116,7 +109,9 @@ struct RoundReply {
 struct Chat {
     proxy: Arc<Proxy>,
     request: ChatRequest,
-    query: Option<String>,
+    address: Address,
+    /// The client's body and the context for `prompt` mode, until the upstream has accepted our tools.
+    without_tools: Option<(Bytes, String)>,
     /// The key of the conversation as the client sent it.
     position: ConversationKey,
     /// The messages of the rounds so far.
@@ -167,17 +162,33 @@ impl Chat {
 }
 
 impl Conversation for Chat {
-    async fn send_request(&mut self, upstream: &Upstream, is_last: bool) -> Result<Reply, Failure> {
+    fn positions(&self) -> (ConversationKey, &[ConversationKey]) {
+        (self.position, &[])
+    }
+
+    async fn send_request(&mut self, exchange: &Exchange, is_last: bool) -> Result<Reply, Failure> {
         if is_last {
             self.request.withdraw_tools();
         }
-        let (kind, body) = (HeaderValue::from_static("application/json"), self.request.to_bytes()?);
-        upstream
-            .send(Method::POST, ("chat/completions", self.query.as_deref()), Some(kind), body.into())
-            .await
+        let upstream = &self.proxy.upstream;
+        let sent = upstream.send(&self.address, self.request.to_bytes()?.into()).await;
+        match (sent, self.without_tools.take()) {
+            (Err(failure), Some((body, context))) if failure.blames_tools() && self.added.is_empty() => {
+                exchange.note(
+                    "tools_refused",
+                    "The upstream refused the tools, so prompt mode is used",
+                    Value::Null,
+                );
+                self.request = ChatRequest::parse(&body)?;
+                self.request.add_instructions(&context);
+                self.proxy.metrics.rounds.inc();
+                upstream.send(&self.address, self.request.to_bytes()?.into()).await
+            }
+            (sent, _) => sent,
+        }
     }
 
-    async fn receive(&mut self, mut reply: Reply) -> Result<Turn, Failure> {
+    async fn receive(&mut self, mut reply: Reply, exchange: &Exchange) -> Result<Turn, Failure> {
         self.last = match &mut self.stream {
             Some(stream) => stream.receive(reply, &|name| self.request.is_gateway_tool(name)).await?,
             None => {
@@ -192,6 +203,7 @@ impl Conversation for Chat {
             }
         };
         add_usage(&mut self.usage, &self.last.usage);
+        exchange.note_usage(Some(&self.last.usage));
         let call = |call: &Value| {
             // Some servers give the arguments as an object.
             let arguments = call
@@ -206,27 +218,33 @@ impl Conversation for Chat {
         })
     }
 
-    fn answer(&mut self, results: Vec<String>) {
-        let (mut results, mut calls, mut answers) = (results.into_iter(), Vec::new(), Vec::new());
+    fn entries(&self, results: &[String], client_calls: ClientCalls) -> Vec<Value> {
+        let (mut results, mut calls, mut answers) = (results.iter(), Vec::new(), Vec::new());
         for mut call in calls_of(&self.last.message).iter().cloned() {
             if self.request.is_gateway_tool(name_of(&call)) {
                 // A call without a result would make the next request invalid.
                 let Some(result) = results.next() else { continue };
                 make_replayable(&mut call, calls_of(&self.last.message));
                 answers.push(json!({ "role": "tool", "tool_call_id": id_of(&call), "content": result }));
+            } else if client_calls == ClientCalls::Dropped {
+                continue;
             }
             calls.push(call);
         }
         let mut turn = self.last.message.clone();
         set(&mut turn, "tool_calls", Some(calls.into()));
-        for message in [turn].into_iter().chain(answers) {
-            self.request.messages.push(Object::of(&message));
-            self.added.push(message);
-        }
+        [turn].into_iter().chain(answers).collect()
+    }
+
+    fn extend(&mut self, entries: Vec<Value>) {
+        self.request.messages.extend(entries.iter().map(Object::of));
+        self.added.extend(entries);
     }
 
     fn save_hidden_turns(&mut self) {
-        hidden_turns::keep(&self.proxy.turn_cache, self.position, self.calls(false), &self.added);
+        if self.calls(false).next().is_some() {
+            hidden_turns::keep(&self.proxy.turn_cache, self.position, self.calls(false), &self.added);
+        }
     }
 }
 
@@ -251,14 +269,7 @@ fn is_cut(reason: &str) -> bool {
 
 /// Parses a completion, or a chunk of one.
 fn completion(bytes: &[u8]) -> Result<Value, Failure> {
-    let parsed = serde_json::from_str::<Value>(&String::from_utf8_lossy(&repaired(bytes)))
-        .ok()
-        .filter(Value::is_object);
-    let mut completion = parsed
-        .ok_or_else(|| Failure::bad_reply("sent something that is not a JSON object; check the base URL"))?;
-    if is_error(&completion) {
-        return Err(Failure::error_in_success(bytes));
-    }
+    let mut completion = object_from_upstream(bytes)?;
     fold_choices(&mut completion);
     Ok(completion)
 }

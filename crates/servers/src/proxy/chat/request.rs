@@ -1,44 +1,16 @@
-//! A Chat Completions request. What is not changed goes upstream byte for byte.
+//! A Chat Completions request.
+use std::collections::BTreeSet;
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use serde::de::DeserializeOwned;
+use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Value, json};
-use skillbridge_base::json::repaired;
 use skillbridge_runtime::{Operation, Tool};
 
 use crate::proxy::failure::Failure;
-
-/// OpenAI's limit. A client that sends more tools must have a server that accepts more.
-const MAX_TOOLS: usize = 128;
-
-pub(super) type Raw = Box<RawValue>;
-
-/// A JSON object whose members have not been parsed.
-#[derive(Clone, Default, serde::Deserialize, serde::Serialize)]
-pub(super) struct Object(BTreeMap<String, Raw>);
+use crate::proxy::json::{Object, Raw};
+use crate::proxy::rounds::LAST_ROUND;
+use crate::proxy::{gateway_tools, has_room_for_tools};
 
 impl Object {
-    pub(super) fn of(value: &Value) -> Self {
-        serde_json::from_str(&value.to_string()).unwrap_or_default()
-    }
-
-    pub(super) fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        let source = self.0.get(key)?.get();
-        serde_json::from_str(source).or_else(|_| serde_json::from_slice(&repaired(source.as_bytes()))).ok()
-    }
-
-    fn has(&self, key: &str) -> bool {
-        self.0.get(key).is_some_and(|value| value.get() != "null")
-    }
-
-    fn set(&mut self, key: &str, value: &impl serde::Serialize) {
-        if let Ok(value) = to_raw_value(value) {
-            self.0.insert(key.into(), value);
-        }
-    }
-
     pub(super) fn is_from(&self, role: &str) -> bool {
         self.get::<String>("role").is_some_and(|own| own == role)
     }
@@ -88,33 +60,32 @@ pub(super) struct ChatRequest {
     pub(super) messages: Vec<Object>,
     own_tools: Vec<Raw>,
     own_names: BTreeSet<String>,
+    has_our_tools: bool,
 }
 
 impl ChatRequest {
     pub(super) fn parse(body: &[u8]) -> Result<Self, Failure> {
-        let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-        let mut members: Object = serde_json::from_slice(body)
-            .map_err(|error| Failure::invalid(format!("the body is not a JSON object: {error}")))?;
+        let mut members = Object::of_request(body)?;
         let messages = members.get::<Vec<Object>>("messages").filter(|messages| !messages.is_empty());
         let messages = messages
             .ok_or_else(|| Failure::invalid("`messages` must be an array of objects, with at least one"))?;
         members.0.remove("messages");
-        if members.has("stream") && members.get::<bool>("stream").is_none() {
-            return Err(Failure::invalid("`stream` must be true or false"));
-        }
-        let own_tools = match members.get::<Vec<Raw>>("tools") {
-            None if members.has("tools") => return Err(Failure::invalid("`tools` must be an array")),
-            tools => tools.unwrap_or_default(),
-        };
+        let own_tools = members.get::<Vec<Raw>>("tools").unwrap_or_default();
         let name = |tool: &Raw| {
             let tool: Object = serde_json::from_str(tool.get()).ok()?;
             tool.get::<Object>("function").or_else(|| tool.get("custom"))?.get("name")
         };
-        Ok(Self { own_names: own_tools.iter().filter_map(name).collect(), own_tools, members, messages })
+        Ok(Self {
+            own_names: own_tools.iter().filter_map(name).collect(),
+            own_tools,
+            members,
+            messages,
+            has_our_tools: false,
+        })
     }
 
     pub(super) fn is_stream(&self) -> bool {
-        self.members.get("stream") == Some(true)
+        self.members.is_stream()
     }
 
     pub(super) fn wants_json(&self) -> bool {
@@ -143,14 +114,14 @@ impl ChatRequest {
         let is_open = !self.members.has("tool_choice")
             || matches!(self.members.get::<String>("tool_choice").as_deref(), Some("auto" | "required"));
         is_open
-            && !(MAX_TOOLS - 1..=MAX_TOOLS).contains(&self.own_tools.len())
+            && has_room_for_tools(self.own_tools.len())
             && !self.members.has("functions")
             && self.members.get::<f64>("n").is_none_or(|answers| answers <= 1.0)
     }
 
     /// Whether the gateway handles this tool. If the client declares a tool of the same name, the client's wins.
     pub(super) fn is_gateway_tool(&self, tool: &str) -> bool {
-        Operation::named(tool).is_some() && !self.own_names.contains(tool)
+        self.has_our_tools && Operation::named(tool).is_some() && !self.own_names.contains(tool)
     }
 
     /// Appends to the first system or developer message, or else inserts a new system message.
@@ -169,15 +140,10 @@ impl ChatRequest {
 
     pub(super) fn declare_tools(&mut self) {
         static TOOLS: std::sync::LazyLock<Vec<(String, Raw)>> = std::sync::LazyLock::new(|| {
-            let needed = |tool: &Tool| {
-                matches!(Operation::named(&tool.name), Some(Operation::ReadResource | Operation::RunScript))
-            };
-            Tool::all()
-                .into_iter()
-                .filter(needed)
-                .filter_map(|tool| Some((tool.name.clone(), to_raw_value(&tool.for_openai()).ok()?)))
-                .collect()
+            let declare = |tool: &Tool| Some((tool.name.clone(), to_raw_value(&tool.for_openai()).ok()?));
+            gateway_tools().iter().filter_map(declare).collect()
         });
+        self.has_our_tools = true;
         let ours = TOOLS.iter().filter(|(name, _)| self.is_gateway_tool(name)).map(|(_, tool)| tool);
         let all: Vec<_> = self.own_tools.iter().chain(ours).collect();
         self.members.set("tools", &all);
@@ -191,19 +157,10 @@ impl ChatRequest {
         } else {
             self.members.set("tools", &self.own_tools)
         }
-        self.add_instructions("No further skillbridge tool can be called for this request. Give your final answer with what you have.");
+        self.add_instructions(LAST_ROUND);
     }
 
     pub(super) fn to_bytes(&self) -> Result<Vec<u8>, Failure> {
-        let mut bytes = Vec::with_capacity(16 << 10);
-        let mut write = || {
-            serde_json::to_writer(&mut bytes, &self.members)?;
-            bytes.pop();
-            bytes.extend(if self.members.0.is_empty() { &b"\"messages\":"[..] } else { b",\"messages\":" });
-            serde_json::to_writer(&mut bytes, &self.messages)
-        };
-        write().map_err(|_| Failure::bug())?;
-        bytes.push(b'}');
-        Ok(bytes)
+        self.members.to_bytes_with("messages", &self.messages)
     }
 }

@@ -3,40 +3,19 @@
 use serde_json::{Map, Value, json};
 
 use super::calls::Calls;
-use super::message::{id_of, merge, set, take};
+use super::message::{id_of, merge};
 use super::{RoundReply, is_cut};
 use crate::proxy::event_sink::EventSink;
 use crate::proxy::failure::Failure;
-use crate::proxy::reply::{Reply, is_error, within_limit};
+use crate::proxy::json::{set, take};
+use crate::proxy::reply::{Reply, within_limit};
 use crate::proxy::sse::Event;
 
 const DONE: &str = "[DONE]";
 
-/// Tells whether a relayed stream ended properly or was cut off.
-#[derive(Default)]
-pub(in crate::proxy) struct EndDetector {
-    has_events: bool,
-    has_choices: bool,
-    has_ended: bool,
-}
-
-impl EndDetector {
-    pub(in crate::proxy) fn observe(&mut self, event: &Event) {
-        self.has_ended |= event.error().is_some();
-        let Some(data) = event.data() else { return };
-        let chunk: Value = serde_json::from_slice(&data).unwrap_or_default();
-        self.has_events = true;
-        self.has_choices |= chunk.get("choices").is_some();
-        self.has_ended |= is_error(&chunk) || data == DONE.as_bytes() || finish_of(&chunk).is_some();
-    }
-
-    pub(in crate::proxy) fn check(&self) -> Result<(), Failure> {
-        if self.has_ended || (self.has_events && !self.has_choices) { Ok(()) } else { Err(cut_off()) }
-    }
-}
-
-fn cut_off() -> Failure {
-    Failure::bad_reply("ended its stream before the completion was finished")
+/// Whether an event says that the completion is finished.
+pub(in crate::proxy) fn is_ending(data: &[u8], chunk: &Value) -> bool {
+    data == DONE.as_bytes() || finish_of(chunk).is_some()
 }
 
 /// For an upstream that answers a request for a stream with one whole completion.
@@ -153,7 +132,7 @@ impl Stream {
             }
             self.chunk(super::completion(&data)?, round).await?;
         }
-        if round.finish.is_some() { Ok(()) } else { Err(cut_off()) }
+        if round.finish.is_some() { Ok(()) } else { Err(Failure::cut_off()) }
     }
 
     async fn chunk(&mut self, mut chunk: Value, round: &mut Round) -> Result<(), Failure> {
