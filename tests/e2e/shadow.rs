@@ -68,6 +68,7 @@ fn a_runs_grants_connections_and_requests_are_compared_too() {
         entry(json!({})),
     );
     let (get, post, run) = (ruled("GET"), ruled("POST"), "run skills a scripts/hello.sh");
+    let elsewhere = entry(json!({ "hosts": ["127.0.0.1:1"] }));
     world.organisation(&wide).write(CANDIDATE, &bare);
     let lost = [
         "read_path allow deny policy.not_permitted", "use_env allow deny policy.not_permitted",
@@ -75,7 +76,7 @@ fn a_runs_grants_connections_and_requests_are_compared_too() {
     ];
     assert_eq!(differences(&world, run), (Some(0), lost.map(String::from).into()));
     // Without any grant on loopback, the address would be the run's own.
-    world.write("../org/policy.yaml", entry(json!({ "hosts": ["127.0.0.1:1"] }))).write(CANDIDATE, &wide);
+    world.write("../org/policy.yaml", elsewhere).write(CANDIDATE, &wide);
     assert_eq!(differences(&world, run), (Some(22), vec!["connect deny allow grant.allowed".into()]));
     assert_eq!(server.asked().len(), 1);
     world.write("../org/policy.yaml", get).write(CANDIDATE, post);

@@ -131,7 +131,9 @@ class Cases:
             with self.assertRaisesRegex(Exception, "broke off"):
                 self.complete(client, True, turns)
         # Codex and Claude Code add what they got before the stream broke.
-        done = self.complete(client, False, ["Done."], [*QUESTION, {"role": "assistant", "content": "So far"}])
+        history = [*QUESTION, {"role": "assistant", "content": "So far"}]
+        done = self.complete(client, False, ["Done."], history)
+        self.complete(client, False, ["More."], [*history, *self.said(done), {"role": "user", "content": "go on"}])
         self.assertEqual((self.text(done), [result["stdout"] for result in self.results()], count.read_text()), ("Done.", ["counted\n"], "x"))
         self.complete(client, False, [[COUNT], "Done."])
         self.assertEqual((len(self.results()), count.read_text()), (1, "xx"))

@@ -19,6 +19,8 @@ use crate::proxy::turn_cache::{ConversationKey, MAX_RESTORED_BYTES, TurnCache};
 
 /// Stored at a position that went upstream, and whose reply the client saw whole.
 const SEEN_WHOLE: &str = "seen whole";
+/// Extends a position to the key of the number of entries in the turn that follows it.
+const LENGTH: &str = "length";
 /// Agents put these notes of their own into the user's messages.
 const AGENTS_NOTES: [&str; 3] = ["<system-reminder>", "<environment_context>", "# AGENTS.md instructions"];
 /// The members by which an entry is recognised, however the client has stored it.
@@ -109,8 +111,16 @@ impl History {
         while let Some((at, mut entry)) = entries.next() {
             rebuilt.stages.push(rebuilt.position);
             if F::is_from_model(&entry.value) {
+                // A request may end in a turn of the model's. The reply to it then follows at once, as another turn.
+                let length_key = rebuilt.position.then(LENGTH);
+                let length = cache.get_and_renew(length_key).and_then(|length| length.parse().ok());
                 let more = std::iter::from_fn(|| entries.next_if(|(_, next)| F::is_from_model(&next.value)));
-                rebuilt.add_turn::<F>([entry].into_iter().chain(more.map(|(_, entry)| entry)).collect());
+                let turn = [entry].into_iter().chain(more.map(|(_, entry)| entry));
+                let turn: Vec<_> = turn.take(length.unwrap_or(usize::MAX)).collect();
+                if entries.peek().is_none() {
+                    cache.keep(length_key, turn.len().to_string());
+                }
+                rebuilt.add_turn::<F>(turn);
                 follows_results = rebuilt.entries.last().is_some_and(|last| is_users(&last.value));
                 continue;
             }
@@ -142,6 +152,7 @@ impl History {
             }
             rebuilt.entries.push(entry);
         }
+        cache.take(rebuilt.position.then(LENGTH));
         rebuilt
     }
 }
