@@ -46,7 +46,7 @@ inputs:
     description: For the comment and the baseline. The tests never see it
     default: ${{ github.token }}
   binary:
-    description: An installed skillbridge to use. Without one, this version is built and cached
+    description: An installed skillbridge to use. Without one, this version's release is used, or it is built and cached if there is none
     default: ""
 
 outputs:
@@ -72,14 +72,16 @@ runs:
     - id: source
       if: inputs.binary == ''
       shell: bash
-      run: '"$GITHUB_ACTION_PATH/.github/action/version.sh" >> "$GITHUB_OUTPUT"'
+      run: python3 -I "$GITHUB_ACTION_PATH/.github/action/binary.py" action >> "$GITHUB_OUTPUT"
+      env:
+        ACTION_REPOSITORY: ${{ github.action_repository }}
     - id: cache
-      if: inputs.binary == ''
+      if: steps.source.outputs.build == 'true'
       uses: actions/cache@v4
       with:
         path: ${{ runner.temp }}/skillbridge
         key: skillbridge-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.digest }}
-    - if: inputs.binary == '' && steps.cache.outputs.cache-hit != 'true'
+    - if: steps.source.outputs.build == 'true' && steps.cache.outputs.cache-hit != 'true'
       shell: bash
       # From its own folder, so that the linted repository's Cargo settings have no say in the build.
       run: cd "$GITHUB_ACTION_PATH" && cargo install --locked --no-default-features --path . --root "$RUNNER_TEMP/skillbridge"
