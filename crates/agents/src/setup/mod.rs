@@ -132,7 +132,7 @@ impl Target {
         let notes = [
             (true, self.known.map_or(GENERIC_NOTE, |(_, setup)| setup.note)),
             (files.iter().any(|file| file.is_changed() && file.old_text.contains(SERVER)), REPLACED_NOTE),
-            (shared.is_some() && link_on_path().is_none(), PATH_NOTE),
+            (shared.is_some() && !is_on_path(), PATH_NOTE),
             (workers.is_some(), WORKERS_NOTE),
             (!has_scripts, NO_SCRIPTS_NOTE),
             (has_scripts && !has_flag(flags, WORKSPACE), NO_WORKSPACE_NOTE),
@@ -234,11 +234,24 @@ fn is_replaceable(_: &Path) -> bool {
 /// Where `PATH` has this program. A link there outlasts an upgrade, and its target may not.
 fn link_on_path() -> Option<PathBuf> {
     let own = std::env::current_exe().ok()?;
+    candidates_on_path().into_iter().find(|path| path.canonicalize().is_ok_and(|real| real == own))
+}
+
+/// Whether `PATH` has this program, or the npm launcher that was installed with it.
+fn is_on_path() -> bool {
+    let Ok(own) = std::env::current_exe() else { return false };
+    let is_own_launcher = |real: &Path| {
+        real.ends_with("node_modules/skillbridge/bin/skillbridge")
+            && real.ancestors().nth(3).is_some_and(|modules| own.starts_with(modules))
+    };
+    let mut found = candidates_on_path().into_iter().filter_map(|path| path.canonicalize().ok());
+    found.any(|real| real == own || is_own_launcher(&real))
+}
+
+fn candidates_on_path() -> Vec<PathBuf> {
     let folders = std::env::var_os("PATH").unwrap_or_default();
-    let mut links = std::env::split_paths(&folders)
-        .filter(|folder| folder.is_absolute())
-        .map(|folder| folder.join(SERVER));
-    links.find(|path| path.canonicalize().is_ok_and(|real| real == own))
+    let absolute = std::env::split_paths(&folders).filter(|folder| folder.is_absolute());
+    absolute.map(|folder| folder.join(SERVER)).collect()
 }
 
 #[expect(clippy::disallowed_methods, reason = "no skill's file: the operator's")]
