@@ -9,7 +9,7 @@ use wasmtime::{Config, Engine, Linker, Module, ResourceLimiter, Store, TypedFunc
 use wasmtime_wasi::p1::{self, WasiP1Ctx};
 use wasmtime_wasi::{FsPerms, I32Exit, WasiCtxBuilder};
 
-use super::{LAUNCHER_ARG, OUT_OF_MEMORY, Plan, Preopen, TIMED_OUT, TRAPPED};
+use super::{OUT_OF_MEMORY, Plan, Preopen, TIMED_OUT, TRAPPED};
 use crate::error::{Error, Step};
 use crate::run_dir;
 
@@ -63,11 +63,13 @@ fn has_hung_up() -> bool {
 /// The caller has died, so nobody else will remove the run's folder. The guest must not be running
 /// while that is done, and only `exec` stops its thread.
 fn clean_up_alone(run_dir: &Path) {
+    #[cfg(not(unix))]
+    let _ = run_dir;
     #[cfg(unix)]
     if let Ok(this) = std::env::current_exe() {
         // If this returns, the folder stays.
         let _ = std::os::unix::process::CommandExt::exec(
-            std::process::Command::new(this).arg(LAUNCHER_ARG).env(CLEAN_UP, run_dir),
+            std::process::Command::new(this).arg(super::LAUNCHER_ARG).env(CLEAN_UP, run_dir),
         );
     }
 }

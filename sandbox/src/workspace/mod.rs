@@ -12,8 +12,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+#[cfg(target_os = "linux")]
+pub(crate) use self::names::depth;
+pub(crate) use self::names::folded_name;
 pub use self::names::{Effect, NameRule, Names, Secret, Verdict};
-pub(crate) use self::names::{depth, folded_name};
 pub use self::survey::Survey;
 #[cfg(target_os = "linux")]
 pub(crate) use self::survey::{Alias, has_shape_of_repository};

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use cap_fs_ext::{FollowSymlinks, MetadataExt, OpenOptionsFollowExt, OpenOptionsSyncExt};
-use cap_std::fs::OpenOptions;
+use cap_std::fs::{Metadata, OpenOptions};
 use skillbridge_base::files::open_folder;
 
 /// A writer holds the lock for one write, so whoever holds it this long is stuck.
@@ -74,7 +74,7 @@ pub(super) fn reopen(locked: &File, path: &Path) -> io::Result<File> {
 }
 
 fn is_same(one: &File, other: &File) -> bool {
-    let identity = |file: &File| file.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()));
+    let identity = |file: &File| Metadata::from_file(file).ok().map(|found| (found.dev(), found.ino()));
     identity(one).is_some_and(|one| Some(one) == identity(other))
 }
 
