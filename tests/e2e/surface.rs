@@ -88,6 +88,7 @@ repo override verify build --yes
 repo override remove build
 tool a add --enable-scripts
 validate skills/a
+sign skills/a --key ../key.pem
 inventory
 find weather
 policy init
@@ -177,6 +178,7 @@ fn shapes_of_first_steps() -> String {
         .write("skills/a/manifest.json", tools.to_string())
         .shell("skillbridge install skills/a && skillbridge repo override set build -- true")
         .exits(0);
+    world.shell("openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-256 -out ../key.pem").exits(0);
     let ask = |command: &str| world.cli(&format!("--json {command}")).exits(0).json();
     FIRST_STEPS.lines().map(|command| titled(command, &ask(command))).collect()
 }

@@ -149,6 +149,10 @@ fn leaves_nothing(setup: Setup, signal: Option<&str>, timeout_ms: u64) -> bool {
     }
     gateway.wait().unwrap();
     eventually("the run's folder is removed", || leftovers(&world) == 0);
+    // A gateway that is killed cannot wait for the launcher to end the run.
+    if signal == Some("-KILL") {
+        eventually("the run's processes end", || processes_with(&marker).is_empty());
+    }
     assert_eq!(processes_with(&marker), [""; 0]);
     was_seen
 }

@@ -87,6 +87,11 @@ impl Exchange {
         })
     }
 
+    /// Records that a script ran in an earlier attempt. A further retry might reach a replica that does not know.
+    pub(super) fn note_earlier_script(&self) {
+        self.open.has_run_a_script.store(true, Ordering::Relaxed);
+    }
+
     /// Adds an event to the trace.
     pub(super) fn note(&self, kind: &'static str, message: &str, details: Value) {
         lock(&self.open.request).note(kind, message, details);
@@ -109,7 +114,7 @@ impl Exchange {
             let mut request = lock(&open.request);
             let result = operation.and_then(|_| request.call_tool(&name, &arguments, cancel));
             let has_run = request.trace().events.iter().any(|event| event.kind == "script_run_start");
-            open.has_run_a_script.store(has_run, Ordering::Relaxed);
+            open.has_run_a_script.fetch_or(has_run, Ordering::Relaxed);
             open.proxy.metrics.called(is_script, result.as_ref().is_some_and(|result| !result.is_error));
             open.proxy.access.confirm(&open.caller)?;
             Ok(result.map_or_else(|| refusal("there is no such tool"), |result| result.text()))

@@ -113,7 +113,10 @@ pub(super) async fn run(
 ) -> Result<Progress, Failure> {
     let proxy = &*exchange.proxy;
     let mut progress = Progress::resume(exchange.proxy.clone(), conversation.positions());
-    conversation.resume(progress.done.clone());
+    if progress.must_be_kept {
+        exchange.note_earlier_script();
+        conversation.resume(progress.done.clone());
+    }
     for round in 0..=proxy.max_rounds {
         let is_last = round == proxy.max_rounds;
         proxy.metrics.rounds.inc();
