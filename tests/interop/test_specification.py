@@ -12,6 +12,8 @@ from skills_ref import validate
 TOP = pathlib.Path(__file__).parents[2]
 NAME, ABOUT = "name: tidy\n", "description: Tidies files\n"
 # Each is added to a valid frontmatter.
+# The validator passes this only because it ends the frontmatter within the value.
+CUT_SHORT = "license: a --- b"
 LINES = [
     "",
     "license: MIT",
@@ -36,9 +38,13 @@ LINES = [
     "version: 1.0.0",
     "disable-model-invocation: true",
     "permissions:\n  execute: false",
-    "license: a --- b",
+    CUT_SHORT,
     "license: a: b",
     "license:\tMIT",
+    "license: a\tb",
+    "license: 'a\tb'",
+    "license: |\n  a\tb",
+    "license: MIT # a\tb",
     "name: tidy",
 ]
 NAMES = ["tidy2", "Tidy", "tidy_up", "-tidy", "tidy-", "ti--dy", "ti dy", "a" * 64, "a" * 65, "整理", "café", "a:b", "1"]
@@ -80,7 +86,7 @@ class Specification(unittest.TestCase):
                 faults = [crash]
             verdicts.append(not faults)
             with self.subTest(text=text[:120], faults=faults):
-                self.assertEqual(self.strict(folder)["ok"], not faults)
+                self.assertEqual(self.strict(folder)["ok"], not faults and CUT_SHORT not in text)
         self.assertGreater(min(verdicts.count(True), verdicts.count(False)), 15)
 
     def test_our_own_skills_pass_both(self):

@@ -5,7 +5,7 @@ pub mod edit;
 use std::fmt;
 
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, StructureStyle};
+use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle, StructureStyle};
 use serde_saphyr::{Error, ExternalMessageSource, NonFiniteFloatPolicy, Spanned, UserMessageFormatter};
 
 use super::problem::Position;
@@ -141,31 +141,62 @@ pub fn typed<T: de::DeserializeOwned>(text: &str) -> Result<T, SyntaxError> {
 pub fn beyond_strict_yaml(text: &str) -> Option<(Position, &'static str)> {
     // For each open map or list, the column of the first map that is a value in it.
     let mut open: Vec<Option<Option<usize>>> = Vec::new();
-    Parser::new_from_str(text).map_while(Result::ok).find_map(|(event, span)| {
-        let column = span.start.col();
-        let what = match &event {
-            _ if event.anchor_id().is_some() || event.alias_id().is_some() => Some("an anchor or an alias"),
-            _ if event.tag().is_some() => Some("a tag"),
-            Event::SequenceStart { style: StructureStyle::Flow, .. }
-            | Event::MappingStart { style: StructureStyle::Flow, .. } => Some("a list or a map in brackets"),
-            Event::MappingStart { .. } => {
-                let first =
-                    open.last_mut().and_then(Option::as_mut).map(|first| *first.get_or_insert(column));
-                open.push(Some(None));
-                first
-                    .filter(|first| *first != column)
-                    .map(|_| "a map that is indented unlike the one before it")
-            }
-            Event::SequenceStart { .. } => {
-                open.push(None);
-                None
-            }
-            Event::MappingEnd { .. } | Event::SequenceEnd { .. } => open.pop().and(None),
-            _ => None,
-        };
-        let narrow = |number: usize| u32::try_from(number).unwrap_or(u32::MAX);
-        Some((Position { line: narrow(span.start.line()), column: narrow(column + 1) }, what?))
-    })
+    Parser::new_from_str(text)
+        .map_while(Result::ok)
+        .find_map(|(event, span)| {
+            let column = span.start.col();
+            let what = match &event {
+                _ if event.anchor_id().is_some() || event.alias_id().is_some() => {
+                    Some("an anchor or an alias")
+                }
+                _ if event.tag().is_some() => Some("a tag"),
+                Event::SequenceStart { style: StructureStyle::Flow, .. }
+                | Event::MappingStart { style: StructureStyle::Flow, .. } => {
+                    Some("a list or a map in brackets")
+                }
+                Event::MappingStart { .. } => {
+                    let first =
+                        open.last_mut().and_then(Option::as_mut).map(|first| *first.get_or_insert(column));
+                    open.push(Some(None));
+                    first
+                        .filter(|first| *first != column)
+                        .map(|_| "a map that is indented unlike the one before it")
+                }
+                Event::SequenceStart { .. } => {
+                    open.push(None);
+                    None
+                }
+                Event::MappingEnd { .. } | Event::SequenceEnd { .. } => open.pop().and(None),
+                _ => None,
+            };
+            Some((position_at(span.start.line(), column), what?))
+        })
+        .or_else(|| Some((first_bare_tab(text)?, "a tab outside quotes")))
+}
+
+/// The first tab that is in no quoted value, block of text or comment.
+fn first_bare_tab(text: &str) -> Option<Position> {
+    let may_hold_tabs = |event: &Event| matches!(event, Event::Scalar { style, .. } if !matches!(style, ScalarStyle::Plain { .. }));
+    let events = Parser::new_from_str(text).map_while(Result::ok).filter(|(event, _)| may_hold_tabs(event));
+    let spans: Vec<_> =
+        events.map(|(_, span)| [span.start, span.end].map(|at| (at.line(), at.col()))).collect();
+    let mut tabs = text.lines().zip(1..).flat_map(|(line, number)| {
+        let before_comment =
+            line.split(" #").next().filter(|rest| !rest.starts_with('#')).unwrap_or_default();
+        before_comment
+            .chars()
+            .enumerate()
+            .filter(|(_, c)| *c == '\t')
+            .map(move |(column, _)| (number, column))
+    });
+    let (line, column) = tabs.find(|tab| !spans.iter().any(|[start, end]| (start..end).contains(&tab)))?;
+    Some(position_at(line, column))
+}
+
+/// The parser counts lines from one, and columns from zero.
+fn position_at(line: usize, column: usize) -> Position {
+    let narrow = |number: usize| u32::try_from(number).unwrap_or(u32::MAX);
+    Position { line: narrow(line), column: narrow(column + 1) }
 }
 
 fn is_over_budget(error: &Error) -> bool {
