@@ -160,8 +160,9 @@ class Proxy(unittest.TestCase):
             self.assertEqual((done.choices[0].message.content, "218.40" in total["stdout"], weather), ("Done.", True, 7))
 
     def test_a_429_is_retried_unless_a_script_has_run(self):
-        client = self.client(retries=2)
         for streamed in [False, True]:
+            # The same proxy would take the next question for a retry of the one that failed.
+            client = self.client(retries=2)
             self.assertEqual(self.complete(client, streamed, [429, "Done."]).choices[0].message.content, "Done.")
             with self.assertRaisesRegex(openai.RateLimitError, "slow down"):
                 self.complete(client, streamed, [[TOTAL], 429, "Done."])
