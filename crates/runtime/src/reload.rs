@@ -72,13 +72,13 @@ impl Loaded {
     /// every action that arrived before the check began.
     pub(crate) fn current(&self, config: &Config, moment: Instant) -> Current {
         let mut inner = self.lock();
-        let (started, keys) = (Instant::now(), inner.current.state.stack.key_files());
+        let started = Instant::now();
         let policy = config.reload.filter(|_| inner.looked <= moment).map(|_| {
             inner.looked = started;
-            policy_stamp(config, &roots(config), &keys)
+            policy_stamp(config, &roots(config), &inner.current.state.stack.key_files())
         });
         if policy.is_some_and(|policy| policy != inner.tried || started >= inner.next_look) {
-            let stamps = Stamps::take(config, &keys);
+            let stamps = Stamps::take(config, &inner.current.state.stack.key_files());
             inner.next_look = next_look(config, started);
             // A fault may be mended where no stamp looks, as by deleting a note in the state folder.
             if stamps != inner.loaded || inner.current.fault.is_some() {

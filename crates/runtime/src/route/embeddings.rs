@@ -10,7 +10,7 @@ use skillbridge_base::sync::lock;
 use skillbridge_base::text::part;
 
 use super::vectors::{Store, Vector};
-use super::{Corpus, Document, Hit, Retriever, RouteError};
+use super::{Corpus, DEFAULT_MIN_SCORE, Document, Hit, Retriever, RouteError};
 use crate::Error;
 use crate::model::Model;
 
@@ -27,7 +27,6 @@ const BODY_WEIGHT: f64 = 0.5;
 const WORDS_WEIGHT: f64 = 1.3;
 /// The weighted sum of the three scores that maps to the default `min_score`.
 const ENOUGH: f64 = 0.42;
-const DEFAULT_MIN_SCORE: f64 = 0.15;
 /// Models differ in how similar they find unrelated texts. The mean similarity among these is taken for zero.
 const UNRELATED: [&str; 8] = [
     "Draws up a seating plan for a wedding.",
@@ -158,10 +157,13 @@ impl Embeddings {
             let has_all = skills.documents().all(|skill| known.skills.contains_key(&skill.0.header_digest));
             has_all.then(|| (zero, known.skills.clone()))
         };
-        if ready().is_none() {
-            self.fill(skills, asked.len())?;
-        }
-        let (zero, vectors) = ready().ok_or_else(|| unusable("embeddings of different sizes"))?;
+        let (zero, vectors) = match ready() {
+            Some(known) => known,
+            None => {
+                self.fill(skills, asked.len())?;
+                ready().ok_or_else(|| unusable("embeddings of different sizes"))?
+            }
+        };
 
         let by_words = skills.search(message, limit.max(100));
         let mut by_words: HashMap<_, _> = by_words.into_iter().map(|hit| (hit.id.clone(), hit)).collect();

@@ -23,6 +23,8 @@ pub(crate) use self::embeddings::Unavailable;
 use self::index::Index;
 pub use self::message::is_follow_up;
 
+const DEFAULT_MIN_SCORE: f64 = 0.15;
+
 /// Why a [`Retriever`] or a [`Reranker`] gave no answer.
 pub type RouteError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -139,7 +141,7 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { top_k: 5, min_score: 0.15, budget: 8000, retriever: None, reranker: None }
+        Self { top_k: 5, min_score: DEFAULT_MIN_SCORE, budget: 8000, retriever: None, reranker: None }
     }
 }
 

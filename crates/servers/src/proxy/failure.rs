@@ -90,10 +90,9 @@ impl Failure {
     /// OpenRouter with 404.
     pub(super) fn blames_tools(&self) -> bool {
         let Cause::Upstream(body) = &self.cause else { return false };
+        let text = String::from_utf8_lossy(body).to_lowercase();
         matches!(self.status.as_u16(), 400 | 404 | 422 | 500 | 501)
-            && ["tool", "function call"]
-                .iter()
-                .any(|word| String::from_utf8_lossy(body).to_lowercase().contains(word))
+            && ["tool", "function call"].iter().any(|word| text.contains(word))
     }
 
     /// An object with the member `error`, whatever the upstream sent.
