@@ -76,16 +76,6 @@ pub(super) fn object_from_upstream(bytes: &[u8]) -> Result<Value, Failure> {
     }
 }
 
-/// A member's text, which is empty if the member is no string.
-pub(super) fn text_at<'a>(object: &'a Value, key: &str) -> &'a str {
-    object.get(key).and_then(Value::as_str).unwrap_or_default()
-}
-
-/// A member's items, of which there are none if the member is no array.
-pub(super) fn list_at<'a>(object: &'a Value, key: &str) -> &'a [Value] {
-    object.get(key).and_then(Value::as_array).map_or(&[], Vec::as_slice)
-}
-
 /// Adds the numbers in `more` to those in `sum`, at any depth.
 pub(super) fn add_usage(sum: &mut Value, more: &Value) {
     match (&mut *sum, more) {

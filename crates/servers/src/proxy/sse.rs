@@ -69,7 +69,7 @@ impl Event {
 
     /// An event that is named after its `type`.
     pub(super) fn typed(data: &serde_json::Value) -> Self {
-        Self::named(super::json::text_at(data, "type"), data)
+        Self::named(skillbridge_base::json::text(data, "/type"), data)
     }
 
     pub(super) fn data(&self) -> Option<Vec<u8>> {

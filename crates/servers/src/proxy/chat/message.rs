@@ -1,9 +1,9 @@
 //! Assembles the model's message from pieces.
 
 use serde_json::{Map, Value};
+use skillbridge_base::json;
 
 use crate::proxy::failure::Failure;
-use crate::proxy::json::{list_at, text_at};
 
 /// The strings under these keys arrive in fragments. Any other string arrives whole, perhaps repeatedly.
 const FRAGMENTED: &[&str] = &[
@@ -38,7 +38,7 @@ pub(super) fn merge(whole: &mut Map<String, Value>, piece: &Map<String, Value>) 
 fn add_reasoning(entries: &mut Vec<Value>, fragment: &Value) {
     let is_continued = |entry: &&mut Value| {
         ["type", "index"].into_iter().all(|key| entry.get(key) == fragment.get(key))
-            && ["signature", "data"].into_iter().all(|key| text_at(entry, key).is_empty())
+            && ["/signature", "/data"].into_iter().all(|key| json::text(entry, key).is_empty())
     };
     match (entries.iter_mut().rfind(is_continued), fragment) {
         (Some(Value::Object(entry)), Value::Object(piece)) => merge(entry, piece),
@@ -90,9 +90,9 @@ pub(super) fn arguments_of(call: &Value) -> &str {
 }
 
 pub(super) fn id_of(call: &Value) -> &str {
-    text_at(call, "id")
+    json::text(call, "/id")
 }
 
 pub(super) fn calls_of(message: &Value) -> &[Value] {
-    list_at(message, "tool_calls")
+    json::items(message, "/tool_calls")
 }

@@ -10,11 +10,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
-use skillbridge_base::json::repaired;
+use skillbridge_base::json::{self, repaired};
 
 use super::format::Format;
 use crate::proxy::failure::Failure;
-use crate::proxy::json::{Object, Raw, list_at, set, text_at};
+use crate::proxy::json::{Object, Raw, set};
 use crate::proxy::turn_cache::{ConversationKey, MAX_RESTORED_BYTES, TurnCache};
 
 /// Stored at a position that went upstream, and whose reply the client saw whole.
@@ -124,7 +124,8 @@ impl History {
                 follows_results = rebuilt.entries.last().is_some_and(|last| is_users(&last.value));
                 continue;
             }
-            let key = rebuilt.position.then(text_at(&entry.value, "role")).then(&identity([&entry.value]));
+            let key =
+                rebuilt.position.then(json::text(&entry.value, "/role")).then(&identity([&entry.value]));
             // Once the model has answered a message, its context stays as it was.
             let is_answered = last_turn > Some(at);
             let mut text = is_answered.then(|| rebuilt.recall_context(key, additions)).flatten();
@@ -147,7 +148,7 @@ impl History {
             // The results of one turn must share a message, and come first in it.
             let is_answer = std::mem::take(&mut follows_results) && is_users(&entry.value);
             if let Some(results) = rebuilt.entries.pop_if(|_| is_answer) {
-                let results = list_at(&results.value, "content").iter().cloned();
+                let results = json::items(&results.value, "/content").iter().cloned();
                 entry = joined::<F>(entry.value, |parts| _ = parts.splice(..0, results));
             }
             rebuilt.entries.push(entry);
@@ -198,7 +199,7 @@ impl Rebuilt<'_> {
         let was_seen_whole = self.recall(self.position).is_some_and(|mark| &*mark == SEEN_WHOLE);
         let identity_of = |Entry { value, .. }: &Entry| {
             let reference =
-                (text_at(value, "type") == "item_reference").then(|| key_of_item(self.position, value));
+                (json::text(value, "/type") == "item_reference").then(|| key_of_item(self.position, value));
             reference
                 .and_then(|key| self.cache.get_and_renew(key))
                 .map_or_else(|| identity([value]), |own| own.to_string())
@@ -235,7 +236,7 @@ pub(super) fn keep_turn(cache: &TurnCache, position: ConversationKey, seen: &[Va
 }
 
 fn key_of_item(position: ConversationKey, item: &Value) -> ConversationKey {
-    position.then("item").then(text_at(item, "id"))
+    position.then("item").then(json::text(item, "/id"))
 }
 
 /// Records whether the reply at this position has rounds that the client does not see.
@@ -251,8 +252,8 @@ fn key_of_turn(position: ConversationKey, identity: &str) -> ConversationKey {
 /// Reasoning is left out, since many clients do not send it back.
 fn identity<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
     let mut text = String::new();
-    for value in values.into_iter().filter(|value| text_at(value, "type") != "reasoning") {
-        let id = matches!(text_at(value, "type"), "tool_use" | "item_reference").then_some("id");
+    for value in values.into_iter().filter(|value| json::text(value, "/type") != "reasoning") {
+        let id = matches!(json::text(value, "/type"), "tool_use" | "item_reference").then_some("id");
         for member in IDENTIFYING.into_iter().chain(id).filter_map(|key| value.get(key)) {
             match member {
                 Value::String(own) => text += own,
@@ -260,16 +261,17 @@ fn identity<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
                 other => text += &other.to_string(),
             }
         }
-        text += text_at(value, "content");
-        text += &identity(list_at(value, "content").iter().collect::<Vec<_>>());
+        text += json::text(value, "/content");
+        text += &identity(json::items(value, "/content").iter().collect::<Vec<_>>());
     }
     text
 }
 
 fn take_over_edits(rounds: &mut [Value], seen: &[Entry]) {
-    let name = |part: &Value| (text_at(part, "type").to_owned(), identity([part]));
+    let name = |part: &Value| (json::text(part, "/type").to_owned(), identity([part]));
     // In Responses an entry is itself a part.
-    let parts = seen.iter().flat_map(|entry| list_at(&entry.value, "content").iter().chain([&entry.value]));
+    let parts =
+        seen.iter().flat_map(|entry| json::items(&entry.value, "/content").iter().chain([&entry.value]));
     let edited = parts.filter(|part| EDITABLE.into_iter().any(|key| part.get(key).is_some()));
     let mut edited: HashMap<_, _> =
         edited.map(|part| (name(part), part)).filter(|((_, own), _)| !own.is_empty()).collect();
@@ -288,13 +290,15 @@ fn take_over_edits(rounds: &mut [Value], seen: &[Entry]) {
 }
 
 fn is_users(entry: &Value) -> bool {
-    text_at(entry, "role") == "user"
+    json::text(entry, "/role") == "user"
 }
 
 /// The user's own words in an entry, if it has any.
 fn said_in(entry: &Value) -> Option<String> {
-    let texts =
-        list_at(entry, "content").iter().map(|part| text_at(part, "text")).chain([text_at(entry, "content")]);
+    let texts = json::items(entry, "/content")
+        .iter()
+        .map(|part| json::text(part, "/text"))
+        .chain([json::text(entry, "/content")]);
     let is_own = |text: &&str| !text.is_empty() && !AGENTS_NOTES.iter().any(|note| text.starts_with(note));
     let own: Vec<_> = texts.filter(|_| is_users(entry)).map(str::trim).filter(is_own).collect();
     (!own.is_empty()).then(|| own.join("\n"))

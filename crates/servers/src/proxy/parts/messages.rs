@@ -1,13 +1,14 @@
 //! Anthropic's Messages API.
 
 use serde_json::{Value, json};
+use skillbridge_base::json;
 use skillbridge_runtime::Tool;
 
 use super::format::{Assembly, Format, Kind, ToolCall};
 use crate::proxy::Mode;
 use crate::proxy::api::Api;
 use crate::proxy::failure::Failure;
-use crate::proxy::json::{Object, list_at, set, text_at};
+use crate::proxy::json::{Object, set};
 
 pub(in crate::proxy) struct Messages;
 
@@ -37,19 +38,19 @@ impl Format for Messages {
     }
 
     fn is_from_model(entry: &Value) -> bool {
-        text_at(entry, "role") == "assistant"
+        json::text(entry, "/role") == "assistant"
     }
 
     fn call_of(part: &Value) -> Option<ToolCall<'_>> {
-        (text_at(part, "type") == "tool_use").then(|| ToolCall {
-            id: text_at(part, "id"),
-            name: text_at(part, "name"),
+        (json::text(part, "/type") == "tool_use").then(|| ToolCall {
+            id: json::text(part, "/id"),
+            name: json::text(part, "/name"),
             arguments: part.get("input").unwrap_or(&Value::Null),
         })
     }
 
     fn is_complete(reply: &Value) -> bool {
-        matches!(text_at(reply, "stop_reason"), "tool_use" | "end_turn")
+        matches!(json::text(reply, "/stop_reason"), "tool_use" | "end_turn")
     }
 
     fn entries(_: &Object, mut parts: Vec<Value>, results: Vec<(String, String)>) -> Vec<Value> {
@@ -68,7 +69,7 @@ impl Format for Messages {
 
     /// A signature binds thinking to all that preceded it.
     fn has_unsound_reasoning(turn: &[Value]) -> bool {
-        turn.iter().flat_map(|message| list_at(message, "content")).any(is_thinking)
+        turn.iter().flat_map(|message| json::items(message, "/content")).any(is_thinking)
     }
 
     fn drop_reasoning(messages: &mut Vec<Value>) {
@@ -80,7 +81,7 @@ impl Format for Messages {
     }
 
     fn kind_of(event: &Value) -> Kind<'_> {
-        match text_at(event, "type") {
+        match json::text(event, "/type") {
             "message_start" => Kind::Opening,
             "content_block_start" => Kind::Part(event.get("content_block").unwrap_or(&Value::Null)),
             "message_delta" | "message_stop" => Kind::Ending,
@@ -93,7 +94,7 @@ impl Format for Messages {
             (event.get("index").and_then(Value::as_u64), |key| event.get(key).unwrap_or(&Value::Null));
         let at = assembly.open.iter().position(|(own, ..)| *own == index);
         let stray = || Failure::bad_reply("sent a piece of a block that it had not begun");
-        match text_at(event, "type") {
+        match json::text(event, "/type") {
             "message_start" => assembly.reply = member("message").clone(),
             "content_block_start" if index.is_none() || at.is_some() => {
                 return Err(Failure::bad_reply("began a block without an index of its own"));
@@ -125,7 +126,7 @@ impl Format for Messages {
     }
 
     fn settle(reply: &mut Value, awaits_client: bool) {
-        if !awaits_client && text_at(reply, "stop_reason") == "tool_use" {
+        if !awaits_client && json::text(reply, "/stop_reason") == "tool_use" {
             set(reply, "stop_reason", Some("end_turn".into()));
         }
     }
@@ -139,7 +140,7 @@ impl Format for Messages {
 }
 
 fn is_thinking(block: &Value) -> bool {
-    matches!(text_at(block, "type"), "thinking" | "redacted_thinking")
+    matches!(json::text(block, "/type"), "thinking" | "redacted_thinking")
 }
 
 fn overwrite(object: &mut Value, with: &Value) {
@@ -150,8 +151,8 @@ fn overwrite(object: &mut Value, with: &Value) {
 
 fn add_delta(block: &mut Value, input: &mut String, delta: &Value) {
     let Value::Object(members) = block else { return };
-    match text_at(delta, "type") {
-        "input_json_delta" => *input += text_at(delta, "partial_json"),
+    match json::text(delta, "/type") {
+        "input_json_delta" => *input += json::text(delta, "/partial_json"),
         // Nothing else may change a call.
         _ if members.contains_key("input") => {}
         "signature_delta" => set(block, "signature", delta.get("signature").cloned()),

@@ -15,6 +15,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use serde_json::Value;
 use skillbridge_base::digest::Digest;
+use skillbridge_base::json;
 use skillbridge_base::words::excerpt;
 
 use self::format::{Assembly, Format, Kind};
@@ -27,7 +28,7 @@ use super::api::Api;
 use super::event_sink::EventSink;
 use super::exchange::{Admitted, Exchange};
 use super::failure::{Failure, respond};
-use super::json::{add_usage, object_from_upstream, set, take, text_at};
+use super::json::{add_usage, object_from_upstream, set, take};
 use super::relay::relay;
 use super::reply::Reply;
 use super::rounds::{self, Call, ClientCalls, Conversation, Turn};
@@ -37,7 +38,7 @@ use super::{Mode, Proxy};
 
 /// Whether an event of either API ends its stream.
 pub(super) fn is_ending(event: &Value) -> bool {
-    text_at(event, "type") == "message_stop" || matches!(Responses::kind_of(event), Kind::Ending)
+    json::text(event, "/type") == "message_stop" || matches!(Responses::kind_of(event), Kind::Ending)
 }
 
 /// `highest` is below `loop` for the routes that only count or compact.
@@ -283,7 +284,7 @@ impl<F: Format> Conversation for Rounds<F> {
         let cache = &self.proxy.turn_cache;
         history::keep_turn(cache, self.position, &self.seen, &self.added);
         if F::API == Api::Responses && self.request.members.get("store") != Some(false) {
-            let id = text_at(&self.last.reply, "id");
+            let id = json::text(&self.last.reply, "/id");
             let result_of = |call: &Value| {
                 let is_its = |item: &&Value| {
                     item.get("output").is_some() && item.get("call_id") == call.get("call_id")

@@ -5,13 +5,14 @@ use std::marker::PhantomData;
 
 use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
+use skillbridge_base::json;
 use skillbridge_runtime::Operation;
 
 use super::format::Format;
 use super::history::{Entry, History};
 use crate::proxy::failure::Failure;
 use crate::proxy::gateway_tools;
-use crate::proxy::json::{Object, Raw, list_at, text_at};
+use crate::proxy::json::{Object, Raw};
 use crate::proxy::rounds::LAST_ROUND;
 
 pub(super) struct Request<F> {
@@ -30,9 +31,9 @@ impl<F: Format> Request<F> {
         let history = History::take::<F>(&mut members)?;
         let declared = members.get::<Vec<Object>>("tools").unwrap_or_default();
         // Codex declares its tools in an item of the history.
-        let in_items = || history.values.iter().flat_map(|item| list_at(item, "tools"));
+        let in_items = || history.values.iter().flat_map(|item| json::items(item, "/tools"));
         let names = declared.iter().filter_map(|tool| tool.get("name"));
-        let own_names = names.chain(in_items().map(|tool| text_at(tool, "name").into())).collect();
+        let own_names = names.chain(in_items().map(|tool| json::text(tool, "/name").into())).collect();
         let has_own_tools = !declared.is_empty() || in_items().next().is_some();
         Ok((Self { members, history: Vec::new(), own_names, has_own_tools, format: PhantomData }, history))
     }
@@ -41,9 +42,9 @@ impl<F: Format> Request<F> {
     /// an attribution that changes with each request.
     pub(super) fn setting(&self) -> String {
         let system = json!({ "content": self.members.get::<Value>(F::SYSTEM) });
-        let texts = list_at(&system, "content").iter().map(|block| text_at(block, "text"));
+        let texts = json::items(&system, "/content").iter().map(|block| json::text(block, "/text"));
         let texts =
-            texts.filter(|text| !text.starts_with("x-anthropic-")).chain([text_at(&system, "content")]);
+            texts.filter(|text| !text.starts_with("x-anthropic-")).chain([json::text(&system, "/content")]);
         let user =
             self.members.get::<Object>("metadata").and_then(|metadata| metadata.get::<String>("user_id"));
         let names = [

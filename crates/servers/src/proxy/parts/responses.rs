@@ -1,12 +1,13 @@
 //! OpenAI's Responses API.
 
 use serde_json::{Value, json};
+use skillbridge_base::json;
 use skillbridge_runtime::Tool;
 
 use super::format::{Assembly, Format, Kind, ToolCall};
 use crate::proxy::api::Api;
 use crate::proxy::failure::Failure;
-use crate::proxy::json::{Object, list_at, set, text_at};
+use crate::proxy::json::{Object, set};
 use crate::proxy::{Mode, has_room_for_tools};
 
 pub(in crate::proxy) struct Responses;
@@ -34,7 +35,7 @@ impl Format for Responses {
             || !has_room_for_tools(tools)
         {
             Mode::Prompt
-        } else if history.last().is_some_and(|item| text_at(item, "type") == "compaction_trigger") {
+        } else if history.last().is_some_and(|item| json::text(item, "/type") == "compaction_trigger") {
             Mode::Tools
         } else {
             Mode::Loop
@@ -51,35 +52,35 @@ impl Format for Responses {
     }
 
     fn is_from_model(item: &Value) -> bool {
-        let kind = text_at(item, "type");
-        text_at(item, "role") == "assistant"
+        let kind = json::text(item, "/type");
+        json::text(item, "/role") == "assistant"
             || kind.ends_with("_call")
             || matches!(kind, "reasoning" | "item_reference" | "mcp_list_tools" | "mcp_approval_request")
     }
 
     /// A call that the client must answer has a `call_id`. One of a tool that the upstream runs has none.
     fn call_of(item: &Value) -> Option<ToolCall<'_>> {
-        let kind = text_at(item, "type");
-        let is_plain = kind == "function_call" && text_at(item, "namespace").is_empty();
+        let kind = json::text(item, "/type");
+        let is_plain = kind == "function_call" && json::text(item, "/namespace").is_empty();
         let needs_answer = kind == "mcp_approval_request"
             || (kind.ends_with("_call") && item.get("call_id").is_some_and(Value::is_string));
         (is_plain || needs_answer).then(|| ToolCall {
-            id: text_at(item, "call_id"),
-            name: if is_plain { text_at(item, "name") } else { "" },
+            id: json::text(item, "/call_id"),
+            name: if is_plain { json::text(item, "/name") } else { "" },
             arguments: item.get("arguments").unwrap_or(&Value::Null),
         })
     }
 
     fn is_complete(reply: &Value) -> bool {
-        matches!(text_at(reply, "status"), "completed" | "")
+        matches!(json::text(reply, "/status"), "completed" | "")
     }
 
     fn entries(members: &Object, mut items: Vec<Value>, results: Vec<(String, String)>) -> Vec<Value> {
         // Reasoning that is neither stored upstream nor in the item cannot be sent back.
         let is_bare = |item: &Value| {
             is_reasoning(item)
-                && text_at(item, "encrypted_content").is_empty()
-                && list_at(item, "content").is_empty()
+                && json::text(item, "/encrypted_content").is_empty()
+                && json::items(item, "/content").is_empty()
         };
         let is_unstored = members.get("store") == Some(false) && items.iter().any(is_bare);
         if is_unstored || items.last().is_some_and(is_reasoning) {
@@ -99,7 +100,7 @@ impl Format for Responses {
     /// need their ids, and so go too.
     fn drop_reasoning(items: &mut Vec<Value>) {
         let is_hosted =
-            |item: &Value| text_at(item, "type").ends_with("_call") && item.get("call_id").is_none();
+            |item: &Value| json::text(item, "/type").ends_with("_call") && item.get("call_id").is_none();
         items.retain(|item| !is_reasoning(item) && !is_hosted(item));
         for item in items.iter_mut().filter(|item| item.get("role").or(item.get("call_id")).is_some()) {
             set(item, "id", None);
@@ -107,7 +108,7 @@ impl Format for Responses {
     }
 
     fn kind_of(event: &Value) -> Kind<'_> {
-        match text_at(event, "type") {
+        match json::text(event, "/type") {
             "response.created" | "response.queued" | "response.in_progress" => Kind::Opening,
             "response.output_item.added" | "response.output_item.done" => {
                 Kind::Part(event.get("item").unwrap_or(&Value::Null))
@@ -119,14 +120,14 @@ impl Format for Responses {
 
     /// Each item comes whole when it ends, so its pieces need no merging.
     fn absorb(assembly: &mut Assembly, event: &Value) -> Result<(), Failure> {
-        match text_at(event, "type") {
+        match json::text(event, "/type") {
             "response.output_item.done" => assembly.parts.extend(event.get("item").cloned()),
             "response.failed" => return Err(Failure::bad_reply("reported a failure, and no cause")),
             kind @ ("response.completed" | "response.incomplete") => {
                 assembly.reply = event.get("response").cloned().unwrap_or(json!({}));
                 set(&mut assembly.reply, "status", kind.strip_prefix("response.").map(Into::into));
                 if assembly.parts.is_empty() {
-                    assembly.parts = list_at(&assembly.reply, "output").to_vec();
+                    assembly.parts = json::items(&assembly.reply, "/output").to_vec();
                 }
                 assembly.has_ended = true;
             }
@@ -141,5 +142,5 @@ impl Format for Responses {
 }
 
 fn is_reasoning(item: &Value) -> bool {
-    text_at(item, "type") == "reasoning"
+    json::text(item, "/type") == "reasoning"
 }
