@@ -1,5 +1,6 @@
 //! What the three APIs need beyond what tests/interop tries with their official clients.
 
+use std::io::{BufRead, BufReader};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
@@ -7,6 +8,7 @@ use serde_json::{Value, json};
 use crate::upstream::{
     Proxied, READ, RUN, Upstream, asking, calls, chunk, events, garden, http, running, says,
 };
+use crate::world::each;
 
 const SCRIPTS: &str = "--enable-scripts --workspace work";
 
@@ -91,8 +93,8 @@ fn azure_gets_its_key_in_its_own_header() {
 }
 
 /// One round that calls a script, in each API, with the event that ends it last.
-fn script_streams() -> [(&'static str, &'static str, Vec<Value>); 2] {
-    let (name, arguments) = running("printf x >> count");
+fn script_streams(script: &str) -> [(&'static str, &'static str, Vec<Value>); 2] {
+    let (name, arguments) = running(script);
     let block = json!({ "type": "tool_use", "id": "a", "name": name, "input": {} });
     let item =
         json!({ "type": "function_call", "call_id": "a", "name": name, "arguments": arguments.to_string() });
@@ -118,7 +120,7 @@ fn script_streams() -> [(&'static str, &'static str, Vec<Value>); 2] {
 
 #[test]
 fn a_call_runs_only_once_its_stream_has_ended_well_and_unknown_events_pass() {
-    for (route, history, stream) in script_streams() {
+    for (route, history, stream) in script_streams("printf x >> count") {
         let cut =
             json!(stream).to_string().replace("\"stop_reason\":\"tool_use", "\"stop_reason\":\"max_tokens");
         let cut: Vec<Value> = serde_json::from_str(&cut.replace("completed", "incomplete")).unwrap();
@@ -137,4 +139,112 @@ fn a_call_runs_only_once_its_stream_has_ended_well_and_unknown_events_pass() {
             assert!(body.contains(r#""type":"novel""#) && !body.contains(RUN), "{body}");
         }
     }
+}
+
+#[test]
+fn while_a_script_runs_each_api_gets_an_event_that_its_clients_count() {
+    let streams = script_streams("while [ ! -e go ]; do sleep 0.05; done");
+    let expected = [("event: ping", "message_stop"), ("event: response.in_progress", "response.completed")];
+    std::thread::scope(|scope| {
+        for ((route, history, stream), (waiting, ending)) in streams.into_iter().zip(expected) {
+            scope.spawn(move || {
+                let (world, upstream) = (garden(), Upstream::start(move |_, _| events(stream.clone())));
+                let flags = format!("{SCRIPTS} --max-tool-rounds 1 --timeout-ms 600000");
+                let proxy = upstream.proxy(world.write("work/other", ""), &flags);
+                let request =
+                    json!({ "stream": true, history: [{ "role": "user", "content": "my tomatoes" }] });
+                let client = proxy.open(&format!("POST /v1/{route}"), "", &request.to_string());
+                let mut lines = BufReader::new(client).lines().map(Result::unwrap);
+                assert!(lines.any(|line| line == waiting));
+                world.write("work/go", "");
+                assert!(lines.any(|line| line.contains(ending)));
+            });
+        }
+    });
+}
+
+/// A stream of Responses with these items, which ends in this status.
+fn response(items: &[Value], status: &str) -> String {
+    let done =
+        |(index, item)| json!({ "type": "response.output_item.done", "output_index": index, "item": item });
+    let opening = json!({ "type": "response.created", "response": { "id": "r" } });
+    let ending = json!({ "type": format!("response.{status}"), "response": { "id": "r", "output": items } });
+    events([opening].into_iter().chain(items.iter().enumerate().map(done)).chain([ending]))
+}
+
+fn counting_call() -> Value {
+    let (name, arguments) = running("printf x >> count");
+    json!({ "type": "function_call", "call_id": "a", "name": name, "arguments": arguments.to_string() })
+}
+
+fn answer(text: &str) -> Value {
+    json!({ "type": "message", "role": "assistant", "content": [{ "type": "output_text", "text": text }] })
+}
+
+#[test]
+fn an_incomplete_response_that_is_asked_for_again_runs_no_script_twice() {
+    let (world, answers) = (garden(), AtomicUsize::new(0));
+    let upstream = Upstream::start(move |asked, _| match asked.body.contains("function_call_output") {
+        false => response(&[counting_call()], "completed"),
+        true if answers.fetch_add(1, Ordering::Relaxed) == 0 => response(&[answer("So f")], "incomplete"),
+        true => response(&[answer("Done")], "completed"),
+    });
+    let proxy = upstream.proxy(world.write("work/count", ""), SCRIPTS);
+    for (ending, count) in
+        [("response.incomplete", "x"), ("response.completed", "x"), ("response.completed", "xx")]
+    {
+        let body = proxy.send("POST /v1/responses", "", r#"{"stream": true, "input": "my tomatoes"}"#).body;
+        assert_eq!((body.contains(ending), &*world.read("work/count")), (true, count), "{body}");
+    }
+}
+
+#[test]
+fn a_tool_that_the_upstream_runs_leaves_the_turn_open_unless_it_needs_approval() {
+    for (kind, rounds) in
+        [("mcp_list_tools", 2), ("mcp_call", 2), ("web_search_call", 2), ("mcp_approval_request", 1)]
+    {
+        let (world, hosted) = (garden(), json!({ "type": kind, "id": "h" }));
+        let first = [hosted.clone(), counting_call()];
+        let upstream = Upstream::start(move |asked, _| match asked.body.contains("function_call_output") {
+            false => response(&first, "completed"),
+            true => response(&[answer("Done")], "completed"),
+        });
+        let proxy = upstream.proxy(world.write("work/count", ""), SCRIPTS);
+        let ask = |input: &[Value]| {
+            proxy.send("POST /v1/responses", "", &json!({ "stream": true, "input": input }).to_string()).body
+        };
+        let mut input = vec![json!({ "role": "user", "content": "my tomatoes" })];
+        let body = ask(&input);
+        assert_eq!(
+            (upstream.asked().len(), body.contains(kind), body.contains(RUN)),
+            (rounds, true, false),
+            "{body}"
+        );
+
+        // The client sends back what it saw, and the hidden call returns to its place.
+        input.push(hosted);
+        input.extend(match rounds {
+            1 => {
+                vec![json!({ "type": "mcp_approval_response", "approval_request_id": "h", "approve": true })]
+            }
+            _ => vec![answer("Done"), json!({ "role": "user", "content": "thanks" })],
+        });
+        ask(&input);
+        let sent = upstream.last().json;
+        assert_eq!(each(&sent["input"], "type")[..3], [kind, "function_call", "function_call_output"]);
+        assert_eq!(world.read("work/count"), "x");
+    }
+}
+
+#[test]
+fn a_compressed_request_is_refused_in_its_apis_shape() {
+    let (world, upstream) = (garden(), Upstream::playing(vec![says("ok")]));
+    let (proxy, request) = (upstream.proxy(&world, ""), asking("my tomatoes", false));
+    for route in ["chat/completions", "responses", "messages"] {
+        let reply =
+            proxy.send(&format!("POST /v1/{route}"), "Content-Encoding: zstd\r\n", &request.to_string());
+        assert_eq!((reply.status, reply.body.contains(r#""type":"error""#)), (415, route == "messages"));
+    }
+    assert!(upstream.asked().is_empty());
+    assert_eq!(proxy.chat("Content-Encoding: identity\r\n", &request).status, 200);
 }

@@ -22,6 +22,13 @@ mod traces;
 mod turn_cache;
 mod upstream;
 
+/// The invariants that the fuzzer checks.
+#[cfg(any(fuzzing, test))]
+pub mod fuzz {
+    pub use super::chat::fuzz::{calls, events};
+    pub use super::parts::fuzz::rounds;
+}
+
 use std::net::SocketAddr;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -32,8 +39,6 @@ use serde::Serialize;
 use skillbridge_runtime::{Error, Operation, Runtime, Tool};
 use tokio::sync::Semaphore;
 
-#[cfg(any(fuzzing, test))]
-pub use self::chat::fuzz;
 use self::metrics::Metrics;
 use self::traces::Traces;
 use self::turn_cache::TurnCache;

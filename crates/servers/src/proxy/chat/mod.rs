@@ -2,7 +2,7 @@
 
 mod calls;
 #[cfg(any(fuzzing, test))]
-pub mod fuzz;
+pub(super) mod fuzz;
 mod hidden_turns;
 mod message;
 mod request;

@@ -150,11 +150,12 @@ fn overwrite(object: &mut Value, with: &Value) {
 }
 
 fn add_delta(block: &mut Value, input: &mut String, delta: &Value) {
+    let is_call = json::text(block, "/type").ends_with("tool_use");
     let Value::Object(members) = block else { return };
     match json::text(delta, "/type") {
         "input_json_delta" => *input += json::text(delta, "/partial_json"),
         // Nothing else may change a call.
-        _ if members.contains_key("input") => {}
+        _ if is_call => {}
         "signature_delta" => set(block, "signature", delta.get("signature").cloned()),
         "citations_delta" => match members.entry("citations").or_insert(Value::Null) {
             Value::Array(citations) => citations.extend(delta.get("citation").cloned()),

@@ -1,10 +1,13 @@
 //! The Messages and Responses wire formats. In both, a reply is a list of parts that the client sends back.
 
 mod format;
+#[cfg(any(fuzzing, test))]
+pub(super) mod fuzz;
 mod history;
 mod messages;
 mod request;
 mod responses;
+mod round;
 mod stored;
 mod stream;
 

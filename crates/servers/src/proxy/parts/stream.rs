@@ -1,18 +1,14 @@
 //! Joins the streams of several rounds into one stream for the client, without the gateway's calls.
 
-use std::collections::HashMap;
-
 use serde_json::Value;
 
-use super::format::{Assembly, Format, Kind};
+use super::format::{Assembly, Format};
+use super::round::{Round, Visible};
 use crate::proxy::event_sink::EventSink;
 use crate::proxy::failure::Failure;
-use crate::proxy::json::{object_from_upstream, set};
-use crate::proxy::reply::{Reply, within_limit};
+use crate::proxy::json::object_from_upstream;
+use crate::proxy::reply::Reply;
 use crate::proxy::sse::Event;
-
-/// The limit on the parts of one reply.
-const MAX_PARTS: usize = 4096;
 
 pub(super) struct Stream {
     pub(super) sink: EventSink,
@@ -50,68 +46,19 @@ impl Stream {
             (*held, self.shown) = (Vec::new(), 0);
         }
         let is_first = !std::mem::replace(&mut self.has_opened, true);
-        // The client's index for each of the upstream's, or none for a call of the gateway's.
-        let (mut assembly, mut indices, mut received) = (Assembly::default(), HashMap::new(), 0);
-        while !assembly.has_ended {
+        let mut round = Round::after(self.shown);
+        while !round.assembly.has_ended {
             let event = reply.event().await?.ok_or_else(Failure::cut_off)?;
-            if let Some(error) = event.error() {
-                return Err(Failure::error_in_success(&error));
-            }
-            let Some(data) = event.data().filter(|data| !data.is_empty()) else { continue };
-            // Most of a stream's bytes are not kept.
-            received += data.len();
-            within_limit(received / 4)?;
-            let mut value = object_from_upstream(&data)?;
-            F::absorb(&mut assembly, &value)?;
-            let index = value.get(F::INDEX).and_then(Value::as_u64);
-            let shown_as = match (F::kind_of(&value), index) {
-                (Kind::Opening, _) if is_first => {
-                    self.sink.send(event).await?;
-                    continue;
-                }
-                (Kind::Opening, _) => continue,
-                (Kind::Ending, _) => {
-                    self.ending.push((event, value));
-                    continue;
-                }
-                (Kind::Part(part), None) if is_ours(part) => continue,
-                (_, None) => None,
-                (Kind::Part(part), Some(index)) => {
-                    let own =
-                        *indices.entry(index).or_insert_with(|| (!is_ours(part)).then(|| self.next_index()));
-                    if own.is_none() != is_ours(part) {
-                        return Err(Failure::bad_reply("sent a tool call with two names"));
-                    }
-                    if indices.len() > MAX_PARTS {
-                        return Err(Failure::bad_reply(format!(
-                            "sent more than {MAX_PARTS} parts in one reply"
-                        )));
-                    }
-                    let Some(own) = own else { continue };
-                    Some(own)
-                }
-                (Kind::Other, Some(index)) => {
-                    let Some(Some(own)) = indices.get(&index) else { continue };
-                    Some(*own)
-                }
-            };
-            let event = if shown_as == index {
-                event
-            } else {
-                set(&mut value, F::INDEX, shown_as.map(Into::into));
-                Event::typed(&value)
-            };
-            match &mut self.held {
-                Some(held) => held.push(event),
-                None => self.sink.send(event).await?,
+            match (round.read::<F>(event, is_ours)?, &mut self.held) {
+                (Some(Visible::Opening(event)), _) if is_first => self.sink.send(event).await?,
+                (Some(Visible::Content(event)), None) => self.sink.send(event).await?,
+                (Some(Visible::Content(event)), Some(held)) => held.push(event),
+                (Some(Visible::Ending(event, value)), _) => self.ending.push((event, value)),
+                (Some(Visible::Opening(_)) | None, _) => {}
             }
         }
-        Ok(assembly)
-    }
-
-    fn next_index(&mut self) -> u64 {
-        self.shown += 1;
-        self.shown - 1
+        self.shown = round.shown;
+        Ok(round.assembly)
     }
 
     /// Ends the stream. `merged` is the reply that the client gets, if that is not the upstream's own.
