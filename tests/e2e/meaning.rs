@@ -105,6 +105,25 @@ fn words_decide_if_the_endpoint_fails_and_the_trace_says_so() {
 }
 
 #[test]
+fn an_endpoint_that_refuses_long_texts_gets_shorter_ones() {
+    let endpoint = Upstream::start(|asked, _| {
+        let texts = || asked.json["input"].as_array().unwrap().iter().map(|text| text.as_str().unwrap());
+        if texts().any(|text| text.len() > 300) {
+            return http(500, "", json!({ "error": { "message": "input is too large to process" } }));
+        }
+        http(
+            200,
+            "",
+            json!({ "data": Vec::from_iter(texts().map(|text| json!({ "embedding": embedding(text, 509) }))) }),
+        )
+    });
+    let world = world();
+    world.described_skill("tomatoes", "Waters tomato plants", "", &"Gieße die Töpfe. ".repeat(100));
+    assert_eq!(search(&world, &flags(&endpoint, "m"), PARAPHRASE), ["tomatoes"]);
+    assert!(endpoint.asked().iter().any(|asked| asked.body.matches("Gieße").count() > 40));
+}
+
+#[test]
 fn a_server_follows_a_model_that_changes_its_size() {
     let size = Arc::new(AtomicUsize::new(509));
     let (shared, world, model) = (size.clone(), world(), Upstream::playing(vec![says("ok")]));

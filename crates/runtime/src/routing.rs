@@ -29,11 +29,19 @@ const NEAR_SHARE: f64 = 0.2;
 const NEW_TOPIC: f64 = 0.3;
 const TRACED_BYTES: usize = 16 << 10;
 
+/// What fits a message.
+#[derive(Default)]
+struct Routed {
+    candidates: Vec<Candidate>,
+    /// The ids of the skills that came near the threshold, best first. Policy may deny them.
+    near: Vec<String>,
+}
+
 impl Request {
     /// The skills that fit a message and that policy allows, best first. None may fit.
     pub fn search(&mut self, message: &str) -> Result<Vec<Candidate>, Error> {
         let state = self.runtime.current().usable()?;
-        self.by_model(|this| this.route(&state, message))
+        self.by_model(|this| Ok(this.route(&state, message)?.candidates))
     }
 
     /// Routes a message, activates the best skill if one fits, and writes a model's context.
@@ -45,13 +53,13 @@ impl Request {
     /// only follows up, as "yes, go on" does, the skill of the one before it is kept.
     pub fn prepare_conversation(&mut self, said: &[impl AsRef<str>]) -> Result<Prepared, Error> {
         self.prepare_with(said.last().map_or("", AsRef::as_ref), |this, state| {
-            let (mut latest, mut chosen) = (None, Vec::new());
+            let (mut latest, mut chosen) = (None, Routed::default());
             for message in said.iter().rev().map(AsRef::as_ref).filter(|message| !message.trim().is_empty()) {
                 let found = this.route(state, message)?;
                 let asked = latest.get_or_insert_with(|| this.trace.routing.user_message.clone());
                 this.trace.routing.user_message.clone_from(asked);
-                let score = |candidates: &[Candidate]| candidates.first().map_or(0.0, |best| best.score);
-                if score(&found) > score(&chosen) {
+                let score = |routed: &Routed| routed.candidates.first().map_or(0.0, |best| best.score);
+                if score(&found) > score(&chosen) || chosen.candidates.is_empty() {
                     chosen = found;
                 }
                 if score(&chosen) >= NEW_TOPIC || !is_follow_up(message) {
@@ -65,15 +73,15 @@ impl Request {
     fn prepare_with(
         &mut self,
         message: &str,
-        choose: impl FnOnce(&mut Self, &State) -> Result<Vec<Candidate>, Error>,
+        choose: impl FnOnce(&mut Self, &State) -> Result<Routed, Error>,
     ) -> Result<Prepared, Error> {
         let current = self.runtime.current_since(self.arrived.take());
         self.by_model(|this| {
             let state = current.clone().usable()?;
-            let candidates = choose(this, &state)?;
+            let Routed { candidates, near } = choose(this, &state)?;
             let ids: Vec<_> = candidates.iter().map(|candidate| candidate.skill.id.clone()).collect();
             let is_small = state.catalog.entries.len() <= LISTED_WHOLE;
-            let ids = if ids.is_empty() && !is_small { this.near_misses(&state) } else { ids };
+            let ids = if ids.is_empty() && !is_small { this.near_misses(&state, near) } else { ids };
             let found = ids.iter().filter_map(|id| state.at(state.corpus().position(id)?));
             let mut listed: Vec<_> = found.map(|(subject, _)| state.card(&subject)).collect();
             if is_small {
@@ -87,17 +95,11 @@ impl Request {
         })
     }
 
-    /// The ids of the best skills that were retrieved and that policy allows, although none reached the threshold.
-    fn near_misses(&self, state: &State) -> Vec<String> {
-        let (settings, routing) = (&self.runtime.config.routing, &self.trace.routing);
-        let ranked = if settings.reranker.is_some() { &routing.reranked } else { &routing.retrieved };
-        let near = ranked.0.iter().filter(|ranked| ranked.score >= settings.min_score * NEAR_SHARE);
+    /// The first few of these skills that policy allows.
+    fn near_misses(&self, state: &State, near: Vec<String>) -> Vec<String> {
         let is_allowed =
             |id: &String| state.corpus().position(id).and_then(|at| self.offer(state, at)).is_some();
-        near.map(|ranked| ranked.skill_id.clone())
-            .filter(is_allowed)
-            .take(NEAR_MISSES.min(settings.top_k))
-            .collect()
+        near.into_iter().filter(is_allowed).take(NEAR_MISSES.min(self.runtime.config.routing.top_k)).collect()
     }
 
     /// Activates the skill with this id or name, and writes a model's context. It counts as the
@@ -111,7 +113,7 @@ impl Request {
         self.write_context(&current, skill, vec![chosen], &[card])
     }
 
-    fn route(&mut self, state: &State, message: &str) -> Result<Vec<Candidate>, Error> {
+    fn route(&mut self, state: &State, message: &str) -> Result<Routed, Error> {
         if message.trim().is_empty() {
             return Err(Error::Usage(Problem::new(
                 "query.empty", "the query is empty", "describe the task in words",
@@ -139,6 +141,8 @@ impl Request {
         let routing = &mut self.trace.routing;
         (routing.user_message, routing.retrieved.0) =
             (traced, retrieved.iter().map(|(hit, _)| rank(hit)).collect());
+        let near_id = |hit: &Hit| (hit.score >= settings.min_score * NEAR_SHARE).then(|| hit.id.clone());
+        let mut near: Vec<_> = retrieved.iter().filter_map(|(hit, _)| near_id(hit)).collect();
         let paired = retrieved.into_iter().zip(routing.retrieved.0.iter().cloned());
         let mut allowed: Vec<_> =
             paired.filter_map(|((hit, subject), ranked)| Some((hit, subject?, ranked))).collect();
@@ -154,6 +158,7 @@ impl Request {
                 .filter_map(|hit| Some((*subjects.get(&hit.id)?, rank(&hit), hit)))
                 .map(|(subject, ranked, hit)| (hit, subject, ranked))
                 .collect();
+            near = allowed.iter().filter_map(|(hit, ..)| near_id(hit)).collect();
         }
         routing.reranked = stage(&allowed);
         allowed.retain(|(hit, ..)| hit.score >= settings.min_score);
@@ -164,7 +169,7 @@ impl Request {
             score,
             reasons,
         };
-        Ok(allowed.into_iter().map(candidate).collect())
+        Ok(Routed { candidates: allowed.into_iter().map(candidate).collect(), near })
     }
 
     /// Retrieves hits until enough of them are allowed, or there are no more. Each comes with its skill if policy allows that.

@@ -7,6 +7,8 @@ use skillbridge_base::digest::Digest;
 use skillbridge_base::{files, places};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
+/// In version 1, a file is the vector's numbers as little-endian `f32`.
+const FOLDER: &str = "embeddings/v1";
 
 /// A vector of length one.
 #[derive(Clone)]
@@ -33,7 +35,7 @@ pub(super) struct Store(Option<PathBuf>);
 
 impl Store {
     pub(super) fn of(model: &str) -> Self {
-        Self(places::cache().map(|cache| cache.join("embeddings").join(Digest::of(model).hex(16))))
+        Self(places::cache().map(|cache| cache.join(FOLDER).join(Digest::of(model).hex(16))))
     }
 
     fn file(&self, text: &str) -> Option<PathBuf> {
