@@ -90,6 +90,7 @@ pub(crate) fn verify(location: &Location, runtime: &Runtime) -> Result<Vec<Verif
             snapshot.as_ref().ok().map(|snapshot| runtime.policy_for(Folder::at(&path), snapshot));
         let signature = skill_policy.as_ref().and_then(|own| own.signature().cloned());
         let problem = snapshot.map_or_else(Some, |snapshot| locked.drift(&snapshot));
+        let is_as_locked = problem.is_none();
         let revoked = || Some(skill_policy.as_ref()?.revocation.as_ref()?.problem());
         let problem = problem.or_else(revoked).or_else(|| signature.as_ref()?.failure.clone());
         let ok = problem.is_none();
@@ -103,6 +104,7 @@ pub(crate) fn verify(location: &Location, runtime: &Runtime) -> Result<Vec<Verif
             name,
             path,
             ok,
+            is_as_locked,
             difference,
             signature,
             problem: problem.filter(|_| !is_explained).or(unchecked),
@@ -126,6 +128,7 @@ pub(crate) fn unlocked(location: &Location) -> Result<Vec<Verified>, Problem> {
             name,
             path,
             ok: false,
+            is_as_locked: false,
             difference: Default::default(),
             signature: None,
             problem: Some(problem),

@@ -123,6 +123,9 @@ pub struct Verified {
     pub path: PathBuf,
     /// Whether the folder has exactly the locked files, is not revoked, and has no signature that fails.
     pub ok: bool,
+    /// Whether the lock has the skill, and the folder has exactly the locked files.
+    #[serde(skip)]
+    pub is_as_locked: bool,
     /// The files that differ.
     #[serde(flatten)]
     pub difference: Difference,

@@ -10,7 +10,7 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 use skillbridge_base::words::{count, one_line, shell_word};
 use skillbridge_install::{
-    InstallOptions, Installed, Package, Status, Store, StoreBuilder, Updated, Verified, location,
+    InstallOptions, Installed, Package, Status, Store, StoreBuilder, Updated, location,
 };
 use skillbridge_runtime::Error;
 
@@ -268,15 +268,9 @@ pub(super) fn verify(place: &Place, global: &Global, out: &mut Output) -> Outcom
     let skills = open(place.builder(global), out)?.verify()?;
     let drifted = skills.iter().filter(|skill| !skill.ok).count();
     // A skill that is as locked can still be revoked, or have a signature that fails.
-    let other_fault = |skill: &Verified| {
-        skill
-            .problem
-            .as_ref()
-            .map(|own| own.code)
-            .filter(|code| code.starts_with("signature.") || *code == "skill.revoked")
-    };
-    let has_drift = skills.iter().any(|skill| !skill.ok && other_fault(skill).is_none());
-    let code = skills.iter().find_map(other_fault).filter(|_| !has_drift).unwrap_or("lock.drifted");
+    let has_drift = skills.iter().any(|skill| !skill.is_as_locked);
+    let cause = skills.iter().filter(|skill| !skill.ok).find_map(|skill| skill.problem.as_ref());
+    let code = cause.filter(|_| !has_drift).map_or("lock.drifted", |cause| cause.code);
     let verdict = format!(
         "{drifted} of {} {}",
         count(skills.len(), "skill"),
@@ -293,7 +287,7 @@ pub(super) fn verify(place: &Place, global: &Global, out: &mut Output) -> Outcom
     for skill in &skills {
         let (style, label) = if skill.ok {
             (GOOD, "ok")
-        } else if other_fault(skill).is_some() {
+        } else if skill.is_as_locked {
             (BAD, "failed")
         } else {
             (BAD, "drifted")
