@@ -176,6 +176,9 @@ pub fn beyond_strict_yaml(text: &str) -> Option<(Position, &'static str)> {
 
 /// The first tab that is in no quoted value, block of text or comment.
 fn first_bare_tab(text: &str) -> Option<Position> {
+    if !text.contains('\t') {
+        return None;
+    }
     let may_hold_tabs = |event: &Event| matches!(event, Event::Scalar { style, .. } if !matches!(style, ScalarStyle::Plain { .. }));
     let events = Parser::new_from_str(text).map_while(Result::ok).filter(|(event, _)| may_hold_tabs(event));
     let spans: Vec<_> =
