@@ -40,6 +40,7 @@ mod fleet;
 mod formats;
 mod guard;
 mod guard_hostile;
+mod guard_terminal;
 mod hook_commands;
 mod hook_lookup;
 mod hook_tools;
