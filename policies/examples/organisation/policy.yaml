@@ -19,7 +19,7 @@ skills:
     digest: sha256:62caf8a3c090862a67d51788765725efdeac04252fd7ab7de0fe5a99678dc630
     trust: trusted
 
-# The most that a user, a project or a flag can add.
+# The most that a user, a project or a flag can add. For a guarded agent, add its model's hosts and key.
 ceiling:
   trust: community
   read: [~/src]
