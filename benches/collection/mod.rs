@@ -32,7 +32,8 @@ pub(crate) fn copies(real: &[SkillInfo], count: usize, scratch: &Path) -> Outcom
     let root = scratch.join(count.to_string());
     for (skill, number) in real.iter().cycle().zip(0..count) {
         let folder = root.join(format!("s{number}"));
-        for file in &skill.files {
+        // A signature would not match the changed copy, which policy would then deny.
+        for file in skill.files.iter().filter(|file| *file != "skill.oms.sig") {
             fs::create_dir_all(folder.join(file).parent().unwrap_or(&folder))?;
             fs::copy(skill.path.join(file), folder.join(file))?;
         }
