@@ -28,7 +28,7 @@ rules:
     remedy: Move the file into the plugin, and name it by a path that starts with `./`
     facts: [leaves-plugin]
     examples:
-      flagged: [{ .claude-plugin/plugin.json: '{ "name": "a", "hooks": "../shared/hooks.json" }' }]
+      flagged: [{ .claude-plugin/plugin.json: '{ "name": "a", "hooks": "../common/hooks.json" }' }]
       passed: [{ .claude-plugin/plugin.json: '{ "name": "a", "hooks": "./config/hooks.json" }' }]
 
   - id: dynamic-context

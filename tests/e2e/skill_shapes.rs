@@ -81,16 +81,16 @@ fn a_wrapper_never_changes_the_decision() {
 fn a_path_that_leads_up_from_a_script_leads_where_it_does_unconfined() {
     for setup in [NAMESPACES, LANDLOCK] {
         let world = setup.world();
-        let import = "import sys, pathlib\nsys.path.insert(0, str(pathlib.Path(__file__).resolve().parents[3] / 'shared'))\nimport tides";
+        let import = "import sys, pathlib\nsys.path.insert(0, str(pathlib.Path(__file__).resolve().parents[3] / 'common'))\nimport tides";
         world
             .skill_at(".claude/skills/a", "a", "")
             .write("node_modules/dep/index.js", "console.log('dep')")
             .write(".claude/skills/a/scripts/up.js", "require('dep')")
-            .write(".claude/skills/a/scripts/up.sh", "cat \"$(dirname \"$0\")/../../../shared/tides.py\"; cd \"$(dirname \"$0\")/..\"; ./scripts/tool")
+            .write(".claude/skills/a/scripts/up.sh", "cat \"$(dirname \"$0\")/../../../common/tides.py\"; cd \"$(dirname \"$0\")/..\"; ./scripts/tool")
             .executable(".claude/skills/a/scripts/tool", "#!/bin/sh\necho tool\n")
             .write(".claude/skills/a/scripts/up.py", import)
             .write(".claude/skills/a/references/guide.md", "```python\nimport tides\n```\n")
-            .write(".claude/shared/tides.py", "print('tides')\n");
+            .write(".claude/common/tides.py", "print('tides')\n");
         let Said::Rewrite(command) =
             shell(&world, "claude", "--enable-scripts --workspace .", "node .claude/skills/a/scripts/up.js")
         else {
@@ -100,8 +100,8 @@ fn a_path_that_leads_up_from_a_script_leads_where_it_does_unconfined() {
         let run = |file: &str, flags: &str| {
             world.cli(&format!("run .claude/skills/a scripts/{file} --enable-scripts {flags}"))
         };
-        run("up.py", "--allow-read .claude/shared").prints("tides\n");
-        run("up.sh", "--allow-read .claude/shared").prints("print('tides')\ntool\n");
+        run("up.py", "--allow-read .claude/common").prints("tides\n");
+        run("up.sh", "--allow-read .claude/common").prints("print('tides')\ntool\n");
         run("up.py", "")
             .exits(1)
             .says("--allow-read")
