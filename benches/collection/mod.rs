@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use skillbridge::{Runtime, SkillInfo};
+use skillbridge_skill::signature;
 
 pub(crate) type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
@@ -33,7 +34,7 @@ pub(crate) fn copies(real: &[SkillInfo], count: usize, scratch: &Path) -> Outcom
     for (skill, number) in real.iter().cycle().zip(0..count) {
         let folder = root.join(format!("s{number}"));
         // A signature would not match the changed copy, which policy would then deny.
-        for file in skill.files.iter().filter(|file| *file != "skill.oms.sig") {
+        for file in skill.files.iter().filter(|file| *file != signature::FILE) {
             fs::create_dir_all(folder.join(file).parent().unwrap_or(&folder))?;
             fs::copy(skill.path.join(file), folder.join(file))?;
         }

@@ -96,8 +96,6 @@ fn azure_gets_its_key_in_its_own_header() {
 fn script_streams(script: &str) -> [(&'static str, &'static str, Vec<Value>); 2] {
     let (name, arguments) = running(script);
     let block = json!({ "type": "tool_use", "id": "a", "name": name, "input": {} });
-    let item =
-        json!({ "type": "function_call", "call_id": "a", "name": name, "arguments": arguments.to_string() });
     let delta = json!({ "type": "input_json_delta", "partial_json": arguments.to_string() });
     let messages = vec![
         json!({ "type": "message_start", "message": { "id": "m" } }),
@@ -112,7 +110,7 @@ fn script_streams(script: &str) -> [(&'static str, &'static str, Vec<Value>); 2]
     let responses = vec![
         json!({ "type": "response.created", "response": { "id": "r" } }),
         json!({ "type": "novel", "n": 1 }),
-        json!({ "type": "response.output_item.done", "output_index": 0, "item": item }),
+        json!({ "type": "response.output_item.done", "output_index": 0, "item": script_call(script) }),
         json!({ "type": "response.completed", "response": { "id": "r" } }),
     ];
     [("messages", "messages", messages), ("responses", "input", responses)]
@@ -172,8 +170,9 @@ fn response(items: &[Value], status: &str) -> String {
     events([opening].into_iter().chain(items.iter().enumerate().map(done)).chain([ending]))
 }
 
-fn counting_call() -> Value {
-    let (name, arguments) = running("printf x >> count");
+/// The item with which a model calls a script in Responses.
+fn script_call(script: &str) -> Value {
+    let (name, arguments) = running(script);
     json!({ "type": "function_call", "call_id": "a", "name": name, "arguments": arguments.to_string() })
 }
 
@@ -185,7 +184,7 @@ fn answer(text: &str) -> Value {
 fn an_incomplete_response_that_is_asked_for_again_runs_no_script_twice() {
     let (world, answers) = (garden(), AtomicUsize::new(0));
     let upstream = Upstream::start(move |asked, _| match asked.body.contains("function_call_output") {
-        false => response(&[counting_call()], "completed"),
+        false => response(&[script_call("printf x >> count")], "completed"),
         true if answers.fetch_add(1, Ordering::Relaxed) == 0 => response(&[answer("So f")], "incomplete"),
         true => response(&[answer("Done")], "completed"),
     });
@@ -204,7 +203,7 @@ fn a_tool_that_the_upstream_runs_leaves_the_turn_open_unless_it_needs_approval()
         [("mcp_list_tools", 2), ("mcp_call", 2), ("web_search_call", 2), ("mcp_approval_request", 1)]
     {
         let (world, hosted) = (garden(), json!({ "type": kind, "id": "h" }));
-        let first = [hosted.clone(), counting_call()];
+        let first = [hosted.clone(), script_call("printf x >> count")];
         let upstream = Upstream::start(move |asked, _| match asked.body.contains("function_call_output") {
             false => response(&first, "completed"),
             true => response(&[answer("Done")], "completed"),

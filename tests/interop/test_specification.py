@@ -11,9 +11,9 @@ from skills_ref import validate
 
 TOP = pathlib.Path(__file__).parents[2]
 NAME, ABOUT = "name: tidy\n", "description: Tidies files\n"
-# Each is added to a valid frontmatter.
 # The validator passes this only because it ends the frontmatter within the value.
 CUT_SHORT = "license: a --- b"
+# Each is added to a valid frontmatter.
 LINES = [
     "",
     "license: MIT",
